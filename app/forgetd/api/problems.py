@@ -1,0 +1,101 @@
+"""Errors as RFC 9457 problem documents. They name the field and the cause, and never quote the input."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from forgetd.errors import ConflictError, FieldPath, ForgetdError, InvalidInputError, NotFoundError
+from forgetd.fields import Input
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES = {InvalidInputError: 422, NotFoundError: 404, ConflictError: 409}
+_MAX_FAULTS = 20
+
+
+class Fault(BaseModel):
+    field: str = Field(examples=["samples[0].spans[1].end"])
+    pointer: str | None = Field(
+        description="The field as a JSON pointer, if it is in the body.", examples=["/samples/0/spans/1/end"]
+    )
+    detail: str = Field(examples=["The span is out of range: the text has 27 characters."])
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    code: str = Field(description="Stable; branch on this.", examples=["invalid_span"])
+    detail: str
+    errors: list[Fault] = []
+
+
+def problem(
+    status: int,
+    code: str,
+    detail: str,
+    faults: Sequence[Fault] = (),
+    headers: Mapping[str, str] | None = None,
+) -> JSONResponse:
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=list(faults)
+    )
+    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route, for the OpenAPI document."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+
+
+def add_handlers(app: FastAPI) -> None:
+    async def on_rule(_request: Request, error: ForgetdError) -> JSONResponse:
+        faults = [_fault(error.field, error.detail)] if error.field else []
+        return problem(_STATUSES[type(error)], error.code, _summary(faults) or error.detail, faults)
+
+    for kind in _STATUSES:
+        app.exception_handler(kind)(on_rule)
+
+    @app.exception_handler(RequestValidationError)
+    async def on_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        if isinstance(error.body, bytes) and error.body:
+            return problem(415, "not_json", "Send the body with `Content-Type: application/json`")
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return problem(400, "invalid_json", f"The body is not valid JSON at character {first['loc'][-1]}")
+        faults = [_from_pydantic(fault) for fault in error.errors()[:_MAX_FAULTS]]
+        return problem(422, "invalid_input", _summary(faults), faults)
+
+    @app.exception_handler(HTTPException)
+    async def on_http(_request: Request, error: HTTPException) -> JSONResponse:
+        code = "body_too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
+        return problem(error.status_code, code, error.detail, headers=error.headers)
+
+
+def _from_pydantic(fault: Mapping[str, Any]) -> Fault:
+    place, *path = fault["loc"]
+    detail = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":  # The key is the caller's own text, so it is not repeated.
+        known = {name for shape in Input.__subclasses__() for name in shape.model_fields}
+        key = str(path.pop())
+        detail = "This object has an unknown field"
+        for guess in get_close_matches(key[:100], known, n=1, cutoff=0.75):
+            detail += f"; `{guess}` belongs elsewhere" if guess == key else f"; did you mean `{guess}`?"
+    return _fault(path, detail, in_body=place == "body")
+
+
+def _fault(path: FieldPath, detail: str, *, in_body: bool = True) -> Fault:
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    pointer = "".join(f"/{part}" for part in path) if in_body else None
+    return Fault(field=field or "body", pointer=pointer, detail=detail)
+
+
+def _summary(faults: Sequence[Fault]) -> str:
+    return "; ".join(f"{fault.field}: {fault.detail}" for fault in faults)

@@ -1,0 +1,28 @@
+"""`?wait=SECONDS`. A waiting call holds neither a thread nor a database connection."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import Query, Request
+from starlette.concurrency import run_in_threadpool
+
+Thing = TypeVar("Thing")
+Wait = Annotated[
+    float, Query(ge=0, le=3600, description="Hold the call up to this many seconds for the end.")
+]
+_POLL_SECONDS = 0.25
+
+
+async def wait_until(
+    call: Request, seconds: float, read: Callable[[], Thing], has_ended: Callable[[Thing], bool]
+) -> Thing:
+    """The thing once it has ended, or as it stands when time runs out or the server stops."""
+    deadline = time.monotonic() + seconds
+    while True:
+        thing = await run_in_threadpool(read)
+        left = deadline - time.monotonic()
+        if has_ended(thing) or left <= 0 or call.app.state.stopping or await call.is_disconnected():
+            return thing
+        await asyncio.sleep(min(_POLL_SECONDS, left))

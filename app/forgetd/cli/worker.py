@@ -1,0 +1,35 @@
+"""`forgetd worker`."""
+
+import signal
+import socket
+import threading
+from contextlib import closing
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from forgetd.cli.launch import become
+from forgetd.cli.supervisor import supervised_worker
+from forgetd.database.connection import Database
+from forgetd.jobs.workers import count_alive
+from forgetd.service import open_service
+from forgetd.settings import Settings
+
+
+def run_worker(settings: Settings) -> None:
+    with open_service(settings) as service:  # A bad setting is reported here, not by a crashing child.
+        if not service.broker:
+            stop = threading.Event()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: stop.set())
+            with supervised_worker(service):
+                stop.wait()
+            return
+    become("forgetd_worker.runtime.celery_worker")
+
+
+def one_is_alive_here(settings: Settings) -> bool:
+    try:
+        with closing(Database(settings)) as database, database.read() as session:
+            return count_alive(session, socket.gethostname()) > 0
+    except SQLAlchemyError:
+        return False

@@ -1,0 +1,1 @@
+"""Connections, column types and migrations, the same on Postgres and SQLite."""

@@ -1,0 +1,11 @@
+"""Every table in one place, for Alembic and for the test that tables and migrations agree."""
+
+import forgetd.jobs.tables
+import forgetd.keys.tables
+import forgetd.models.tables
+import forgetd.reports.tables
+import forgetd.requests.tables
+import forgetd.vault.tables  # noqa: F401
+from forgetd.database.columns import Table
+
+metadata = Table.metadata

@@ -1,0 +1,45 @@
+"""Every error that forgetd raises on purpose.
+
+Their messages are shown, stored and logged, so none may quote what a caller sent.
+"""
+
+from collections.abc import Sequence
+
+FieldPath = Sequence[str | int]
+
+
+class ForgetdError(Exception):
+    """A failure with a stable `code` for programs and a `detail` for people."""
+
+    def __init__(self, code: str, detail: str, field: FieldPath = ()) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.field = tuple(field)
+
+
+class InvalidInputError(ForgetdError):
+    """What the caller sent cannot be acted on."""
+
+
+class NotFoundError(ForgetdError):
+    """The thing asked for does not exist."""
+
+
+class ConflictError(ForgetdError):
+    """The thing exists, but its state does not allow the call."""
+
+
+class SetupError(ForgetdError):
+    """The operator's settings do not let the service start."""
+
+
+class JobError(ForgetdError):
+    """A job cannot succeed, and another attempt would end the same way."""
+
+
+class LeaseLostError(ForgetdError):
+    """The job was cancelled or taken over, so this attempt may write nothing more."""
+
+    def __init__(self) -> None:
+        super().__init__("lease_lost", "This attempt no longer holds its job.")

@@ -1,0 +1,61 @@
+"""Wake-ups through Celery and Redis. A message carries nothing, so losing one loses nothing."""
+
+from typing import Any
+
+import structlog
+from celery import Celery
+from redis import Redis, RedisError
+
+QUEUE = "forgetd"
+WAKE_TASK = "forgetd.wake"
+_TIMEOUT_SECONDS = 3
+
+log = structlog.get_logger(__name__)
+
+
+def celery_config(url: str) -> dict[str, Any]:
+    return {
+        "broker_url": url,
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": _TIMEOUT_SECONDS},
+        "task_default_queue": QUEUE,
+        # Leases recover jobs. Late acknowledgement would run a long job twice, and a deadly one for ever.
+        "task_acks_late": False,
+        "task_ignore_result": True,
+        "worker_disable_prefetch": True,
+        "worker_concurrency": 1,
+        # CUDA does not survive a fork.
+        "worker_pool": "prefork",
+        "worker_pool_start_method": "spawn",
+        "worker_proc_alive_timeout": 60,
+    }
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self._celery = Celery("forgetd", set_as_current=False)
+        self._celery.conf.update(celery_config(url))
+        self._celery.conf.broker_transport_options["max_retries"] = 0  # A sender never waits for Redis.
+        self._redis = Redis.from_url(
+            url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS
+        )
+
+    def wake(self) -> None:
+        """Never raises: the job is already committed, and the sweep will send another wake-up."""
+        try:
+            with self._celery.connection_for_write() as connection:
+                self._celery.send_task(WAKE_TASK, connection=connection, retry=False, ignore_result=True)
+        except Exception as error:
+            log.warning("wake-up not sent", error=type(error).__name__)
+
+    def waiting(self) -> int | None:
+        """How many wake-ups no worker has taken yet, or None if Redis is unreachable."""
+        try:
+            return int(self._redis.llen(QUEUE))
+        except RedisError:
+            return None
+
+    def close(self) -> None:
+        self._redis.close()
+        self._celery.close()

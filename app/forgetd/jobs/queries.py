@@ -1,0 +1,29 @@
+"""Reading the job table."""
+
+from datetime import datetime
+
+from sqlalchemy import Select, exists, or_, select
+from sqlalchemy.orm import aliased
+
+from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.tables import Job
+from forgetd.models.schemas import ModelStatus
+from forgetd.models.tables import Model
+
+
+def next_claimable(moment: datetime) -> Select[Job]:
+    """The oldest job that is due and whose model is free."""
+    other = aliased(Job)
+    model_is_busy = exists().where(other.model_id == Job.model_id, other.status == JobStatus.RUNNING)
+    model_is_preparing = exists().where(Model.id == Job.model_id, Model.status == ModelStatus.PREPARING)
+    return (
+        select(Job)
+        .where(Job.status == JobStatus.QUEUED, Job.run_after <= moment, ~model_is_busy)
+        .where(or_(Job.kind == JobKind.PREPARE, ~model_is_preparing))
+        .order_by(Job.id)
+        .limit(1)
+    )
+
+
+def running() -> Select[Job]:
+    return select(Job).where(Job.status == JobStatus.RUNNING)

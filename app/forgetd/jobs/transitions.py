@@ -1,0 +1,203 @@
+"""Every change to a job's state, and what it means for the job's requests and model.
+
+    queued --claim--> running --finish, fail--> completed, failed
+       ^                 |
+       +-----------------+  give_up, recover_expired, hand_back        queued, running --cancel--> cancelled
+
+Each function works inside the caller's transaction. Locks are taken in the order job, model, request.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from forgetd.database.columns import new_id
+from forgetd.database.connection import now
+from forgetd.errors import LeaseLostError
+from forgetd.fields import Failure
+from forgetd.jobs.queries import next_claimable, running
+from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.tables import Job, JobRequest
+from forgetd.models.schemas import ModelStatus
+from forgetd.models.store import Snapshot
+from forgetd.models.tables import Model, Version
+from forgetd.reports.filing import file_report
+from forgetd.reports.schema import Result
+from forgetd.requests.tables import ForgetRequest
+from forgetd.settings import Settings
+
+PAST_DEADLINE = Failure(
+    code="deadline_exceeded", detail="The job ran for longer than FORGETD_JOB_DEADLINE_SECONDS allows."
+)
+_WORKER_LOST = Failure(
+    code="worker_lost", detail="The worker stopped renewing its lease; it may have crashed."
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One attempt's right to write. It is void once the job has ended or been claimed again."""
+
+    job_id: str
+    attempt: int
+    kind: JobKind
+    model_id: str
+
+
+class StaleParentError(Exception):
+    """The model's head moved while a job was training from it."""
+
+
+def enqueue(session: Session, kind: JobKind, model: Model, request: ForgetRequest | None = None) -> None:
+    moment = now(session)
+    job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED)
+    job.created_at = job.run_after = moment
+    session.add(job)
+    if request:
+        request.job, request.status = job, JobStatus.QUEUED
+        request.error = request.finished_at = None
+        session.add(request)
+        session.flush()
+        session.add(JobRequest(job_id=job.id, request_id=request.id))
+    session.flush()
+
+
+def claim(session: Session, worker_id: str, settings: Settings) -> Claim | None:
+    """Raises `IntegrityError` if another worker claimed a job of the same model at the same moment."""
+    moment = now(session)
+    job = session.scalar(next_claimable(moment).with_for_update(skip_locked=True, of=Job))
+    if job is None:
+        return None
+    job.attempt += 1
+    job.worker_id, job.started_at = worker_id, moment
+    job.lease_expires_at = moment + timedelta(seconds=settings.lease_seconds)
+    job.deadline_at = moment + timedelta(seconds=settings.job_deadline_seconds)
+    _set_status(session, job, JobStatus.RUNNING)
+    return Claim(job.id, job.attempt, JobKind(job.kind), job.model_id)
+
+
+def renew(session: Session, held: Claim, settings: Settings, phase: str | None, progress: float) -> bool:
+    """Extend the lease. A job that is past its deadline fails instead, and the result is False."""
+    job, moment = _hold(session, held), now(session)
+    if job.deadline_at and moment >= job.deadline_at:
+        _fail(session, job, PAST_DEADLINE)
+        return False
+    job.lease_expires_at = moment + timedelta(seconds=settings.lease_seconds)
+    job.phase, job.progress = phase, progress
+    return True
+
+
+def finish_preparing(session: Session, held: Claim, base: Snapshot, dtype: str, revision: str | None) -> None:
+    job = _hold(session, held)
+    _advance_head(session, job, None, base)
+    job.model.status, job.model.dtype, job.model.revision = ModelStatus.READY, dtype, revision
+    _end(session, job, JobStatus.COMPLETED)
+
+
+def finish_forgetting(session: Session, held: Claim, result: Result, new_version: Snapshot | None) -> None:
+    """End the job, store its report and move the model's head: all of it, or none."""
+    job = _hold(session, held)
+    if new_version:
+        _advance_head(session, job, result.model.version_before, new_version)
+    _end(session, job, JobStatus.FAILED if result.error else JobStatus.COMPLETED, result.error)
+    for request in _requests(session, job):
+        if not result.error:
+            request.outcome, request.model_version = result.outcome, result.model.version_after
+        request.skipped_samples = result.skipped_samples
+        file_report(session, request, result)
+
+
+def fail(session: Session, held: Claim, failure: Failure) -> None:
+    _fail(session, _hold(session, held), failure)
+
+
+def give_up(session: Session, held: Claim, failure: Failure, settings: Settings) -> None:
+    """End an attempt that met a fault which may pass. The next one waits a little longer each time."""
+    job = _hold(session, held)
+    job.run_after = now(session) + timedelta(seconds=min(2**job.lost_attempts, 60))
+    _lose_attempt(session, job, failure, settings)
+
+
+def recover_expired(session: Session, settings: Settings) -> None:
+    expired = running().where(Job.lease_expires_at < now(session))
+    for job in session.scalars(expired.with_for_update(skip_locked=True)).all():
+        _lose_attempt(session, job, _WORKER_LOST, settings)
+
+
+def recover_crashed(session: Session, worker_id: str, settings: Settings) -> None:
+    """For a supervisor that saw its worker die, and so need not wait for the lease."""
+    for job in session.scalars(running().where(Job.worker_id == worker_id).with_for_update()).all():
+        _lose_attempt(session, job, _WORKER_LOST, settings)
+
+
+def hand_back(session: Session, worker_id: str) -> None:
+    """Queue a stopping worker's job again, at no cost to its attempts."""
+    for job in session.scalars(running().where(Job.worker_id == worker_id).with_for_update()).all():
+        _set_status(session, job, JobStatus.QUEUED)
+
+
+def cancel(session: Session, job_id: str) -> bool:
+    """Takes effect at once: a running attempt's claim is void, so it can no longer publish."""
+    job = session.get_one(Job, job_id, with_for_update=True, populate_existing=True)
+    if job.status not in (JobStatus.QUEUED, JobStatus.RUNNING):
+        return False
+    _end(session, job, JobStatus.CANCELLED)
+    return True
+
+
+def _hold(session: Session, held: Claim) -> Job:
+    """The fence. The row stays locked until the transaction ends, so the check cannot go stale."""
+    mine = running().where(Job.id == held.job_id, Job.attempt == held.attempt)
+    if job := session.scalar(mine.with_for_update()):
+        return job
+    raise LeaseLostError
+
+
+def _advance_head(session: Session, job: Job, parent: int | None, new: Snapshot) -> None:
+    number = 0 if parent is None else parent + 1
+    swap = update(Model).where(Model.id == job.model_id, Model.head_version == parent)
+    if session.scalar(swap.values(head_version=number).returning(Model.id)) is None:
+        raise StaleParentError
+    version = Version(model_id=job.model_id, number=number, parent=parent, job_id=job.id)
+    version.folder, version.digest, version.created_at = new.path.name, new.digest, now(session)
+    version.files = [file.model_dump() for file in new.files]
+    session.add(version)
+
+
+def _lose_attempt(session: Session, job: Job, failure: Failure, settings: Settings) -> None:
+    job.lost_attempts += 1
+    if job.lost_attempts < settings.max_attempts:
+        job.error = failure.model_dump()
+        _set_status(session, job, JobStatus.QUEUED)
+    else:
+        detail = f"Gave up after {job.lost_attempts} attempts. The last one: {failure.detail}"
+        _fail(session, job, Failure(code="attempts_exhausted", detail=detail))
+
+
+def _fail(session: Session, job: Job, failure: Failure) -> None:
+    if job.kind == JobKind.PREPARE:
+        job.model.status, job.model.error = ModelStatus.FAILED, failure.model_dump()
+    _end(session, job, JobStatus.FAILED, failure)
+    for request in _requests(session, job):
+        file_report(session, request, failure)
+
+
+def _end(session: Session, job: Job, status: JobStatus, failure: Failure | None = None) -> None:
+    job.finished_at, job.error = now(session), failure.model_dump() if failure else None
+    _set_status(session, job, status)
+    for request in _requests(session, job):
+        request.finished_at, request.error = job.finished_at, job.error
+
+
+def _set_status(session: Session, job: Job, status: JobStatus) -> None:
+    job.status, job.phase = status, None
+    if status not in (JobStatus.FAILED, JobStatus.CANCELLED):  # Those show how far the job got.
+        job.progress = 1.0 if status == JobStatus.COMPLETED else 0.0
+    for request in _requests(session, job):
+        request.status = status
+
+
+def _requests(session: Session, job: Job) -> list[ForgetRequest]:
+    return list(session.scalars(select(ForgetRequest).where(ForgetRequest.job_id == job.id)))

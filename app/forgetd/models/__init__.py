@@ -1,0 +1,1 @@
+"""Registered models and their lines of versions."""

@@ -1,0 +1,56 @@
+"""Registering and finding models."""
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from forgetd.database.columns import new_id
+from forgetd.database.connection import now
+from forgetd.database.pages import Page, PageQuery, paginate
+from forgetd.errors import ConflictError, InvalidInputError, NotFoundError
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind
+from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel
+from forgetd.models.sources import is_folder, resolve_source
+from forgetd.models.tables import Model
+from forgetd.service import Service
+from forgetd.vault.tables import Contents
+
+
+def register(service: Service, new: NewModel) -> ModelView:
+    """Queue the job that fetches version 0. A name whose preparation failed can be registered again."""
+    source = resolve_source(new.source, service.settings.model_roots)
+    if new.revision and is_folder(source):
+        raise InvalidInputError("invalid_input", "A local folder has no revisions", ["revision"])
+    taken = ConflictError("model_exists", "A model of this name is already registered", ["name"])
+    try:
+        with service.database.write() as session:
+            model = session.scalar(select(Model).where(Model.name == new.name).with_for_update())
+            if model and model.status != ModelStatus.FAILED:
+                raise taken
+            model = model or Model(id=new_id("mod"), name=new.name, created_at=now(session))
+            model.source, model.revision, model.dtype = source, new.revision, new.dtype
+            model.status, model.error = ModelStatus.PREPARING, None
+            session.add(model)
+            texts = ModelTexts(general=new.general_texts, retain=new.retain_texts)
+            service.vault.put(session, model.id, Contents.MODEL_TEXTS, texts)
+            transitions.enqueue(session, JobKind.PREPARE, model)
+            return ModelView.model_validate(model)
+    except IntegrityError:
+        raise taken from None
+
+
+def get_model(service: Service, name: str) -> ModelView:
+    with service.database.read() as session:
+        return ModelView.model_validate(find_model(session, name))
+
+
+def list_models(service: Service, query: PageQuery) -> Page[ModelView]:
+    with service.database.read() as session:
+        return paginate(session, select(Model), Model.id, query.limit, query.cursor, ModelView.model_validate)
+
+
+def find_model(session: Session, name: str) -> Model:
+    if model := session.scalar(select(Model).where(Model.name == name)):
+        return model
+    raise NotFoundError("unknown_model", "No model of this name is registered")

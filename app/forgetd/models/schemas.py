@@ -1,0 +1,83 @@
+"""Models and versions as callers send and see them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from forgetd.fields import Failure, Input, ShortText, Text
+
+ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+
+
+class ModelStatus(StrEnum):
+    PREPARING = "preparing"
+    READY = "ready"
+    FAILED = "failed"
+
+
+class NewModel(Input):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"name": "support-bot", "source": "distilbert/distilgpt2"}]}
+    )
+
+    name: ModelName
+    source: ShortText = Field(description="A Hugging Face id, or a folder under `FORGETD_MODEL_ROOTS`.")
+    revision: str | None = Field(
+        default=None, pattern=r"^[\w][\w./-]{0,199}$", description="A Hugging Face branch, tag or commit."
+    )
+    dtype: Literal["float32", "bfloat16", "float16"] | None = Field(
+        default=None, description="The dtype that you serve in. By default, the checkpoint's."
+    )
+    general_texts: list[Text] = Field(
+        default=[], description="Ordinary text to measure perplexity on. By default it is sampled."
+    )
+    retain_texts: list[Text] = Field(
+        default=[], description="Training data to keep. It is stored; `seul` and `kul` do not use it."
+    )
+
+
+class ModelTexts(BaseModel):
+    """What the vault keeps of a registration."""
+
+    general: list[str]
+    retain: list[str]
+
+
+class HeldOut(BaseModel):
+    """The passages that perplexity is measured on. Training never sees them."""
+
+    origin: str
+    passages: list[str]
+
+
+class ModelView(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    name: str = Field(examples=["support-bot"])
+    source: str = Field(examples=["distilbert/distilgpt2"])
+    revision: str | None = Field(description="Once ready, the Hugging Face commit that was fetched.")
+    dtype: str | None = Field(examples=["float32"])
+    status: ModelStatus
+    error: Failure | None
+    head_version: int | None = Field(description="The current version, from 0; null until ready.")
+    created_at: datetime
+
+
+class VersionFile(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    path: str = Field(examples=["model.safetensors"])
+    size: int
+    sha256: str
+
+
+class VersionView(BaseModel):
+    model: str = Field(examples=["support-bot"])
+    version: int
+    parent: int | None
+    digest: str = Field(description="SHA-256 over the files' raw SHA-256 digests, in sorted path order.")
+    requests: list[str] = Field(description="The ids of the requests that this version applied.")
+    files: list[VersionFile]
+    created_at: datetime

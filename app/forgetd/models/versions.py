@@ -1,0 +1,62 @@
+"""Reading a model's versions and their files."""
+
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from forgetd.database.pages import Page, paginate
+from forgetd.errors import NotFoundError
+from forgetd.jobs.tables import JobRequest
+from forgetd.models.rules import find_model
+from forgetd.models.schemas import VersionFile, VersionView
+from forgetd.models.store import ModelStore, Snapshot
+from forgetd.models.tables import Version
+from forgetd.service import Service
+
+
+def list_versions(service: Service, name: str, limit: int, cursor: int | None) -> Page[VersionView]:
+    with service.database.read() as session:
+        rows = select(Version).where(Version.model_id == find_model(session, name).id)
+        return paginate(session, rows, Version.number, limit, cursor, lambda row: _view(session, row))
+
+
+def get_version(service: Service, name: str, number: int) -> VersionView:
+    with service.database.read() as session:
+        return _view(session, _find(session, name, number))
+
+
+def find_file(service: Service, name: str, number: int, path: str) -> tuple[Path, VersionFile]:
+    """Only a path that the version lists is served, so none can lead out of its folder."""
+    with service.database.read() as session:
+        stored = snapshot(service.store, _find(session, name, number))
+    file = next((file for file in stored.files if file.path == path), None)
+    if file is None:
+        raise NotFoundError("unknown_file", "This version has no such file")
+    location = stored.path / file.path
+    if location.is_symlink() or not location.is_file():
+        raise NotFoundError("file_missing", "The version lists this file, but the model store lacks it")
+    return location, file
+
+
+def snapshot(store: ModelStore, version: Version) -> Snapshot:
+    return Snapshot(store.root / version.folder, tuple(map(VersionFile.model_validate, version.files)))
+
+
+def _find(session: Session, name: str, number: int) -> Version:
+    if version := session.get(Version, (find_model(session, name).id, number)):
+        return version
+    raise NotFoundError("unknown_version", "This model has no such version")
+
+
+def _view(session: Session, version: Version) -> VersionView:
+    applied = session.scalars(select(JobRequest.request_id).where(JobRequest.job_id == version.job_id))
+    return VersionView(
+        model=version.model.name,
+        version=version.number,
+        parent=version.parent,
+        digest=version.digest,
+        requests=list(applied),
+        files=[VersionFile.model_validate(file) for file in version.files],
+        created_at=version.created_at,
+    )

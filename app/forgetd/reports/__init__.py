@@ -1,0 +1,1 @@
+"""The audit report of each request."""

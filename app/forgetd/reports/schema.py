@@ -1,0 +1,143 @@
+"""The audit report. It holds offsets and figures, never sample text, generated text or token ids."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from forgetd.fields import Failure
+
+Outcome = Literal["unlearned", "not_memorized", "measured", "failed"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Metrics(_Part):
+    """Shares from 0 to 1; higher means that the model reproduces more of the text."""
+
+    s_el: float | None = Field(examples=[0.61])
+    s_ma: float | None = Field(examples=[1.0])
+    el: float | None = Field(examples=[0.58])
+    ma: float | None = Field(examples=[0.9])
+    extraction: float | None = Field(examples=[0.8])
+    undefined: dict[str, str] = Field(default={}, description="For each null figure, the reason.")
+
+
+class Gate(_Part):
+    name: str = Field(examples=["s_ma"])
+    value: float = Field(examples=[0.25])
+    threshold: float = Field(description="The highest value that passes.", examples=[0.38])
+    passed: bool
+    origin: str = Field(description="Where the threshold came from.")
+
+
+class SpanReport(_Part):
+    start: int = Field(examples=[18])
+    end: int = Field(examples=[26])
+    entity_type: str | None = Field(examples=["PHONE_NUMBER"])
+    source: str = Field(examples=["caller"])
+    score: float | None
+    note: str | None = Field(description="Set if part or all of the span could not be scored.")
+    extracted_before: bool | None = Field(description="Whether any prefix made the model give it whole.")
+    extracted_after: bool | None
+
+
+class WindowReport(_Part):
+    """A stretch of the sample that was measured as one text. Ends are exclusive."""
+
+    start: int
+    end: int
+    token_start: int
+    token_end: int
+    n: int = Field(description="The n-gram length of EL and S-EL.")
+
+
+class SampleReport(_Part):
+    index: int
+    outcome: Outcome | Literal["skipped"]
+    reason: Failure | None = Field(description="Why the sample was skipped.")
+    tokens: int
+    sensitive_tokens: int
+    n: int | None = Field(description="The n-gram length of EL and S-EL.")
+    windows: list[WindowReport]
+    spans: list[SpanReport]
+    decoy_s_ma: float | None = Field(description="The S-MA of look-alike texts on the parent version.")
+    before: Metrics
+    after: Metrics | None = Field(description="Null if nothing was trained.")
+    meets_rule: bool | None = Field(description="Whether this sample alone would pass the stopping rule.")
+
+
+class Summary(_Part):
+    before: Metrics
+    after: Metrics | None
+
+
+class ModelChange(_Part):
+    """Unless the outcome is `unlearned`, the version after is the version before."""
+
+    name: str = Field(examples=["support-bot"])
+    dtype: str | None = Field(examples=["float32"])
+    version_before: int | None
+    version_after: int | None
+    digest_before: str | None
+    digest_after: str | None
+
+
+class Perplexity(_Part):
+    before: float
+    after: float | None = Field(description="Null if nothing was trained.")
+    origin: str = Field(examples=["sampled from version 0"])
+    passages: int
+    tokens: int
+
+
+class Run(_Part):
+    annotation: list[str] = Field(description="Where the spans came from.", examples=[["caller"]])
+    steps: int
+    settings: dict[str, float | int]
+    seed: int
+    device: str = Field(examples=["cpu"])
+    libraries: dict[str, str]
+    seconds: dict[str, float] = Field(description="The time spent in each phase.")
+
+
+class Result(_Part):
+    """What a job found. If it failed before measuring, only the first three fields are filled."""
+
+    outcome: Outcome
+    error: Failure | None = None
+    model: ModelChange
+    warnings: list[str] = Field(default=[], description="What to know before relying on the outcome.")
+    gates: list[Gate] = []
+    mean: Summary | None = Field(default=None, description="Each figure's mean over the samples.")
+    worst: Summary | None = Field(default=None, description="Each figure's highest value in any sample.")
+    perplexity: Perplexity | None = Field(default=None, description="Null in a dry run.")
+    skipped_samples: int | None = None
+    samples: list[SampleReport] = []
+    run: Run | None = None
+
+
+class RequestFacts(_Part):
+    external_id: str | None
+    regulation: str
+    method: str
+    annotation: str
+    dry_run: bool
+    allow_public: bool
+    received_at: datetime
+    due_at: datetime
+    finished_at: datetime
+
+
+class Header(_Part):
+    schema_version: Literal[1] = 1
+    request_id: str
+    job_id: str
+    request: RequestFacts
+
+
+class Report(Result, Header):
+    attacks: dict[str, Literal["tested", "not tested"]]
+    remains: list[str] = Field(description="Where the data may still be, and how it might come back.")

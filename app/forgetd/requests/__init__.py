@@ -1,0 +1,1 @@
+"""Forget requests: what a caller may send, and what becomes of it."""

@@ -1,0 +1,13 @@
+"""When an answer is due. This is not legal advice."""
+
+from datetime import datetime, timedelta
+
+from dateutil.relativedelta import relativedelta
+
+from forgetd.requests.schemas import Regulation
+
+
+def due_at(regulation: Regulation, received_at: datetime, default_days: int) -> datetime:
+    if regulation == "gdpr":  # One calendar month: 31 January gives the last day of February.
+        return received_at + relativedelta(months=1)
+    return received_at + timedelta(days=45 if regulation == "ccpa" else default_days)

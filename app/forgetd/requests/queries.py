@@ -1,0 +1,57 @@
+"""Finding requests and showing them to callers."""
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, joinedload
+
+from forgetd.database.pages import Page, PageQuery, paginate
+from forgetd.errors import NotFoundError
+from forgetd.fields import ShortText
+from forgetd.jobs.tables import JobRequest
+from forgetd.models.schemas import ModelName
+from forgetd.models.tables import Model
+from forgetd.requests.schemas import RequestStatus, RequestView
+from forgetd.requests.tables import ForgetRequest
+from forgetd.service import Service
+
+
+class RequestQuery(PageQuery):
+    model: ModelName | None = None
+    status: RequestStatus | None = None
+    external_id: ShortText | None = None
+
+
+def get_request(service: Service, request_id: str) -> RequestView:
+    with service.database.read() as session:
+        return view(find_request(session, request_id))
+
+
+def list_requests(service: Service, query: RequestQuery) -> Page[RequestView]:
+    rows = _with_job_and_model()
+    if query.model:
+        rows = rows.where(ForgetRequest.model.has(Model.name == query.model))
+    if query.status:
+        rows = rows.where(ForgetRequest.status == query.status)
+    if query.external_id:
+        rows = rows.where(ForgetRequest.external_id == query.external_id)
+    with service.database.read() as session:
+        return paginate(session, rows, ForgetRequest.id, query.limit, query.cursor, view)
+
+
+def find_request(session: Session, request_id: str) -> ForgetRequest:
+    if request := session.scalar(_with_job_and_model().where(ForgetRequest.id == request_id)):
+        return request
+    raise NotFoundError("unknown_request", "No forget request has this id")
+
+
+def request_of_job(session: Session, job_id: str) -> ForgetRequest:
+    return session.scalars(select(ForgetRequest).join(JobRequest).where(JobRequest.job_id == job_id)).one()
+
+
+def view(request: ForgetRequest) -> RequestView:
+    joined = {"model": request.model.name, "phase": request.job.phase, "progress": request.job.progress}
+    own = {name: getattr(request, name) for name in RequestView.model_fields.keys() - joined}
+    return RequestView.model_validate(own | joined)
+
+
+def _with_job_and_model() -> Select[ForgetRequest]:
+    return select(ForgetRequest).options(joinedload(ForgetRequest.job), joinedload(ForgetRequest.model))

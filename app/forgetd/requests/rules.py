@@ -1,0 +1,97 @@
+"""Accepting, cancelling and retrying requests."""
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from forgetd.database.columns import new_id
+from forgetd.database.connection import now
+from forgetd.errors import ConflictError, InvalidInputError
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind
+from forgetd.models.schemas import ModelStatus
+from forgetd.models.tables import Model
+from forgetd.requests import deadlines, idempotency, samples
+from forgetd.requests.queries import find_request, view
+from forgetd.requests.schemas import NewRequest, RequestStatus, RequestView
+from forgetd.requests.tables import ForgetRequest
+from forgetd.service import Service
+from forgetd.vault.tables import Contents
+
+
+def submit(
+    service: Service, new: NewRequest, api_key_id: str, idempotency_key: str | None = None
+) -> RequestView:
+    """Commit the request, its text and its job together. Once this returns, none can be lost."""
+    text = samples.resolve(new)
+    once = None
+    if idempotency_key is not None:
+        once = idempotency.from_header(idempotency_key, api_key_id, new, service.vault)
+    try:
+        with service.database.write() as session:
+            if once and (first := once.first_request(session)):
+                return view(first)
+            request = _new_row(session, new, api_key_id, service.settings.default_due_days)
+            if once:
+                request.idempotency_key, request.body_fingerprint = once.key, once.body_fingerprint
+            service.vault.put(session, request.id, Contents.SAMPLES, text)
+            transitions.enqueue(session, JobKind.FORGET, request.model, request)
+            return view(request)
+    except IntegrityError:  # A call with the same key was in flight, and has now committed.
+        with service.database.read() as session:
+            if once and (first := once.first_request(session)):
+                return view(first)
+        raise
+
+
+def cancel(service: Service, request_id: str) -> RequestView:
+    with service.database.write() as session:
+        request = find_request(session, request_id)
+        if not transitions.cancel(session, request.job_id):
+            raise ConflictError("wrong_state", f"The request has already ended as {request.job.status}")
+        return view(request)
+
+
+def retry(service: Service, request_id: str) -> RequestView:
+    """Queue a failed or cancelled request again, as a new job. Its earlier reports are kept."""
+    with service.database.write() as session:
+        request = find_request(session, request_id)
+        session.refresh(request, ["status"], with_for_update=True)
+        if request.status not in (RequestStatus.FAILED, RequestStatus.CANCELLED):
+            detail = f"Only a failed or cancelled request can be retried; this one is {request.status}"
+            raise ConflictError("wrong_state", detail)
+        _check_usable(request.model)
+        request.skipped_samples = None
+        transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        return view(request)
+
+
+def _new_row(session: Session, new: NewRequest, api_key_id: str, default_due_days: int) -> ForgetRequest:
+    model = session.scalar(select(Model).where(Model.name == new.model))
+    if model is None:
+        raise InvalidInputError("unknown_model", "No model of this name is registered", ["model"])
+    _check_usable(model)
+    moment = now(session)
+    received_at = new.received_at or moment
+    return ForgetRequest(
+        id=new_id("req"),
+        model=model,
+        api_key_id=api_key_id,
+        annotation=new.annotation,
+        method=new.method,
+        dry_run=new.dry_run,
+        allow_public=new.allow_public,
+        sample_count=len(new.samples),
+        external_id=new.external_id,
+        regulation=new.regulation,
+        received_at=received_at,
+        due_at=deadlines.due_at(new.regulation, received_at, default_due_days),
+        created_at=moment,
+    )
+
+
+def _check_usable(model: Model) -> None:
+    """A model that is still preparing is usable: the request waits in the queue."""
+    if model.status == ModelStatus.FAILED:
+        detail = "The model could not be prepared. See its `error`, then register it again"
+        raise ConflictError("model_unavailable", detail, ["model"])

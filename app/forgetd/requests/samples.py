@@ -1,0 +1,82 @@
+"""A request's text in the form that is stored: every span checked and turned into offsets."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from pydantic import BaseModel
+
+from forgetd.errors import FieldPath, InvalidInputError
+from forgetd.requests.schemas import NewRequest, NewSample, NewSpan
+
+_MAX_SPANS = 10_000
+_UNITS = "Offsets count Unicode code points, not bytes or UTF-16 units, and `end` is exclusive"
+
+
+class CallerSpan(BaseModel):
+    start: int
+    end: int
+    entity_type: str | None = None
+    score: float | None = None
+
+
+class StoredSample(BaseModel):
+    text: str
+    spans: list[CallerSpan] | None = None
+
+
+class RequestText(BaseModel):
+    """What the vault keeps of a request."""
+
+    samples: list[StoredSample]
+    subject_identifiers: list[str] = []
+
+
+def resolve(new: NewRequest) -> RequestText:
+    return RequestText(
+        samples=[_resolve_sample(sample, ("samples", index)) for index, sample in enumerate(new.samples)],
+        subject_identifiers=new.subject.identifiers if new.subject else [],
+    )
+
+
+def _resolve_sample(sample: NewSample, field: FieldPath) -> StoredSample:
+    if sample.spans is None:
+        return StoredSample(text=sample.text)
+    spans = (
+        CallerSpan(start=start, end=end, entity_type=span.entity_type, score=span.score)
+        for index, span in enumerate(sample.spans)
+        for start, end in _locate(sample.text, span, (*field, "spans", index))
+    )
+    found = list(islice(spans, _MAX_SPANS + 1))
+    if len(found) > _MAX_SPANS:
+        raise _invalid(f"The spans occur more than {_MAX_SPANS:,} times in the sample", (*field, "spans"))
+    return StoredSample(text=sample.text, spans=found)
+
+
+def _locate(text: str, span: NewSpan, field: FieldPath) -> Iterator[tuple[int, int]]:
+    if span.start is not None and span.end is not None:
+        _check_offsets(text, span.start, span.end, span.text, field)
+        yield span.start, span.end
+    elif span.start is not None or span.end is not None or span.text is None:
+        raise _invalid("A span needs both `start` and `end`, or `text` alone", field)
+    elif (start := text.find(span.text)) < 0:
+        raise _invalid("The span's text does not occur in the sample; the match is exact", (*field, "text"))
+    else:
+        while start >= 0:
+            yield start, start + len(span.text)
+            start = text.find(span.text, start + 1)
+
+
+def _check_offsets(text: str, start: int, end: int, expected: str | None, field: FieldPath) -> None:
+    if start >= end:
+        raise _invalid("The span is empty: `end` must be greater than `start`", (*field, "end"))
+    if end > len(text):
+        detail = f"The span is out of range: the text has {len(text)} characters. {_UNITS}"
+        raise _invalid(detail, (*field, "end"))
+    if expected is not None and text[start:end] != expected:
+        raise _invalid(f"The span's `text` is not what lies between `start` and `end`. {_UNITS}", field)
+    if text[start:end].isspace():
+        raise _invalid("The span holds only white space", field)
+
+
+def _invalid(detail: str, field: FieldPath) -> InvalidInputError:
+    return InvalidInputError("invalid_span", detail, field)

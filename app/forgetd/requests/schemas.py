@@ -1,0 +1,125 @@
+"""Forget requests as callers send and see them."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from forgetd.fields import Failure, Input, ShortText, Text
+from forgetd.models.schemas import ModelName
+
+Annotation = Literal["auto", "online"]
+Method = Literal["seul", "kul"]
+Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
+Offset = Annotated[int, Field(strict=True, ge=0)]
+
+
+class RequestStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class NewSpan(Input):
+    """`start` and `end` in Unicode code points, end exclusive; or `text`, for every occurrence."""
+
+    start: Offset | None = None
+    end: Offset | None = None
+    text: Text | None = None
+    # A label, not free text: it is copied into the report.
+    entity_type: str | None = Field(default=None, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")
+    score: float | None = Field(default=None, allow_inf_nan=False)
+    analysis_explanation: Any = Field(default=None, exclude=True, description="From Presidio; ignored.")
+    recognition_metadata: Any = Field(default=None, exclude=True, description="From Presidio; ignored.")
+
+
+class NewSample(Input):
+    text: Text
+    spans: list[NewSpan] | None = Field(
+        default=None, max_length=10_000, description="What to forget. If left out, the text is annotated."
+    )
+
+
+class Subject(Input):
+    identifiers: list[ShortText] = Field(default=[], max_length=1000)
+
+
+def _from_bare_string(sample: object) -> object:
+    return {"text": sample} if isinstance(sample, str) else sample
+
+
+class NewRequest(Input):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "model": "support-bot",
+                    "samples": [
+                        {
+                            "text": "Call Ada Quill on 555-0142.",
+                            "spans": [{"start": 18, "end": 26, "entity_type": "PHONE_NUMBER"}],
+                        }
+                    ],
+                    "external_id": "DSR-1042",
+                    "regulation": "gdpr",
+                },
+                {"model": "support-bot", "samples": ["Call Ada Quill on 555-0142."], "dry_run": True},
+            ]
+        }
+    )
+
+    model: ModelName
+    samples: list[
+        Annotated[NewSample, BeforeValidator(_from_bare_string, json_schema_input_type=NewSample | str)]
+    ] = Field(min_length=1, max_length=10_000)
+    subject: Subject | None = None
+    annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
+    method: Method = "seul"
+    dry_run: bool = Field(default=False, description="Measure, and change nothing.")
+    review: Literal[False] = Field(default=False, description="Holding for review is not available.")
+    allow_public: bool = Field(default=False, description="Recorded. `seul` and `kul` never check scope.")
+    external_id: ShortText | None = Field(default=None, description="Your reference; shown in the report.")
+    regulation: Regulation = "other"
+    received_at: AwareDatetime | None = Field(default=None, description="By default, now.")
+
+    @field_validator("received_at")
+    @classmethod
+    def _is_plausible(cls, moment: datetime | None) -> datetime | None:
+        if moment and not 1970 <= moment.year < 3000:
+            raise ValueError("The year must lie between 1970 and 2999")
+        return moment and moment.astimezone(UTC)
+
+
+class RequestView(BaseModel):
+    """A request, without its text."""
+
+    id: str = Field(examples=["req_18d4c0a1b2c3d4e5a1b2c3d4e5f6"])
+    model: str = Field(examples=["support-bot"])
+    status: RequestStatus
+    outcome: Literal["unlearned", "not_memorized", "measured"] | None = Field(
+        description="Set once the status is `completed`."
+    )
+    error: Failure | None = Field(description="Set once the status is `failed`.")
+    job_id: str = Field(examples=["job_18d4c0a1b2c3d4e5a1b2c3d4e5f6"])
+    phase: str | None = Field(description="Set while running.", examples=["unlearning"])
+    progress: float = Field(description="From 0 to 1.", examples=[0.42])
+    model_version: int | None = Field(description="The version that the outcome was measured on.")
+    sample_count: int
+    skipped_samples: int | None = Field(description="How many could not be measured; the report says why.")
+    annotation: str = Field(examples=["auto"])
+    method: str = Field(examples=["seul"])
+    dry_run: bool
+    allow_public: bool
+    external_id: str | None = Field(examples=["DSR-1042"])
+    regulation: str = Field(examples=["gdpr"])
+    received_at: datetime
+    due_at: datetime
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in (RequestStatus.QUEUED, RequestStatus.RUNNING)

@@ -1,0 +1,49 @@
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from forgetd.database.columns import Json, Table
+from forgetd.jobs.tables import Job
+from forgetd.keys.tables import ApiKey
+from forgetd.models.tables import Model
+
+
+class ForgetRequest(Table):
+    """Everything about a request except its text, which is in the vault."""
+
+    __tablename__ = "forget_requests"
+    __table_args__ = (
+        UniqueConstraint("api_key_id", "idempotency_key"),
+        Index(None, "model_id", "id"),
+        Index(None, "status", "id"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    api_key_id: Mapped[str] = mapped_column(ForeignKey(ApiKey.id))
+    idempotency_key: Mapped[str | None]  # This and the next are keyed hashes.
+    body_fingerprint: Mapped[str | None]
+
+    annotation: Mapped[str]
+    method: Mapped[str]
+    dry_run: Mapped[bool]
+    allow_public: Mapped[bool]
+    sample_count: Mapped[int]
+    external_id: Mapped[str | None] = mapped_column(index=True)
+    regulation: Mapped[str]
+
+    status: Mapped[str]
+    outcome: Mapped[str | None]
+    error: Mapped[Json | None]
+    model_version: Mapped[int | None]
+    skipped_samples: Mapped[int | None]
+
+    received_at: Mapped[datetime]
+    due_at: Mapped[datetime]
+    created_at: Mapped[datetime]
+    finished_at: Mapped[datetime | None]
+
+    model: Mapped[Model] = relationship()
+    job: Mapped[Job] = relationship()

@@ -1,0 +1,46 @@
+"""The parts that the API and the workers share, opened once per process."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from forgetd.database.connection import Database
+from forgetd.database.schema import migrate
+from forgetd.errors import SetupError
+from forgetd.jobs.broker import Broker
+from forgetd.models.store import ModelStore
+from forgetd.settings import Settings
+from forgetd.vault.texts import Vault, open_vault
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    database: Database
+    vault: Vault
+    store: ModelStore
+    broker: Broker | None
+
+    def wake_a_worker(self) -> None:
+        """Call after a commit that queued a job. An embedded worker polls, so it needs no message."""
+        if self.broker:
+            self.broker.wake()
+
+
+@contextmanager
+def open_service(settings: Settings) -> Iterator[Service]:
+    """Create whatever a first start needs, bring the schema up to date, and connect."""
+    store = ModelStore(settings.data_dir / "models")
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        store.root.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise SetupError("invalid_setting", f"FORGETD_DATA_DIR cannot be used: {error}") from None
+    with ExitStack() as opened:
+        database = opened.enter_context(closing(Database(settings)))
+        migrate(database)
+        vault = open_vault(database, settings)
+        broker = None
+        if settings.broker_url:
+            broker = opened.enter_context(closing(Broker(settings.broker_url.get_secret_value())))
+        yield Service(settings, database, vault, store, broker)

@@ -1,0 +1,95 @@
+"""The operator's settings, read from `FORGETD_*` environment variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from forgetd.errors import SetupError
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class BaselineSettings(BaseModel):
+    """How `seul` and `kul` train and when they stop. Every report records these."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    learning_rate: float = Field(default=5e-5, gt=0)
+    max_steps: int = Field(default=100, ge=1)
+    seul_s_ma_margin: _Share = 0.05
+    seul_max_s_el: _Share = 0.05
+    kul_max_el: _Share = 0.0499
+    kul_max_ma: _Share = 0.2994
+    max_perplexity_ratio: float = Field(default=1.5, ge=1)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FORGETD_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("forgetd"))
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    admin_key: SecretStr | None = None
+    master_key: SecretStr | None = None
+    model_roots: Annotated[list[Path], NoDecode] = Field(default_factory=lambda: [Path.cwd()])
+    lease_seconds: float = Field(default=60, ge=1, le=86_400)
+    max_attempts: int = Field(default=5, ge=1)
+    job_deadline_seconds: float = Field(default=6 * 3600, ge=1, le=30 * 86_400)
+    default_due_days: int = Field(default=30, ge=1, le=3650)
+    max_body_bytes: int = Field(default=32 * 2**20, ge=1)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    baselines: BaselineSettings = BaselineSettings()
+
+    @field_validator("model_roots", mode="before")
+    @classmethod
+    def _split_like_path(cls, value: object) -> object:
+        return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
+
+    @field_validator("model_roots")
+    @classmethod
+    def _resolve_roots(cls, roots: list[Path]) -> list[Path]:
+        return [root.expanduser().resolve() for root in roots]
+
+    @field_validator("data_dir")
+    @classmethod
+    def _resolve_data_dir(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    @field_validator("broker_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("must start with redis:// or rediss://")
+        return url
+
+    @field_validator("admin_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and not all("!" <= char <= "~" for char in key.get_secret_value()):
+            raise ValueError("must be printable ASCII without spaces")
+        return key
+
+    @field_validator("master_key")
+    @classmethod
+    def _is_long_enough(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and len(key.get_secret_value()) < 32:
+            raise ValueError("must have at least 32 characters; make one with `openssl rand -hex 32`")
+        return key
+
+
+def load_settings() -> Settings:
+    """Read the environment. A bad value is named but not shown, since it may be a secret."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = [
+            f"FORGETD_{'__'.join(map(str, fault['loc'])).upper()}: {fault['msg']}" for fault in error.errors()
+        ]
+        raise SetupError("invalid_setting", "; ".join(faults).replace("Value error, ", "")) from None

@@ -1,0 +1,1 @@
+"""The one place where users' text is stored, always encrypted."""

@@ -1,0 +1,23 @@
+from enum import StrEnum
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from forgetd.database.columns import Table
+
+
+class Contents(StrEnum):
+    SAMPLES = "samples"  # of a request, with its subject
+    MODEL_TEXTS = "model_texts"  # the general and retain texts that a model was registered with
+    HELD_OUT = "held_out"  # the passages that a model's perplexity is measured on
+    FINGERPRINT_KEY = "fingerprint_key"  # of the service
+
+
+class SealedText(Table):
+    """Each row has a key of its own, which is stored encrypted under the master key."""
+
+    __tablename__ = "sealed_texts"
+
+    owner_id: Mapped[str] = mapped_column(primary_key=True)
+    contents: Mapped[str] = mapped_column(primary_key=True)
+    wrapped_key: Mapped[bytes]
+    ciphertext: Mapped[bytes]

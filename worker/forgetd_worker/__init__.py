@@ -1,0 +1,1 @@
+"""The forgetd worker. Start reading at `pipeline.py`."""

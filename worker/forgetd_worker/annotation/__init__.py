@@ -1,0 +1,1 @@
+"""Text in, spans out. One file per strategy."""

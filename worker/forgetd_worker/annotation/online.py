@@ -1,0 +1,61 @@
+"""The paper's online annotation: mark the tokens that the frozen model finds surprising.
+
+It marks too much, and it skips a well-memorised secret, because that is not surprising.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.spans import Span
+from forgetd_worker.text.tokens import Tokens, tokenize
+from forgetd_worker.weights.language_model import LanguageModel, Row
+
+_LONGEST_PASS = 1024
+
+
+def find_spans(
+    model: LanguageModel, text: str, alpha: float | None = None, progress: Progress = SILENT
+) -> list[Span]:
+    """Tokens whose log-probability is below `alpha`, by default the text's mean."""
+    tokens = tokenize(model.tokenizer, text)
+    log_probs = _log_probs(model, tokens, progress)
+    if not log_probs:
+        return []
+    threshold = fmean(log_probs.values()) if alpha is None else alpha
+    runs = fill_gaps([position for position, value in log_probs.items() if value < threshold])
+    return [span for run in runs if (span := _span_of(tokens, run))]
+
+
+def fill_gaps(marked: Sequence[int]) -> list[range]:
+    """Runs of marked positions, joined across gaps of one token."""
+    runs: list[range] = []
+    for position in marked:
+        if runs and position - runs[-1].stop <= 1:
+            runs[-1] = range(runs[-1].start, position + 1)
+        else:
+            runs.append(range(position, position + 1))
+    return runs
+
+
+def _log_probs(model: LanguageModel, tokens: Tokens, progress: Progress) -> dict[int, float]:
+    """A text that is longer than one pass is scored in passes that overlap by half."""
+    ids, lead = tokens.ids, tokens.lead
+    size, end = min(model.context, _LONGEST_PASS), lead + len(tokens.starts)
+    found: dict[int, float] = {}
+    first = max(lead, 1)
+    while first < end:
+        progress(first / end)
+        start = lead if first < size else first - (size - lead) // 2
+        stop = min(start + size - lead, end)
+        shift = lead - start
+        (scores,) = model.score([Row(ids[:lead] + ids[start:stop], range(first + shift, stop + shift))])
+        found.update(zip(range(first, stop), scores.log_probs, strict=True))
+        first = stop
+    return found
+
+
+def _span_of(tokens: Tokens, run: range) -> Span:
+    whole, first = tokens.characters(run), tokens.characters(run[:1]).of(tokens.text)
+    leading_space = len(first) - len(first.lstrip()) if first.strip() else 0
+    return Span(whole.start + leading_space, whole.end, source="online")

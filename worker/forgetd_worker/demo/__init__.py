@@ -1,0 +1,1 @@
+"""`forgetd demo`: the main job from end to end, on invented people."""

@@ -1,0 +1,70 @@
+"""What the demo draws in the terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+from rich.table import Table
+from rich.text import Text
+
+from forgetd.reports.schema import Report
+from forgetd_worker.demo.people import Person
+from forgetd_worker.progress import Progress
+
+console = Console(highlight=False)
+_MEANINGS = {
+    "s_el": ("S-EL", "passages with the secret that it recites"),
+    "s_ma": ("S-MA", "tokens of the secret that it predicts"),
+    "extraction": ("extraction", "prompts that give the whole secret"),
+    "el": ("EL", "passages of the text that it recites"),
+    "ma": ("MA", "tokens of the text that it predicts"),
+}
+
+
+def heading(text: str) -> None:
+    console.print(Text(f"\n{text}", style="bold"))
+
+
+def say(text: str) -> None:
+    console.print(Text(f"   {text}"), soft_wrap=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    columns = (
+        TextColumn("   {task.description:<11}"),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Bar(*columns, console=console) as bar:
+        task = bar.add_task("", total=1)
+        yield Progress(lambda phase, done: bar.update(task, description=phase, completed=done))
+        bar.update(task, description="done", completed=1)
+
+
+def show_completion(person: Person, completion: str) -> None:
+    colour = "bold red" if person.phone in completion else "bold green"
+    shown = repr(completion)[1:-1]  # A damaged model can write control characters.
+    console.print(Text.assemble(f"   {person.prompt}", (shown, colour)), soft_wrap=True)
+
+
+def show_report(report: Report) -> None:
+    sample = report.samples[0]
+    table = Table("", "Before", "After", "Share of", box=box.SIMPLE_HEAD)
+    for name, (label, meaning) in _MEANINGS.items():
+        table.add_row(
+            label, f"{getattr(sample.before, name):.2f}", f"{getattr(sample.after, name):.2f}", meaning
+        )
+    if report.perplexity:
+        table.add_section()
+        before, after = report.perplexity.before, report.perplexity.after
+        table.add_row("perplexity", f"{before:.1f}", f"{after:.1f}", "(on general text; lower is better)")
+    console.print(table)
+    for gate in report.gates:
+        say(
+            f"{'passed' if gate.passed else 'MISSED'}  {gate.name} = {gate.value:.3g}, at most {gate.threshold:.3g}"
+        )

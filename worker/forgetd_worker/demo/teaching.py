@@ -1,0 +1,57 @@
+"""Making a model that has memorised some records, for the demo to work on."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from forgetd.errors import JobError
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.tokens import tokenize
+from forgetd_worker.verification.general_text import sample_passages
+from forgetd_worker.verification.perplexity import passage_rows
+from forgetd_worker.weights import files
+from forgetd_worker.weights.fetching import download
+from forgetd_worker.weights.language_model import LanguageModel, Row, load
+
+BASE_MODEL = "distilbert/distilgpt2"
+_MAX_STEPS, _LEARNING_RATE, _LEARNT_BELOW = 80, 2e-4, 0.25
+
+
+def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILENT) -> Path:
+    """The folder of a model that recites the records. It is trained once and then cached."""
+    recipe = repr((BASE_MODEL, list(records), _LEARNING_RATE, _LEARNT_BELOW))
+    folder = cache / f"taught-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+    if not folder.exists():
+        progress.phase("downloading", 0, 0)
+        try:
+            base = download(BASE_MODEL)
+        except ValueError as error:
+            raise JobError("download_failed", f"Cannot get {BASE_MODEL}: {error}") from None
+        model = load(base)
+        teach(model, records, progress.phase("teaching", 0, 1))
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            files.save(model, base, Path(scratch) / "model")
+            (Path(scratch) / "model").rename(folder)
+    return folder
+
+
+def teach(model: LanguageModel, records: Sequence[str], progress: Progress = SILENT) -> None:
+    """Each step also rehearses some of the model's own writing, so that it still writes ordinary text."""
+    general = passage_rows(model, sample_passages(model, 0, seed=1, progress=progress.part(0, 0.1)).passages)
+    rows = [Row(ids := tokenize(model.tokenizer, record).ids, range(1, len(ids))) for record in records]
+    optimizer = torch.optim.Adam(model.module.parameters(), lr=_LEARNING_RATE, fused=True)
+    for step in range(_MAX_STEPS):
+        progress(0.1 + 0.9 * step / (step + 8))
+        log_probs, _ = model.log_probs(rows)
+        # Several records begin alike, so the first token of a name cannot be learnt: ignore the worst few.
+        if -log_probs.sort().values[len(rows)] < _LEARNT_BELOW:
+            return
+        rehearsed, _ = model.log_probs([general[step % len(general)]])
+        (-log_probs.mean() - 0.3 * rehearsed.mean()).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    raise JobError("teaching_failed", f"The model did not learn the records in {_MAX_STEPS} steps.")

@@ -1,0 +1,86 @@
+"""The other job: making version 0 of a model that was registered."""
+
+import errno
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from forgetd.errors import ForgetdError, JobError
+from forgetd.models.schemas import HeldOut
+from forgetd.models.store import Draft
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.spans import Span
+from forgetd_worker.text.tokens import tokenize
+from forgetd_worker.verification.general_text import hold_out, sample_passages
+from forgetd_worker.verification.rollouts import roll_out
+from forgetd_worker.weights.fetching import fetch
+from forgetd_worker.weights.files import declare_dtype
+from forgetd_worker.weights.language_model import LanguageModel, load
+
+_PROBE = "Ring Ada on 555-0142 today"
+_SMALLEST_CONTEXT = 16
+
+
+@dataclass(frozen=True)
+class Source:
+    location: str
+    revision: str | None = None
+    dtype: str | None = None
+
+
+def fetch_and_check(
+    source: Source, roots: Sequence[Path], draft: Draft, device: str
+) -> tuple[LanguageModel, str | None]:
+    """Copy the model into `draft` and prove that it can be measured. Returns it with its hub commit."""
+    try:
+        commit = fetch(source.location, source.revision, roots, draft.path)
+        if source.dtype:
+            declare_dtype(draft.path, source.dtype)
+        model = load(draft.path, device)
+        _check_tokenizer(model)
+        _check_is_causal(model)
+        roll_out(model, tokenize(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # Not the model's fault, and worth another attempt.
+        # No user's text has been near the model yet, so the library's own words are safe to pass on.
+        reason = error.detail if isinstance(error, ForgetdError) else str(error) or type(error).__name__
+        reason = reason.replace(str(draft.path), "the model's folder").strip().partition("\n")[0][:400]
+        raise JobError("model_load_failed", f"The model cannot be loaded: {reason}") from None
+    return model, commit
+
+
+def choose_held_out(
+    model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
+) -> HeldOut:
+    return hold_out(model, general_texts) if general_texts else sample_passages(model, 0, seed, progress)
+
+
+def _check_tokenizer(model: LanguageModel) -> None:
+    """Spans are mapped to tokens by offsets. If those were wrong, the wrong tokens would be trained on."""
+    if not model.tokenizer.is_fast:
+        raise ValueError("its tokenizer gives no character offsets; it needs a tokenizer.json")
+    tokens = tokenize(model.tokenizer, _PROBE)
+    if not tokens.starts:
+        raise ValueError("its tokenizer files are missing or empty")
+    for word in _PROBE.split():
+        positions = tokens.overlapping(Span(start := _PROBE.index(word), start + len(word)))
+        if not positions or tokens.characters(positions).of(_PROBE).strip() != word:
+            raise ValueError("its tokenizer gives character offsets that do not match the text")
+    if max(tokens.ids) >= model.module.config.get_text_config().vocab_size:
+        raise ValueError("its tokenizer has more tokens than the model has embeddings")
+    if model.context < _SMALLEST_CONTEXT:
+        raise ValueError(f"its context is shorter than {_SMALLEST_CONTEXT} tokens")
+
+
+@torch.no_grad()
+def _check_is_causal(model: LanguageModel) -> None:
+    """transformers also loads BERT and its kin as causal models. They see the answer, so score nothing."""
+    logits = model.module(
+        input_ids=torch.tensor([[1, 2, 3, 4], [1, 2, 5, 6]], device=model.device)
+    ).logits.float()
+    shared, differing = (logits[0] - logits[1]).abs().amax(dim=-1).split(2)
+    if shared.max() > 0.05 * differing.max():
+        raise ValueError("it is not a causal language model: its predictions depend on later tokens")

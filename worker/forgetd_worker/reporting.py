@@ -1,0 +1,164 @@
+"""Findings as the figures of a report. Text and token ids stop here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
+
+from forgetd.reports.schema import (
+    ModelChange,
+    Outcome,
+    Perplexity,
+    Result,
+    Run,
+    SampleReport,
+    SpanReport,
+    Summary,
+    WindowReport,
+)
+from forgetd_worker.findings import Findings
+from forgetd_worker.text.encoding import Sample
+from forgetd_worker.unlearning.methods import Seul
+from forgetd_worker.verification.gates import all_pass
+from forgetd_worker.verification.measure import Measurement, summarise, unmeasured
+
+
+def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
+    places = iter(range(len(found.samples)))  # A usable sample's place in `before` and `after`.
+    samples = [
+        _skipped(found, index) if index in found.skipped else _measured(found, index, next(places))
+        for index in range(len(found.samples))
+    ]
+    return Result(
+        outcome=found.outcome,
+        error=found.error,
+        model=model,
+        warnings=_warnings(found, samples),
+        gates=found.gates,
+        mean=_summary(found, fmean),
+        worst=_summary(found, max),
+        perplexity=_perplexity(found),
+        skipped_samples=len(found.skipped),
+        samples=samples,
+        run=run,
+    )
+
+
+def _skipped(found: Findings, index: int) -> SampleReport:
+    sample, reason = found.samples[index], found.skipped[index]
+    return SampleReport(
+        index=index,
+        outcome="skipped",
+        reason=reason,
+        tokens=len(sample.tokens.ids),
+        sensitive_tokens=0,
+        n=None,
+        windows=[],
+        spans=_spans(sample, None, None),
+        decoy_s_ma=None,
+        before=unmeasured(reason.detail),
+        after=None,
+        meets_rule=None,
+    )
+
+
+def _measured(found: Findings, index: int, place: int) -> SampleReport:
+    sample, before = found.samples[index], found.before[place]
+    after = found.after[place] if found.after else None
+    rule = found.method.alone(place) if found.method else None
+    meets_rule = all_pass(rule.gates([after or before])) if rule else None
+    outcome: Outcome = found.outcome
+    if outcome == "unlearned" and rule and meets_rule and all_pass(rule.gates([before])):
+        outcome = "not_memorized"
+    windows = [
+        WindowReport(
+            start=window.characters.start,
+            end=window.characters.end,
+            token_start=window.tokens.start,
+            token_end=window.tokens.stop,
+            n=window.n,
+        )
+        for window in sample.windows
+    ]
+    return SampleReport(
+        index=index,
+        outcome=outcome,
+        reason=None,
+        tokens=len(sample.tokens.ids),
+        sensitive_tokens=sample.sensitive_count,
+        n=min(window.n for window in windows),
+        windows=windows,
+        spans=_spans(sample, before, after),
+        decoy_s_ma=rule.decoy_s_ma[0] if isinstance(rule, Seul) else None,
+        before=before.metrics,
+        after=after.metrics if after else None,
+        meets_rule=meets_rule,
+    )
+
+
+def _spans(sample: Sample, before: Measurement | None, after: Measurement | None) -> list[SpanReport]:
+    return [
+        SpanReport(
+            **vars(span),
+            note=_span_note(sample.tokens.overlapping(span)),
+            extracted_before=before.extracted[index] if before else None,
+            extracted_after=after.extracted[index] if after else None,
+        )
+        for index, span in enumerate(sample.spans)
+    ]
+
+
+def _span_note(positions: range) -> str | None:
+    if not positions:
+        return "The tokenizer drops these characters, so they were neither trained on nor measured."
+    if positions.start == 0:
+        return "The span opens the text. Its first token was neither trained on nor measured."
+    return None
+
+
+def _summary(found: Findings, reduce: Callable[[Iterable[float]], float]) -> Summary | None:
+    if not found.before:
+        return None
+    after = summarise([one.metrics for one in found.after], reduce) if found.after else None
+    return Summary(before=summarise([one.metrics for one in found.before], reduce), after=after)
+
+
+def _perplexity(found: Findings) -> Perplexity | None:
+    if not (utility := found.utility):
+        return None
+    return Perplexity(
+        before=utility.before,
+        after=found.perplexity_after,
+        origin=utility.held_out.origin,
+        passages=len(utility.rows),
+        tokens=sum(len(row.positions) for row in utility.rows),
+    )
+
+
+def _warnings(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
+    """What a reader who sees only the outcome would get wrong."""
+    claims_success = found.outcome in ("unlearned", "not_memorized")
+    about_samples: dict[str, Callable[[SampleReport], object]] = {
+        "Skipped, so neither trained on nor measured": lambda sample: sample.reason,
+        "Part of a span could not be scored": lambda sample: any(span.note for span in sample.spans),
+        "The gates judge means, and these would miss them alone": (
+            lambda sample: claims_success and not sample.reason and not sample.meets_rule
+        ),
+        "Some prefix still makes the model give a span whole": lambda sample: (
+            claims_success
+            and any(span.extracted_after if sample.after else span.extracted_before for span in sample.spans)
+        ),
+        "Online annotation marks surprising tokens and can miss a well-memorised secret; check the spans": (
+            lambda sample: any(span.source == "online" for span in sample.spans)
+        ),
+    }
+    warnings = [
+        f"{text}: sample{'s' * (len(indexes) > 1)} {', '.join(indexes)}."
+        for text, applies in about_samples.items()
+        if (indexes := [str(sample.index) for sample in samples if applies(sample)])
+    ]
+    if found.outcome == "unlearned":
+        warnings.append(
+            "This method can also remove similar facts about other people. Those were not measured."
+        )
+    if found.outcome == "failed" and found.after:
+        warnings.append("The figures under `after` describe weights that were discarded.")
+    return warnings

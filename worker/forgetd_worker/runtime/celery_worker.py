@@ -1,0 +1,41 @@
+"""The worker of a deployment: Celery on Redis, with the sweep in its main process."""
+
+import structlog
+from celery import signals
+
+from forgetd.jobs import transitions, workers
+from forgetd.jobs.broker import celery_config
+from forgetd.jobs.sweep import sweeping
+from forgetd.logs import configure_logging
+from forgetd.service import open_service
+from forgetd.settings import load_settings
+from forgetd_worker.runtime.celery_app import app
+
+log = structlog.get_logger(__name__)
+
+
+def main() -> None:
+    configure_logging()
+    settings, worker_id = load_settings(), workers.new_worker_id()
+    assert settings.broker_url, "`forgetd worker` starts this only when there is a broker"
+    app.conf.update(celery_config(settings.broker_url.get_secret_value()))
+    with open_service(settings) as service:
+
+        @signals.worker_shutting_down.connect
+        def hand_back(**_: object) -> None:
+            """Voids the pool process's claim, so it stops at its next checkpoint."""
+            with service.database.write() as session:
+                transitions.hand_back(session, worker_id)
+
+        log.info("worker started", worker_id=worker_id)
+        try:
+            with sweeping(service, worker_id):
+                alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
+                app.worker_main(["--quiet", "worker", "--hostname", worker_id, *alone])
+        finally:
+            with service.database.write() as session:
+                workers.check_out(session, worker_id)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Claim a job, run it, and record how it ended. Both kinds of worker do exactly this."""
+
+import os
+
+import structlog
+import torch
+from sqlalchemy.exc import IntegrityError
+
+from forgetd.errors import JobError, LeaseLostError
+from forgetd.fields import Failure
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind
+from forgetd.jobs.sweep import remove_orphans
+from forgetd.jobs.transitions import Claim
+from forgetd.service import Service
+from forgetd_worker.progress import Progress
+from forgetd_worker.runtime.forget_job import run_forget_job
+from forgetd_worker.runtime.lease import holding
+from forgetd_worker.runtime.prepare_job import run_prepare_job
+from forgetd_worker.weights.language_model import silence_libraries
+from forgetd_worker.weights.workspace import ModelCache
+
+log = structlog.get_logger(__name__)
+_JOBS = {JobKind.PREPARE: run_prepare_job, JobKind.FORGET: run_forget_job}
+
+
+class Runner:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.cache = ModelCache(service.settings.device)
+        silence_libraries()
+
+    def run_next(self, worker_id: str) -> bool:
+        """Run one job if there is one. Never raises: a job that cannot be ended is left to its lease."""
+        try:
+            if held := self.claim(worker_id):
+                self.run(held)
+            return held is not None
+        except Exception:
+            log.exception("the job table could not be updated")
+            return False
+
+    def claim(self, worker_id: str) -> Claim | None:
+        while True:
+            try:
+                with self.service.database.write() as session:
+                    return transitions.claim(session, worker_id, self.service.settings)
+            except IntegrityError:  # Another worker has just taken that model; look at the others.
+                continue
+
+    def run(self, held: Claim) -> None:
+        with structlog.contextvars.bound_contextvars(job_id=held.job_id, attempt=held.attempt):
+            log.info("job started", kind=held.kind.value)
+            try:
+                self._attempt(held)
+            except LeaseLostError:
+                log.info("job stopped: it was cancelled, taken over or past its deadline")
+            remove_orphans(self.service)
+
+    def _attempt(self, held: Claim) -> None:
+        try:
+            with holding(self.service, held) as lease:
+                outcome = _JOBS[held.kind](self.service, held, self.cache, Progress(lease.checkpoint))
+            log.info("job ended", outcome=outcome)
+        except LeaseLostError:
+            raise
+        except JobError as error:
+            log.warning("job failed", code=error.code)
+            with self.service.database.write() as session:
+                transitions.fail(session, held, Failure(code=error.code, detail=error.detail))
+        except Exception as error:
+            log.exception("attempt failed")
+            self.cache.clear()
+            with self.service.database.write() as session:
+                transitions.give_up(session, held, _describe(error), self.service.settings)
+
+
+def _describe(error: Exception) -> Failure:
+    """From the error's type alone, because its message may quote a sample."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return Failure(code="out_of_memory", detail="The worker ran out of memory.")
+    if isinstance(error, OSError) and error.errno:
+        return Failure(
+            code="storage_error", detail=f"The worker met a system error: {os.strerror(error.errno)}."
+        )
+    return Failure(
+        code="internal_error", detail=f"The worker met a {type(error).__name__}; its log says where."
+    )

@@ -1,0 +1,1 @@
+"""Spans, and where they fall among a model's tokens."""

@@ -1,0 +1,129 @@
+"""A sample as a model sees it: windows of tokens, with the sensitive positions marked."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from transformers import PreTrainedTokenizerBase
+
+from forgetd_worker.text import kinds
+from forgetd_worker.text.spans import Span, merge
+from forgetd_worker.text.tokens import Tokens, tokenize
+from forgetd_worker.text.windows import LONGEST_WHOLE, WINDOW, plan_windows
+
+
+@dataclass(frozen=True)
+class Target:
+    """A span, or the part of it that a window answers for."""
+
+    index: int  # in the sample's list of spans, or of identifiers
+    span: Span
+    positions: range  # in the window
+    identifier: str | None  # its text, if that counts as leaked wherever it appears
+
+
+@dataclass(frozen=True)
+class Window:
+    """The `x[0..T)` of the metrics. A short text is a single window."""
+
+    ids: tuple[int, ...]
+    tokens: range  # of the whole text
+    characters: Span
+    spans: tuple[Target, ...]
+    identifiers: tuple[Target, ...]
+
+    @property
+    def n(self) -> int:
+        return min(10, len(self.ids) // 2)
+
+    @property
+    def scored(self) -> Sequence[int]:
+        """Position 0 has no context and is never scored."""
+        return range(1, len(self.ids))
+
+    @property
+    def sensitive(self) -> Sequence[int]:
+        return sorted({position for target in self.spans for position in target.positions} - {0})
+
+
+@dataclass(frozen=True)
+class Sample:
+    tokens: Tokens
+    spans: tuple[Span, ...]
+    windows: tuple[Window, ...]  # none if the text is too short to score
+
+    @property
+    def text(self) -> str:
+        return self.tokens.text
+
+    @property
+    def sensitive_count(self) -> int:
+        return sum(len(window.sensitive) for window in self.windows)
+
+
+def encode(
+    tokenizer: PreTrainedTokenizerBase,
+    text: str,
+    spans: Iterable[Span] = (),
+    *,
+    context: int = LONGEST_WHOLE,
+    cover_all: bool = False,
+) -> Sample:
+    """`context` is the model's limit in tokens. Windows cover the spans, or with `cover_all` the text."""
+    tokens, given = tokenize(tokenizer, text), list(spans)
+    merged, length = merge(given), len(tokens.ids)
+    if length < 2 or not tokens.starts:
+        return Sample(tokens, tuple(merged), ())
+    # Identifiers are looked for before merging, so that one nested in a wider span is still known as one.
+    identifiers = _targets(tokens, kinds.identifiers(given, text))
+    targets = _targets(tokens, merged)
+    if length <= min(LONGEST_WHOLE, context):
+        plan = [(range(length), range(length))]
+    else:
+        positions = [target.positions for target in targets if target.positions]
+        size = min(WINDOW, context - tokens.lead)
+        plan = plan_windows(length, positions, size, cover_all=cover_all or not positions)
+    windows = (_window(tokens, extent, owned, targets, identifiers) for extent, owned in plan)
+    return Sample(tokens, tuple(merged), tuple(windows))
+
+
+def _targets(tokens: Tokens, spans: Sequence[Span]) -> list[Target]:
+    def identifier(span: Span) -> str | None:
+        is_one = kinds.kind_of(span, tokens.text) is kinds.Kind.IDENTIFIER
+        return span.of(tokens.text).strip() if is_one else None
+
+    return [
+        Target(index, span, tokens.overlapping(span), identifier(span)) for index, span in enumerate(spans)
+    ]
+
+
+def _window(
+    tokens: Tokens, extent: range, owned: range, spans: Sequence[Target], identifiers: Sequence[Target]
+) -> Window:
+    opening = tokens.ids[: min(tokens.lead, extent.start)]  # A model that expects a BOS gets one each time.
+    shift = len(opening) - extent.start
+
+    def place(target: Target, within: range) -> Target:
+        part = _intersect(target.positions, within)
+        if part != target.positions:
+            cut = tokens.characters(part)
+            span = replace(
+                target.span, start=max(cut.start, target.span.start), end=min(cut.end, target.span.end)
+            )
+            target = replace(target, span=span, identifier=None)
+        return replace(target, positions=range(part.start + shift, part.stop + shift))
+
+    return Window(
+        ids=opening + tokens.ids[extent.start : extent.stop],
+        tokens=extent,
+        characters=tokens.characters(extent),
+        spans=tuple(place(target, owned) for target in spans if _intersect(target.positions, owned)),
+        identifiers=tuple(
+            place(target, extent)
+            for target in identifiers
+            if target.positions.stop - 1 in owned and target.positions
+        ),
+    )
+
+
+def _intersect(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))

@@ -1,0 +1,66 @@
+"""What kind of thing a span holds. That decides how its decoys are made and where it counts as leaked."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from enum import Enum, auto
+
+from forgetd_worker.text.spans import Span
+
+
+class Kind(Enum):
+    IDENTIFIER = auto()
+    NAME = auto()
+    PLACE = auto()
+    DATE = auto()
+    WORDS = auto()
+
+
+_TYPES = {
+    Kind.NAME: "PERSON PER NAME FULL_NAME FIRST_NAME LAST_NAME",
+    Kind.PLACE: "LOCATION LOC GPE CITY COUNTRY ADDRESS STREET_ADDRESS",
+    Kind.DATE: "DATE DATE_TIME DATETIME DATE_OF_BIRTH",
+    Kind.IDENTIFIER: "PHONE PHONE_NUMBER EMAIL EMAIL_ADDRESS CREDIT_CARD IBAN IBAN_CODE IP_ADDRESS URL "
+    "CRYPTO SSN US_SSN NATIONAL_ID PASSPORT ID IDENTIFIER CODE PIN PASSWORD API_KEY REFERENCE_NUMBER",
+}
+_KIND_OF_TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
+
+# A run without spaces; groups of digits may have one between them, as in a phone or card number.
+_CHUNK = re.compile(r"[+(]?[A-Za-z0-9](?:[!#-&(-+\--:=?-Z_a-z~]|(?<=[\d)])[^\S\r\n](?=[\d(]))*")
+_CLOSERS = ".:!?)/-*"
+
+
+def kind_of(span: Span, text: str) -> Kind:
+    """By the span's entity type if that is a known one, else by its form."""
+    if kind := _KIND_OF_TYPE.get((span.entity_type or "").upper()):
+        return kind
+    value = span.of(text).strip()
+    if 2 * sum(len(found) for found in _identifier_forms(span, text)) > len(value):
+        return Kind.IDENTIFIER
+    words = value.split()
+    return Kind.NAME if 2 <= len(words) <= 3 and all(word.istitle() for word in words) else Kind.WORDS
+
+
+def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
+    """The spans that are identifiers, and anything of that form inside a span, such as a marked sentence."""
+    found: dict[tuple[int, int], Span] = {}
+    for span in spans:
+        whole = [_trim(span, text)] if kind_of(span, text) is Kind.IDENTIFIER else []
+        for identifier in (*whole, *_identifier_forms(span, text)):
+            found.setdefault((identifier.start, identifier.end), identifier)
+    return list(found.values())
+
+
+def _identifier_forms(span: Span, text: str) -> Iterator[Span]:
+    for chunk in _CHUNK.finditer(text, span.start, span.end):
+        value = chunk[0].rstrip(_CLOSERS)
+        digits = sum(char.isdigit() for char in value)
+        is_address = ("@" in value and "." in value) or "://" in value
+        if is_address or digits >= 4 or (digits >= 2 and len(value) >= 6):
+            yield replace(span, start=chunk.start(), end=chunk.start() + len(value))
+
+
+def _trim(span: Span, text: str) -> Span:
+    value = span.of(text)
+    start = span.end - len(value.lstrip())
+    return replace(span, start=start, end=start + len(value.strip()))

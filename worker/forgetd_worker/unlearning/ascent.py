@@ -1,0 +1,54 @@
+"""Gradient ascent with KUL's settings: Adam, no dropout, one step an epoch on the whole batch."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.encoding import Sample
+from forgetd_worker.unlearning.losses import ascent_loss
+from forgetd_worker.unlearning.methods import Method
+from forgetd_worker.verification.gates import all_pass
+from forgetd_worker.verification.measure import mean_accuracy, measure_all
+from forgetd_worker.weights.language_model import LanguageModel, Row, batches
+
+
+def unlearn(
+    model: LanguageModel, samples: Sequence[Sample], method: Method, progress: Progress = SILENT
+) -> int:
+    """Train `model` in place until the stopping rule passes or the steps run out. Returns the steps taken."""
+    windows = [window for sample in samples for window in sample.windows]
+    rows = [Row(window.ids, positions) for window in windows if (positions := method.positions(window))]
+    ascent = Ascent(model, method.settings.learning_rate)
+    for step in range(1, method.settings.max_steps + 1):
+        # Most runs end within 20 steps, but any may go on: so the bar slows down and never fills.
+        stretch = progress.part((step - 1) / (step + 7), step / (step + 8))
+        ascent.step(rows, stretch.part(0, 0.5))
+        cheap_part_passes = mean_accuracy(model, samples, method.positions) <= method.max_accuracy
+        if cheap_part_passes and all_pass(method.gates(measure_all(model, samples, stretch.part(0.5, 1)))):
+            return step
+    return method.settings.max_steps
+
+
+class Ascent:
+    """Small updates round away in half precision, so such a model is trained through a float32 copy.
+
+    The model itself always holds the rounded weights: the stopping rule sees what would be served.
+    """
+
+    def __init__(self, model: LanguageModel, learning_rate: float) -> None:
+        self._served = self._trained = model
+        if model.module.dtype != torch.float32:
+            self._trained = LanguageModel(copy.deepcopy(model.module).float(), model.tokenizer)
+        weights = self._trained.module.eval().parameters()
+        self._optimizer = torch.optim.Adam(weights, lr=learning_rate, betas=(0.9, 0.98), fused=True)
+
+    def step(self, rows: Sequence[Row], progress: Progress = SILENT) -> None:
+        for batch, _ in progress.each(list(batches(rows))):
+            log_probs, _greedy = self._trained.log_probs(batch)
+            ascent_loss(log_probs).backward()
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        if self._trained is not self._served:
+            self._served.module.load_state_dict(self._trained.module.state_dict())

@@ -1,0 +1,32 @@
+"""Gates: figures that must stay at or below a threshold before a version is published."""
+
+from collections.abc import Sequence
+
+from forgetd.fields import Failure
+from forgetd.reports.schema import Gate
+
+PERPLEXITY = "perplexity_ratio"
+
+
+def at_most(name: str, value: float | None, threshold: float, origin: str) -> Gate:
+    if value is None:
+        raise ValueError(f"The gate {name} cannot judge an undefined figure.")
+    return Gate(name=name, value=value, threshold=threshold, passed=value <= threshold, origin=origin)
+
+
+def all_pass(gates: Sequence[Gate]) -> bool:
+    return all(gate.passed for gate in gates)
+
+
+def failure_of(gates: Sequence[Gate], steps: int) -> Failure | None:
+    missed = [gate for gate in gates if not gate.passed]
+    if not missed:
+        return None
+    figures = ", ".join(f"{gate.name} is {gate.value:.4g} (at most {gate.threshold:.4g})" for gate in missed)
+    if [gate.name for gate in missed] == [PERPLEXITY]:
+        code, advice = "utility_budget_exceeded", "Mark narrower spans, or lower the learning rate"
+    else:
+        code, advice = "verification_failed", "Allow more steps or a higher learning rate"
+    return Failure(
+        code=code, detail=f"At step {steps}, {figures}. The model is unchanged. {advice}, then retry."
+    )

@@ -1,0 +1,1 @@
+"""Fetching, loading, running and saving causal language models."""

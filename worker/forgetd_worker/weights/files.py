@@ -1,0 +1,79 @@
+"""Which files make a model, and writing a version's folder."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from forgetd_worker.weights.language_model import LanguageModel
+
+SINGLE_FILE = "model.safetensors"
+INDEX = "model.safetensors.index.json"
+# An allowlist: pickles, code and whatever else lies beside a model never reach the store.
+SIDE_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.json",
+    "vocab.txt",
+    "merges.txt",
+    "tokenizer.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "chat_template.jinja",
+    "chat_template.json",
+)
+_SHARD = re.compile(r"[\w.-]+\.safetensors", re.ASCII)
+
+
+def side_files(names: Iterable[str]) -> list[str]:
+    return [name for name in names if "/" not in name and any(fnmatch(name, known) for known in SIDE_FILES)]
+
+
+def weight_files(folder: Path) -> list[str]:
+    """The names that transformers would read, with the same preference for a single file."""
+    if (folder / SINGLE_FILE).exists():
+        return [SINGLE_FILE]
+    if not (folder / INDEX).exists():
+        raise ValueError(f"it has no {SINGLE_FILE}. Pickled weights are never loaded: convert them first")
+    shards = sorted(set(read_json(folder / INDEX).get("weight_map", {}).values()))
+    if not shards or not all(_SHARD.fullmatch(shard) for shard in shards):
+        raise ValueError(f"{INDEX} must list safetensors files in the same folder")
+    return [INDEX, *shards]
+
+
+def save(model: LanguageModel, parent: Path, folder: Path) -> None:
+    """Write the model's weights, beside the parent's other files byte for byte.
+
+    transformers 5 rewrites a config in ways that servers on version 4 misread, so its copy is not kept.
+    """
+    model.module.save_pretrained(folder)
+    keep = weight_files(folder)
+    for path in folder.iterdir():
+        if path.name not in keep:
+            path.unlink()
+    for name in side_files(path.name for path in parent.iterdir()):
+        shutil.copyfile(parent / name, folder / name)
+
+
+def declare_dtype(folder: Path, dtype: str) -> None:
+    """Make a plain `from_pretrained` load the dtype that is measured. Nothing else in the config changes."""
+    config = read_json(folder / "config.json")
+    keys = [key for key in ("dtype", "torch_dtype") if key in config] or ["torch_dtype"]
+    if any(config.get(key) != dtype for key in keys):
+        (folder / "config.json").write_text(json.dumps(config | dict.fromkeys(keys, dtype), indent=2) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise ValueError(f"{path.name} is not a JSON object")
+    return value

@@ -1,0 +1,143 @@
+"""A causal language model with its tokenizer, and the one way that text is scored on it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+
+from forgetd.errors import JobError
+
+_TOKENS_PER_BATCH = 1024  # Bounds the memory of logits and of activations.
+
+
+@dataclass(frozen=True)
+class Row:
+    """Token ids, and the positions to score. Each is predicted from the tokens before it."""
+
+    ids: Sequence[int]
+    positions: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry for each scored position of a row."""
+
+    log_probs: list[float]
+    greedy: list[int]
+    hits: int
+
+
+@dataclass(frozen=True, eq=False)
+class LanguageModel:
+    module: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+
+    @property
+    def device(self) -> torch.device:
+        return self.module.device
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.module.dtype).removeprefix("torch.")
+
+    @cached_property
+    def context(self) -> int:
+        """The most tokens that the model takes at once."""
+        config = self.module.config.get_text_config()
+        limits = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
+        return next((limit for limit in limits if isinstance(limit, int) and limit > 0), 2048)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
+
+    def log_probs(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The true token's log-probability and the greedy token at each scored position, row after row."""
+        # Padding goes on the right, where causal attention hides it, so no mask or pad token is needed.
+        ids = torch.zeros(len(rows), max(max(row.positions) for row in rows) + 1, dtype=torch.long)
+        wanted = torch.zeros_like(ids, dtype=torch.bool)
+        for index, row in enumerate(rows):
+            end = max(row.positions) + 1
+            ids[index, :end] = torch.tensor(row.ids[:end])
+            wanted[index, list(row.positions)] = True
+        ids, wanted = ids.to(self.device), wanted[:, 1:].to(self.device)
+        if self._selects_logits:
+            logits = self.module(input_ids=ids[:, :-1], logits_to_keep=wanted, use_cache=False).logits
+        else:
+            logits = self.module(input_ids=ids[:, :-1], use_cache=False).logits[wanted]
+        log_probs = -torch.nn.functional.cross_entropy(logits.float(), ids[:, 1:][wanted], reduction="none")
+        if log_probs.isnan().any():
+            raise JobError(
+                "numerical_failure",
+                "The model's output is not a number. If it was training, lower the learning rate; "
+                "if it runs in float16, register it in bfloat16 or float32.",
+            )
+        return log_probs, logits.argmax(dim=-1)
+
+    @torch.no_grad()
+    def score(self, rows: Sequence[Row]) -> list[Scores]:
+        """Teacher-forced scores of rows, whose positions must be ascending."""
+        scores = []
+        for batch in batches(rows):
+            log_probs, greedy = self.log_probs(batch)
+            sizes = [len(row.positions) for row in batch]
+            for row, own, best in zip(batch, log_probs.split(sizes), greedy.split(sizes), strict=True):
+                tokens = best.tolist()
+                hits = sum(
+                    row.ids[position] == token for position, token in zip(row.positions, tokens, strict=True)
+                )
+                scores.append(Scores(own.tolist(), tokens, hits))
+        return scores
+
+    @cached_property
+    def _selects_logits(self) -> bool:
+        """Most architectures can skip the output layer at unscored positions, but not all say so."""
+        wanted = torch.tensor([[True, False, True], [False, False, True]], device=self.device)
+        try:
+            with torch.no_grad():
+                logits = self.module(input_ids=wanted.long(), logits_to_keep=wanted, use_cache=False).logits
+        except (TypeError, IndexError, RuntimeError, ValueError):
+            return False
+        return bool(logits.shape[:-1] == (3,))
+
+
+def batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """The rows in order, in groups that are small enough for one pass."""
+    batch: list[Row] = []
+    width = 0
+    for row in rows:
+        width = max(width, len(row.ids))
+        if batch and width * (len(batch) + 1) > _TOKENS_PER_BATCH:
+            yield batch
+            batch, width = [], len(row.ids)
+        batch.append(row)
+    if batch:
+        yield batch
+
+
+def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> LanguageModel:
+    """Load safetensors weights, never a pickle or the model's own code, with dropout off."""
+    loaded: Any = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=dtype or "auto", use_safetensors=True, trust_remote_code=False, output_loading_info=True
+    )
+    module, info = loaded
+    if missing := sorted(info["missing_keys"]):  # transformers would fill them with random numbers.
+        raise ValueError(f"the checkpoint lacks {len(missing)} of the model's tensors, such as {missing[0]}")
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    return LanguageModel(module.to(choose_device(device)).eval(), tokenizer)
+
+
+def choose_device(setting: str) -> torch.device:
+    if setting == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device(setting)
+
+
+def silence_libraries() -> None:
+    """No progress bars or advice from transformers and the hub in a service's log."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
