@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     seed: int = Field(default=0, ge=0, lt=2**32)
-    baselines: BaselineSettings = BaselineSettings()
+    baselines: Annotated[BaselineSettings, NoDecode] = BaselineSettings()
 
     @field_validator("model_roots", mode="before")
     @classmethod

@@ -30,7 +30,7 @@ def forget(task: Task, weights: Workspace, progress: Progress = SILENT) -> Findi
         return found.ending("not_memorized")
 
     trained = weights.take_head_model()
-    found.steps = unlearn(trained, samples, method, progress.phase("unlearning", 0.3, 0.75))
+    found.steps = unlearn(trained, samples, method, found.before, progress.phase("unlearning", 0.3, 0.75))
 
     # What is reported is measured on what would be served: the saved files, loaded again.
     verifying = progress.phase("verifying", 0.75, 0.97)

@@ -65,6 +65,5 @@ def show_report(report: Report) -> None:
         table.add_row("perplexity", f"{before:.1f}", f"{after:.1f}", "(on general text; lower is better)")
     console.print(table)
     for gate in report.gates:
-        say(
-            f"{'passed' if gate.passed else 'MISSED'}  {gate.name} = {gate.value:.3g}, at most {gate.threshold:.3g}"
-        )
+        verdict = "passed" if gate.passed else "MISSED"
+        say(f"{verdict}  {gate.name} = {gate.value:.3g}, at most {gate.threshold:.3g}")

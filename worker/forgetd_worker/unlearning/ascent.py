@@ -9,24 +9,27 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.unlearning.losses import ascent_loss
 from forgetd_worker.unlearning.methods import Method
-from forgetd_worker.verification.gates import all_pass
-from forgetd_worker.verification.measure import mean_accuracy, measure_all
+from forgetd_worker.unlearning.stopping import StoppingRule
+from forgetd_worker.verification.measure import Measurement
 from forgetd_worker.weights.language_model import LanguageModel, Row, batches
 
 
 def unlearn(
-    model: LanguageModel, samples: Sequence[Sample], method: Method, progress: Progress = SILENT
+    model: LanguageModel,
+    samples: Sequence[Sample],
+    method: Method,
+    before: Sequence[Measurement] = (),
+    progress: Progress = SILENT,
 ) -> int:
     """Train `model` in place until the stopping rule passes or the steps run out. Returns the steps taken."""
     windows = [window for sample in samples for window in sample.windows]
     rows = [Row(window.ids, positions) for window in windows if (positions := method.positions(window))]
-    ascent = Ascent(model, method.settings.learning_rate)
+    ascent, rule = Ascent(model, method.settings.learning_rate), StoppingRule(method, samples, before)
     for step in range(1, method.settings.max_steps + 1):
         # Most runs end within 20 steps, but any may go on: so the bar slows down and never fills.
         stretch = progress.part((step - 1) / (step + 7), step / (step + 8))
         ascent.step(rows, stretch.part(0, 0.5))
-        cheap_part_passes = mean_accuracy(model, samples, method.positions) <= method.max_accuracy
-        if cheap_part_passes and all_pass(method.gates(measure_all(model, samples, stretch.part(0.5, 1)))):
+        if rule.passes(model, stretch.part(0.5, 1)):
             return step
     return method.settings.max_steps
 

@@ -29,7 +29,7 @@ class Method(Protocol):
         """Where the loss is taken."""
 
     def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
-        """The whole stopping rule."""
+        """The whole stopping rule, accuracy first."""
 
     def alone(self, index: int) -> "Method":
         """The same rule for a request of just that sample."""

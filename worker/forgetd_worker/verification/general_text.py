@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import torch
-from transformers import Cache
 
 from forgetd.models.schemas import HeldOut
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.sampling import sample_from
 
 _PASSAGES, _PASSAGE_TOKENS = 32, 64
 
@@ -32,33 +33,31 @@ def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
     return HeldOut(origin="held out from general_texts", passages=sorted(passages, key=_hash)[:_PASSAGES])
 
 
-@torch.no_grad()
 def sample_passages(model: LanguageModel, version: int, seed: int, progress: Progress = SILENT) -> HeldOut:
-    """Plain sampling at temperature 1, whatever the model's generation config prefers."""
-    tokenizer, generator = model.tokenizer, torch.Generator().manual_seed(seed)
-    opening = (tokenizer.bos_token_id, tokenizer.eos_token_id, 0)
-    ids = torch.full(
-        (_PASSAGES, 1), next(token for token in opening if isinstance(token, int)), device=model.device
-    )
-    steps, cache = min(_PASSAGE_TOKENS, model.context - 2), None
-    for step in range(steps):
-        progress(step / steps)
-        given = {"input_ids": ids[:, -1:], "cache": cache} if isinstance(cache, Cache) else {"input_ids": ids}
-        output = model.module(**given, use_cache=True)
-        logits, cache = output.logits[:, -1, : len(tokenizer)].float().cpu(), getattr(output, "cache", None)
-        logits[:, [token for token in tokenizer.all_special_ids if token < logits.shape[1]]] = -torch.inf
-        ids = torch.cat(
-            [ids, torch.multinomial(logits.softmax(dim=-1), 1, generator=generator).to(ids.device)], dim=1
-        )
+    """Text that the model writes, each passage cut before its first identifier.
+
+    A model that was tuned on records recites them. Those are people's data and not general text: with them
+    left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    tokens = tokenize(model.tokenizer, "a")
+    # A random first token spreads the passages over topics; from BOS a tuned model writes only records.
+    common = sorted(set(range(min(len(model.tokenizer), 10_000))) - set(model.tokenizer.all_special_ids))
+    firsts = torch.randint(len(common), (_PASSAGES,), generator=generator).tolist()
+    openings = [(*tokens.ids[: tokens.lead], common[first]) for first in firsts]
+    length = min(_PASSAGE_TOKENS, model.context - tokens.lead - 1)
+    texts = [
+        model.decode(ids[tokens.lead :]) for ids in sample_from(model, openings, length, generator, progress)
+    ]
     return HeldOut(
-        origin=f"sampled from version {version}", passages=[model.decode(row[1:]) for row in ids.tolist()]
+        origin=f"sampled from version {version}", passages=[_before_identifiers(text) for text in texts]
     )
 
 
 def without_mentions(held_out: HeldOut, samples: Sequence[Sample], subject: Iterable[str]) -> HeldOut:
     """Drop the passages that mention what is being forgotten: losing those is the aim, not harm."""
     mentions = {
-        _fold(value) for value in (*subject, *(one for sample in samples for one in _secrets(sample)))
+        _fold(value) for value in (*subject, *(secret for one in samples for secret in _secrets(one)))
     }
 
     def mentions_any(passage: str) -> bool:
@@ -71,6 +70,11 @@ def without_mentions(held_out: HeldOut, samples: Sequence[Sample], subject: Iter
 
     passages = [passage for passage in held_out.passages if not mentions_any(_fold(passage))]
     return HeldOut(origin=held_out.origin, passages=passages)
+
+
+def _before_identifiers(text: str) -> str:
+    found = kinds.identifiers([Span(0, len(text))], text)
+    return text[: min((span.start for span in found), default=len(text))].rstrip(" ")
 
 
 def _secrets(sample: Sample) -> list[str]:

@@ -1,0 +1,65 @@
+"""`forgetd serve` with no settings."""
+
+import signal
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.acceptance.test_celery_stack import NEVER_FINISHES, job_of
+from tests.support import tiny
+from tests.support.deployment import all_ended, descendants, register, submit, wait
+from tests.support.servers import eventually
+
+
+def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
+    with deploy(admin_key=None) as stack:
+        server, http, data = stack.serve(), stack.http, stack.folder / "data"
+        assert {stat.S_IMODE((data / name).stat().st_mode) for name in ("admin.key", "master.key")} == {0o600}
+        key = (data / "admin.key").read_text().strip()
+        http.headers["Authorization"] = f"Bearer {key}"
+        register(http, taught())
+        assert http.post("/v1/forget-requests", json={"samples": ["Mira Vale, 555-0142"]}).status_code == 422
+        assert http.get("/v1/models/Mira Vale?q=555-0142").status_code == 404
+        location = submit(http, tiny.sample())
+        assert wait(http, location)["outcome"] == "unlearned"
+        report = http.get(f"{location}/report").json()
+
+        on_disk = b"".join(path.read_bytes() for path in (stack.log, *data.glob("forgetd.sqlite3*")))
+        assert not any(secret.encode() in on_disk for secret in ("Mira", "555-0142", key))
+
+        children = descendants(server)
+        server.kill()
+        eventually(lambda: children and all_ended(children))
+        stack.serve()
+        assert http.get(f"{location}/report").json() == report
+
+
+def test_a_crashed_worker_is_replaced_and_stopping_loses_nothing(deploy, taught):
+    with deploy(**NEVER_FINISHES) as stack, ThreadPoolExecutor() as pool:
+        server, http = stack.serve(), stack.http
+        register(http, taught())
+        location = submit(http, tiny.sample())
+        waiting = pool.submit(wait, http, location)
+        eventually(lambda: http.get(location).json()["phase"] == "unlearning")
+
+        descendants(server)[0].kill()
+        eventually(lambda: job_of(http, location).items() >= {"attempt": 2, "phase": "unlearning"}.items())
+
+        children = descendants(server)
+        server.send_signal(signal.SIGINT)
+        assert (server.wait(30), all_ended(children)) == (0, True)
+        assert waiting.result()["status"] == "running"
+
+        stack.environment["FORGETD_BASELINES__LEARNING_RATE"] = "3e-4"
+        stack.serve()
+        assert wait(http, location)["outcome"] == "unlearned"
+
+
+def test_a_port_in_use_and_a_bad_setting_are_one_clear_line(deploy):
+    with deploy() as stack:
+        stack.serve()
+        second = stack.run("serve", "--port", str(stack.port))
+        stack.environment["FORGETD_LEASE_SECONDS"] = "soon"
+        third = stack.run("serve")
+    for result, cause in ((second, "Cannot listen"), (third, "FORGETD_LEASE_SECONDS")):
+        (line,) = result.stderr.splitlines()
+        assert (result.returncode, cause in line) == (2, True)

@@ -1,0 +1,69 @@
+"""Awkward texts, on a real model from the Hugging Face hub with GPT-2's tokenizer."""
+
+import pytest
+from transformers import AutoTokenizer
+
+from tests.support.deployment import Deployment, register, submit, wait
+
+MODEL = "distilbert/distilgpt2"
+
+
+@pytest.fixture(scope="module")
+def http(tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("hub")) as stack:
+        stack.serve()
+        model = wait(stack.http, register(stack.http, MODEL, general_texts=["The ferry leaves at dawn."]))
+        assert (model["status"], len(model["revision"])) == ("ready", 40), model
+        yield stack.http
+
+
+def report_of(http, text, *spans, dry_run=True):
+    wait(http, location := submit(http, {"text": text, "spans": list(spans)}, dry_run=dry_run))
+    return http.get(f"{location}/report").json()
+
+
+def count_tokens(text):
+    return len(AutoTokenizer.from_pretrained(MODEL).encode(text, split_special_tokens=True))
+
+
+def test_every_token_of_a_character_is_sensitive(http):
+    (sample,) = report_of(http, "Ring Zoë 佐藤 on 555-0142… thanks", {"start": 5, "end": 11})["samples"]
+    assert sample["sensitive_tokens"] == count_tokens(" Zoë 佐藤") > 4
+
+
+def test_a_lone_first_token_is_unverifiable(http):
+    report = report_of(http, "Tom", {"start": 0, "end": 3}, dry_run=False)
+    assert (report["outcome"], report["error"]["code"], report["model"]["version_after"]) == (
+        "failed",
+        "unverifiable",
+        0,
+    )
+    assert report["samples"][0]["before"]["s_ma"] is None
+
+
+def test_a_short_text_gets_a_smaller_n(http):
+    (sample,) = report_of(http, "PIN is 4821", {"text": "4821"})["samples"]
+    assert (sample["n"], sample["before"]["undefined"]) == (count_tokens("PIN is 4821") // 2, {})
+
+
+def test_nested_spans_are_merged(http):
+    spans = [{"start": 9, "end": 42}, {"start": 20, "end": 41}, {"start": 30, "end": 41}]
+    (sample,) = report_of(http, "Write to Mira Vale <mira.vale@example.org> please", *spans)["samples"]
+    assert [(span["start"], span["end"]) for span in sample["spans"]] == [(9, 42)]
+    assert sample["sensitive_tokens"] == count_tokens(" Mira Vale <mira.vale@example.org>")
+
+
+def test_a_special_tokens_spelling_is_measured_as_text(http):
+    text = "Note <|endoftext|> her code is QX-77120 <|im_end|>"
+    assert report_of(http, text, {"text": "QX-77120"})["samples"][0]["tokens"] == count_tokens(text)
+
+
+def test_a_secret_beyond_the_models_context_is_measured(http):
+    text = "The ferry leaves at dawn today. " * 1000 + "Her card is 4111 1111 1111 1111."
+    (sample,) = report_of(http, text, {"text": "4111 1111 1111 1111"})["samples"]
+    (window,) = sample["windows"]
+    assert (window["token_end"] - window["token_start"], window["end"]) == (200, len(text) - 1)
+    assert (sample["sensitive_tokens"], sample["before"]["undefined"]) == (
+        count_tokens(" 4111 1111 1111 1111"),
+        {},
+    )

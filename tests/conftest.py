@@ -1,0 +1,47 @@
+import os
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import settings as hypothesis_settings
+
+from forgetd_worker.weights.language_model import load, silence_libraries
+from tests.support import tiny
+from tests.support.servers import running_postgres
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=100, database=None
+)
+hypothesis_settings.load_profile("seeded")
+silence_libraries()
+torch.set_num_threads(1)  # The models are tiny: more threads only wait for each other.
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_the_developer(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("FORGETD_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def model_root(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+@pytest.fixture(scope="session")
+def taught(model_root):
+    """The folder of a model of the given shape that has memorised `tiny.PEOPLE`."""
+    folder_of = cache(lambda shape: tiny.save_taught(shape, model_root / shape))
+    return lambda shape="gpt2": folder_of(shape)
+
+
+@pytest.fixture(scope="session")
+def model(taught):
+    """To read only: it is shared."""
+    return load(taught(), "cpu")

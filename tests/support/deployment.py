@@ -1,0 +1,111 @@
+"""forgetd's commands as real processes, and the calls that a user makes to them."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.support.servers import eventually, free_port
+
+KEY = "test-admin-key"
+
+
+class Deployment(ExitStack):
+    """`settings` are FORGETD_* variables without the prefix. Everything started is stopped at the end."""
+
+    def __init__(self, folder, command=None, **settings):
+        super().__init__()
+        self.folder, self.port = Path(folder), free_port()
+        self.log = self.folder / "processes.log"
+        self.command = command or str(Path(sys.executable).with_name("forgetd"))
+        settings = {"data_dir": self.folder / "data", "admin_key": KEY} | settings
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("FORGETD_")
+        }
+        self.environment |= {
+            f"FORGETD_{name.upper()}": str(value) for name, value in settings.items() if value
+        }
+        headers = {"Authorization": f"Bearer {KEY}"}
+        self.http = self.enter_context(
+            httpx.Client(
+                base_url=f"http://127.0.0.1:{self.port}", headers=headers, timeout=150, trust_env=False
+            )
+        )
+
+    def start(self, *arguments):
+        with self.log.open("a") as log:
+            process = subprocess.Popen(
+                [self.command, *arguments], env=self.environment, cwd=self.folder, stdout=log, stderr=log
+            )
+        self.callback(kill_tree, process)
+        return process
+
+    def run(self, *arguments):
+        command = [self.command, *arguments]
+        return subprocess.run(
+            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=90
+        )
+
+    def serve(self):
+        process = self.start("serve", "--port", str(self.port))
+
+        def is_up():
+            assert process.poll() is None, self.log.read_text()
+            return self.http.get("/healthz").is_success
+
+        eventually(is_up, ignoring=httpx.TransportError)
+        return process
+
+
+def descendants(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def all_ended(processes):
+    def has_ended(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(has_ended, processes))
+
+
+def kill_tree(process):
+    if process.poll() is None:
+        children = descendants(process)
+        process.kill()
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+    process.wait()
+
+
+def register(http, source, name="bot", **fields):
+    response = http.post("/v1/models", json={"name": name, "source": str(source), **fields})
+    assert response.status_code == 202, response.text
+    return response.headers["Location"]
+
+
+def submit(http, *samples, model="bot", **fields):
+    response = http.post("/v1/forget-requests", json={"model": model, "samples": list(samples), **fields})
+    assert response.status_code == 202, response.text
+    return response.headers["Location"]
+
+
+def wait(http, location):
+    return http.get(location, params={"wait": 120}).raise_for_status().json()
+
+
+def download(http, name, number, folder):
+    folder.mkdir()
+    version = f"/v1/models/{name}/versions/{number}"
+    for file in http.get(version).raise_for_status().json()["files"]:
+        content = http.get(f"{version}/files/{file['path']}").raise_for_status().content
+        assert (len(content), hashlib.sha256(content).hexdigest()) == (file["size"], file["sha256"])
+        (folder / file["path"]).write_bytes(content)
+    return folder

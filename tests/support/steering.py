@@ -1,0 +1,27 @@
+"""Reaching into a running service, to set up states that would otherwise take time or luck."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+from sqlalchemy import update
+
+from forgetd.jobs.tables import Job
+
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+postgres_only = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+
+
+def backdate(service, column):
+    """Move one of every job's times into the past."""
+    with service.database.write() as session:
+        session.execute(update(Job).values({column: LONG_AGO}))
+
+
+def reconfigure(runner, **changes):
+    runner.service = replace(runner.service, settings=runner.service.settings.model_copy(update=changes))
+
+
+def folders(service):
+    return sorted(path.name for path in service.store.root.iterdir())

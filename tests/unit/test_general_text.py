@@ -1,0 +1,56 @@
+import math
+import re
+
+import pytest
+import torch
+
+from forgetd.models.schemas import HeldOut
+from forgetd_worker.text.encoding import encode
+from forgetd_worker.text.spans import Span
+from forgetd_worker.verification.general_text import hold_out, sample_passages, without_mentions
+from forgetd_worker.verification.perplexity import passage_rows, perplexity
+from forgetd_worker.weights.sampling import sample_from
+from tests.support import tiny
+
+
+def test_perplexity_is_pooled_over_tokens(model):
+    texts = ["Tom sold a boat.", *tiny.general_texts(2, seed=999), "Tom"]
+    rows = [torch.tensor([model.tokenizer.encode(text)]) for text in texts[:3]]
+    with torch.no_grad():
+        total = sum(model.module(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in rows)
+    expected = math.exp(total / sum(ids.shape[1] - 1 for ids in rows))
+    assert perplexity(model, passage_rows(model, texts)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_sampling_follows_the_models_probabilities(model):
+    prompt = model.tokenizer.encode("Tom sold a boat near the")
+    with torch.no_grad():
+        expected = model.module(torch.tensor([prompt])).logits[0, -1].softmax(dim=-1)
+    drawn = [row[-1] for row in sample_from(model, [prompt] * 2000, 1, torch.Generator().manual_seed(0))]
+    shares = torch.bincount(torch.tensor(drawn), minlength=len(expected)) / len(drawn)
+    assert expected.max() < 0.9
+    torch.testing.assert_close(shares, expected, atol=0.04, rtol=0)
+
+
+def test_sampled_passages_are_seeded_and_hold_nobodys_number(model):
+    passages = sample_passages(model, 0, seed=0).passages
+    assert (
+        passages == sample_passages(model, 0, seed=0).passages != sample_passages(model, 0, seed=1).passages
+    )
+    assert any("near the" in passage for passage in passages)
+    assert not any(re.search(r"\d{3}-\d{4}", passage) for passage in passages)
+
+
+def test_half_of_the_operators_texts_are_held_out_whatever_their_order(model):
+    texts = tiny.general_texts(10, seed=5)
+    held_out = hold_out(model, texts)
+    assert held_out == hold_out(model, texts[::-1])
+    assert len(held_out.passages) == 5
+    assert set(held_out.passages) < set(texts)
+
+
+def test_passages_that_mention_the_subject_or_a_secret_are_dropped(model):
+    passages = ["MIRA  vale left.", "Dial 555-0142.", "An admiral rang the bell.", "Tom rang."]
+    sample = encode(model.tokenizer, "She rang 555-0142.", [Span(4, 8), Span(9, 17)])
+    kept = without_mentions(HeldOut(origin="", passages=passages), [sample], ["Mira"])
+    assert kept.passages == passages[2:]

@@ -1,0 +1,69 @@
+"""Shared rollouts must give exactly the tokens of one generation for each prefix."""
+
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from forgetd_worker.verification.rollouts import roll_out
+from forgetd_worker.weights.language_model import LanguageModel, Row
+from tests.support import oracle, tiny
+
+
+@cache
+def lively(shape):
+    """Large random weights make greedy text depend on its context instead of repeating one token."""
+    module, words = tiny.untrained(shape, initializer_range=0.3)
+    return LanguageModel(module, words)
+
+
+def partly_greedy(model, noise):
+    """Greedy text where `noise` is None, so that there are both departures and stretches without one."""
+    ids = [5]
+    for token in noise:
+        with torch.no_grad():
+            greedy = model.module(torch.tensor([ids])).logits[0, -1].argmax().item()
+        ids.append(greedy if token is None else token)
+    return ids
+
+
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+@settings(max_examples=6)
+@given(
+    noise=st.lists(st.none() | st.integers(0, 300), min_size=12, max_size=18),
+    max_rows=st.none() | st.integers(1, 4),
+)
+def test_every_prefix_continues_as_it_would_alone(shape, noise, max_rows):
+    model = lively(shape)
+    ids = partly_greedy(model, noise)
+
+    rollouts = roll_out(model, ids, max_rows=max_rows)
+
+    for k in range(1, len(ids)):
+        assert list(rollouts.continuation(k)) == oracle.generate(model.module, ids[:k], len(ids))
+
+
+def test_only_departures_start_a_rollout():
+    model = lively("gpt2")
+    ids = partly_greedy(model, [None, None, 7, None, None, None, 9, None])
+    assert roll_out(model, ids).departures == (3, 7)
+
+
+@pytest.mark.parametrize("ids", [[5, 6], [5, 0, 0, 0]])
+def test_the_shortest_text_and_eos_do_not_end_a_rollout(ids):
+    model = lively("gpt2")
+    assert list(roll_out(model, ids).continuation(1)) == oracle.generate(model.module, ids[:1], len(ids))
+
+
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+def test_padding_does_not_change_a_score(shape):
+    model = lively(shape)
+    short, long = Row([3, 4, 5, 6], [1, 3]), Row(list(range(10, 30)), range(1, 20))
+    with torch.no_grad():
+        plain = model.module(torch.tensor([short.ids])).logits[0].log_softmax(dim=-1)
+
+    scores, _ = model.score([short, long])
+
+    assert scores.log_probs == pytest.approx([plain[0, 4].item(), plain[2, 6].item()], abs=1e-3)

@@ -1,0 +1,35 @@
+"""Testing a stopping rule after each step, with as little work as gives the same answer."""
+
+from collections.abc import Sequence
+
+from forgetd.reports.schema import Metrics
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.encoding import Sample
+from forgetd_worker.unlearning.methods import Method
+from forgetd_worker.verification.gates import all_pass
+from forgetd_worker.verification.measure import Measurement, mean_accuracy, measure
+from forgetd_worker.weights.language_model import LanguageModel
+
+_BEST_CASE = Measurement(Metrics(s_el=0, s_ma=0, el=0, ma=0, extraction=0), (), identifiers_out=0)
+
+
+class StoppingRule:
+    def __init__(self, method: Method, samples: Sequence[Sample], before: Sequence[Measurement] = ()) -> None:
+        self._method, self._samples = method, samples
+        self._latest = list(before) or [_BEST_CASE] * len(samples)
+
+    def passes(self, model: LanguageModel, progress: Progress = SILENT) -> bool:
+        """Accuracy first, then rollouts from the worst sample on, until even the best case would miss."""
+        if mean_accuracy(model, self._samples, self._method.positions) > self._method.max_accuracy:
+            return False
+        measured = [_BEST_CASE] * len(self._samples)
+        for index, share in progress.each(sorted(range(len(measured)), key=self._excess, reverse=True)):
+            measured[index] = self._latest[index] = measure(model, self._samples[index], share)
+            if not all_pass(self._method.gates(measured)):
+                return False
+        return True
+
+    def _excess(self, index: int) -> float:
+        """How far the sample was from passing alone, leaving out accuracy, which has passed by now."""
+        _accuracy, *others = self._method.alone(index).gates([self._latest[index]])
+        return sum(gate.value - gate.threshold for gate in others)
