@@ -1,0 +1,29 @@
+# Two targets: `api`, which has no torch, and `worker`.
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY app app
+COPY worker worker
+COPY migrations migrations
+RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels .
+
+FROM python:3.11-slim AS base
+RUN useradd --uid 10001 --create-home forgetd && install -d -o forgetd -g forgetd /data /cache /models
+ENV FORGETD_DATA_DIR=/data FORGETD_MODEL_ROOTS=/models HF_HOME=/cache PYTHONUNBUFFERED=1
+WORKDIR /home/forgetd
+
+FROM base AS worker
+COPY constraints.txt /opt/constraints.txt
+# torch gets a layer of its own, so that a change to forgetd does not download it again.
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt torch
+COPY --from=build /wheels /opt/wheels
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt "$(echo /opt/wheels/*.whl)[worker]"
+USER forgetd
+CMD ["forgetd", "worker"]
+
+FROM base AS api
+COPY --from=build /wheels /opt/wheels
+RUN pip install --no-cache-dir /opt/wheels/*.whl
+USER forgetd
+EXPOSE 8000
+CMD ["forgetd", "serve", "--host", "0.0.0.0", "--port", "8000"]
