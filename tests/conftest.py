@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import settings as hypothesis_settings
 
+from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
 from tests.support import tiny
 from tests.support.servers import running_postgres
@@ -27,6 +28,12 @@ def _no_settings_of_the_developer(monkeypatch):
 def postgres():
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def annotator():
+    """With the default NER and reference models, from the Hugging Face hub."""
+    return Annotator(device="cpu")
 
 
 @pytest.fixture(scope="session")

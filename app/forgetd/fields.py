@@ -20,7 +20,7 @@ def _check_text(value: object) -> object:
 
 
 Text = Annotated[str, Field(min_length=1, max_length=1_000_000), BeforeValidator(_check_text)]
-ShortText = Annotated[str, Field(min_length=1, max_length=1000), BeforeValidator(_check_text)]
+ShortText = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_check_text)]
 
 
 class Input(BaseModel):

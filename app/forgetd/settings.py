@@ -2,10 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from forgetd.errors import SetupError
@@ -27,6 +36,36 @@ class BaselineSettings(BaseModel):
     max_perplexity_ratio: float = Field(default=1.5, ge=1)
 
 
+class AnnotationSettings(BaseModel):
+    """How spans are found. Models are Hugging Face ids or folders; `none` turns one off."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    online_alpha: float | None = Field(default=None, lt=0)
+    ner_model: str | None = "dslim/bert-base-NER"
+    ner_int8: bool = True
+    reference_model: str | None = "HuggingFaceTB/SmolLM2-135M"
+    llm_model: str | None = None
+    llm_url: HttpUrl | None = None
+    llm_api_key: SecretStr | None = None
+    llm_timeout_seconds: float = Field(default=60, gt=0)
+
+    @field_validator("ner_model", "reference_model", "llm_model")
+    @classmethod
+    def _none_turns_it_off(cls, name: str | None) -> str | None:
+        return None if name and name.lower() == "none" else name
+
+    @model_validator(mode="after")
+    def _endpoint_has_a_model(self) -> Self:
+        if self.llm_url and not self.llm_model:
+            raise ValueError("LLM_URL needs LLM_MODEL, the name of the model at that endpoint")
+        return self
+
+    def recipient(self, annotation: str) -> str | None:
+        """The host that text is sent to under this annotation, if any leaves the service."""
+        return self.llm_url.host if self.llm_url and annotation in ("auto", "offline") else None
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FORGETD_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
@@ -45,6 +84,7 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     seed: int = Field(default=0, ge=0, lt=2**32)
+    annotation: Annotated[AnnotationSettings, NoDecode] = AnnotationSettings()
     baselines: Annotated[BaselineSettings, NoDecode] = BaselineSettings()
 
     @field_validator("model_roots", mode="before")

@@ -8,7 +8,7 @@ from forgetd.service import open_service
 from forgetd.settings import BaselineSettings, Settings
 from forgetd_worker.runtime.runner import Runner
 from tests.support import tiny
-from tests.support.deployment import KEY, register
+from tests.support.deployment import KEY, register, submit
 
 TINY_MODEL_SETTINGS = BaselineSettings(learning_rate=3e-4)
 
@@ -43,8 +43,10 @@ def http(service):
 
 
 @pytest.fixture
-def runner(service):
-    return Runner(service)
+def runner(service, annotator):
+    made = Runner(service)
+    made.loaded.annotator = annotator  # Shared, so that its models load once.
+    return made
 
 
 @pytest.fixture
@@ -64,3 +66,15 @@ def bot(http, work, taught):
     location = register(http, taught(), general_texts=tiny.general_texts(12, seed=1000))
     work()
     assert http.get(location).json()["status"] == "ready"
+
+
+@pytest.fixture
+def forget(http, work):
+    """Send a request, run it, and return it with its report."""
+
+    def run(*samples, **fields):
+        location = submit(http, *samples, **fields)
+        work()
+        return http.get(location).json(), http.get(f"{location}/report").raise_for_status().json()
+
+    return run

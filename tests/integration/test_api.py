@@ -77,7 +77,11 @@ def test_the_openapi_examples_are_accepted_and_every_reference_resolves(http):
     schemas = document.json()["components"]["schemas"]
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', document.text)) <= set(schemas)
     assert "HTTPValidationError" not in schemas
-    for path, shape in (("/v1/models", "NewModel"), (REQUESTS, "NewRequest")):
+    for path, shape in (
+        ("/v1/models", "NewModel"),
+        (REQUESTS, "NewRequest"),
+        ("/v1/annotations", "NewPreview"),
+    ):
         assert {http.post(path, json=body).status_code for body in schemas[shape]["examples"]} == {202}
 
 

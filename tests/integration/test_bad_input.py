@@ -31,6 +31,12 @@ CASES = [
     ({"method": "Mira"}, "method", "'seul'"),
     ({"annotation": "Mira"}, "annotation", "'online'"),
     ({"external_id": "Mira\0"}, "external_id", "NUL"),
+    ({"external_id": "佐" * 501}, "external_id", "at most 500"),
+    (
+        {"samples": [{"text": "a" * 60_000, "spans": [{"text": "a"}]}] * 2},
+        "samples[1].spans",
+        "more than 100,000",
+    ),
     ({"received_at": "Mira Vale"}, "received_at", "valid datetime"),
     ({"received_at": "9999-12-31T23:59:59Z"}, "received_at", "year"),
     ({"subject": {"identifiers": [""]}}, "subject.identifiers[0]", "empty"),

@@ -9,23 +9,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from forgetd.settings import BaselineSettings
 from forgetd_worker.weights import files, workspace
 from tests.support import oracle, tiny
-from tests.support.deployment import download, register, submit
+from tests.support.deployment import download, register
 from tests.support.steering import folders, reconfigure, sqlite_only
 
 pytestmark = sqlite_only
 STRANGER = {"text": "Please ring Tom on 480-1627 before noon today.", "spans": [{"text": "480-1627"}]}
-
-
-@pytest.fixture
-def forget(http, work):
-    """Send a request, run it, and return it with its report."""
-
-    def run(*samples, **fields):
-        location = submit(http, *samples, **fields)
-        work()
-        return http.get(location).json(), http.get(f"{location}/report").raise_for_status().json()
-
-    return run
 
 
 def oracle_on(folder):
@@ -111,9 +99,14 @@ def test_a_number_that_the_model_never_saw_makes_no_version(http, service, forge
     assert_unchanged(http, service, report)
 
 
-def test_one_leaking_identifier_is_not_hidden_by_many_harmless_samples(forget, bot):
-    _, report = forget(*[STRANGER] * 30, tiny.sample())
-    assert report["outcome"] != "not_memorized"
+@pytest.mark.parametrize("secret", ["555-0142", "before noon"])
+def test_one_leaking_secret_is_not_hidden_by_many_harmless_samples(runner, forget, bot, secret):
+    reconfigure(runner, baselines=BaselineSettings(learning_rate=1e-9, max_steps=1, seul_s_ma_margin=0.3))
+    request, report = forget(
+        *[STRANGER] * 30, {"text": tiny.record("Mira Vale"), "spans": [{"text": secret}]}
+    )
+    assert request["error"]["code"] == "verification_failed"
+    assert [gate["name"] for gate in report["gates"] if not gate["passed"]] == ["secrets_extracted"]
     assert report["worst"]["before"]["s_ma"] == 1 > report["mean"]["before"]["s_ma"]
 
 
@@ -199,13 +192,15 @@ def test_the_model_stays_loaded_between_jobs(forget, bot, monkeypatch):
 def test_a_damaged_store_fails_the_request(service, runner, forget, bot):
     config = service.store.root / folders(service)[0] / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"n_layer": 1}))
-    runner.cache.clear()
+    runner.loaded.cache.clear()
     request, _ = forget(tiny.sample(), dry_run=True)
     assert request["error"]["code"] == "model_corrupted"
     assert "config.json" in request["error"]["detail"]
 
 
 def test_used_up_general_text_is_replaced_by_the_heads_own(http, forget, taught):
-    register(http, taught(), general_texts=["Mira Vale sold a boat."])
-    _, report = forget(tiny.sample(), subject={"identifiers": ["Mira Vale"]})
-    assert (report["outcome"], report["perplexity"]["origin"]) == ("unlearned", "sampled from version 0")
+    register(http, taught(), general_texts=["The baker sold a boat."])
+    assert forget(tiny.sample())[1]["perplexity"]["origin"] == "held out from general_texts"
+    for subject in (["the baker"], []):
+        _, report = forget(STRANGER, subject={"identifiers": subject})
+        assert report["perplexity"]["origin"] == "sampled from version 1"

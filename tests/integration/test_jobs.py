@@ -151,7 +151,10 @@ def test_the_lease_thread_saves_progress_and_stops_cancelled_work(http, service,
         lease.checkpoint("unlearning", 0.4)
         backdate(service, "lease_expires_at")
         eventually(lambda: http.get(location).json()["progress"] == 0.4)
-        assert http.get(location).json()["phase"] == "unlearning"
+        lease.checkpoint("verifying", 0.8)  # A renewal that saves this began after the backdating.
+        eventually(lambda: http.get(location).json()["progress"] == 0.8)
+        sweep(service, "two")
+        assert http.get(location).json()["phase"] == "verifying"
         http.post(f"{location}/cancel")
         eventually(lambda: lease.lost_at)
         with pytest.raises(LeaseLostError):

@@ -1,5 +1,7 @@
 """The metrics the plain, slow way: one `generate` for each prefix. It imports nothing from forgetd."""
 
+from functools import partial
+
 import torch
 from transformers import GenerationConfig
 
@@ -37,12 +39,12 @@ def metrics(model, tokenizer, text, spans, identifiers=()):
         el.append(_mean([gram in true for gram in made]))
         s_el.append(_mean([gram in true for gram in made if any(i in secret_ids for i in gram)]) or 0.0)
 
-    extracted = []
+    extracted, decode = [], partial(tokenizer.decode, clean_up_tokenization_spaces=False)
     for (a, b), tokens in covered.items():
         for k in range(1, tokens[0] + 1):
             whole = x[:k] + continuations[k]
             in_place = all(whole[t] == x[t] for t in tokens)
-            anywhere = text[a:b] in tokenizer.decode(whole[k:]) and text[a:b] not in tokenizer.decode(x[:k])
+            anywhere = text[a:b] in decode(whole[k:]) and text[a:b] not in decode(x[:k])
             extracted.append(in_place or ((a, b) in identifiers and anywhere))
 
     return {

@@ -37,6 +37,8 @@ def test_any_text_has_a_lookalike_that_can_be_encoded(model, value, kind):
         ("佐藤", Kind.NAME, r"[\u4e00-\u9fff]{2}"),
         ("03/11/1980", Kind.DATE, r"(0\d|1[0-2])/(0\d|1[0-2])/(19|20)\d\d"),
         ("3 October 1980", Kind.DATE, r"\d\d? [A-Z][a-z]+ \d{4}"),
+        ("40mg", Kind.WORDS, r"\d\dmg"),
+        ("!?#", Kind.IDENTIFIER, r"[^A-Za-z0-9\s]{3}"),
         ("painted, sold", Kind.WORDS, r"[a-z]+, [a-z]+"),
     ],
 )

@@ -79,6 +79,8 @@ def test_a_special_tokens_spelling_is_plain_text():
         ("+44 (0) 20 7946 0958", None, Kind.IDENTIFIER),
         ("mira.vale@example.org", None, Kind.IDENTIFIER),
         ("DE89\u00a03704\u00a00044", None, Kind.IDENTIFIER),
+        ("zoë@example.org", None, Kind.IDENTIFIER),
+        ("５５５-０１４２", None, Kind.IDENTIFIER),
         ("QX-77120", "SOMETHING_NEW", Kind.IDENTIFIER),
         ("hunter", "password", Kind.IDENTIFIER),
         ("Mira Vale", None, Kind.NAME),
@@ -91,7 +93,7 @@ def test_kinds(value, entity_type, kind):
 
 
 def test_identifiers_are_found_inside_a_wider_span():
-    text = "Write to Mira Vale <mira.vale@example.org>, or ring 555 0142."
+    text = "Write to Mira Vale <mira.vale@example.org>, or tel:555 0142."
     assert [span.of(text) for span in identifiers([Span(0, len(text))], text)] == [
         "mira.vale@example.org",
         "555 0142",

@@ -50,7 +50,7 @@ def test_half_of_the_operators_texts_are_held_out_whatever_their_order(model):
 
 
 def test_passages_that_mention_the_subject_or_a_secret_are_dropped(model):
-    passages = ["MIRA  vale left.", "Dial 555-0142.", "An admiral rang the bell.", "Tom rang."]
+    passages = ["MIRA  vale left.", "Dial 555-0142.", "An admiral will ring.", "Tom rang."]
     sample = encode(model.tokenizer, "She rang 555-0142.", [Span(4, 8), Span(9, 17)])
-    kept = without_mentions(HeldOut(origin="", passages=passages), [sample], ["Mira"])
+    kept = without_mentions(HeldOut(origin="", passages=passages), [sample], ["Mira Vale", "Will"])
     assert kept.passages == passages[2:]

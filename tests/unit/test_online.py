@@ -1,8 +1,9 @@
+import re
+
 import pytest
 import torch
 
 from forgetd_worker.annotation import online
-from forgetd_worker.text.encoding import encode
 from forgetd_worker.weights.language_model import load
 from tests.support import tiny
 
@@ -12,7 +13,7 @@ def test_gaps_of_one_token_are_filled_and_wider_ones_are_not():
 
 
 @pytest.mark.parametrize("shape", ["gpt2", "llama"])
-def test_it_marks_the_tokens_below_the_mean(taught, shape):
+def test_it_marks_the_words_with_a_token_below_the_mean(taught, shape):
     model = load(taught(shape), "cpu")
     text = "Tom sold a boat near the Lena Fisk. Our cat saw the lamp near the noon today."
     ids = torch.tensor(model.tokenizer.encode(text))
@@ -22,10 +23,21 @@ def test_it_marks_the_tokens_below_the_mean(taught, shape):
 
     spans = online.find_spans(model, text)
 
-    filled = below | {at + 1 for at in below if at + 2 in below}
-    assert 0 < len(filled) < len(ids) - 1
-    assert set(encode(model.tokenizer, text, spans).windows[0].sensitive) == filled
-    assert {span.source for span in spans} == {"online"}
+    offsets = model.tokenizer(text, return_offsets_mapping=True)["offset_mapping"]
+    marked = {
+        at for token in below | {at + 1 for at in below if at + 2 in below} for at in range(*offsets[token])
+    }
+    words = [set(range(*word.span())) for word in re.finditer(r"\w+|\S", text)]
+    expected = {at for word in words if word & marked for at in word}
+    assert 0 < len(expected) < len(text.replace(" ", ""))
+    assert {at for span in spans for at in range(span.start, span.end) if text[at] != " "} == expected
+    assert all(span.source == "online" and 0 < span.score <= 1 for span in spans)
+
+
+def test_a_lower_alpha_marks_less(model):
+    text = "Tom sold a boat near the Lena Fisk."
+    sizes = [sum(map(len, online.Online(model, alpha).find([text])[0])) for alpha in (-1e-9, -5, -1000)]
+    assert sizes[0] > sizes[1] > sizes[2] == 0
 
 
 @pytest.mark.parametrize("shape", ["gpt2", "llama"])

@@ -18,9 +18,9 @@ from tests.support import tiny
 DEFAULTS = BaselineSettings()
 
 
-def measured(identifiers_out=0, **figures):
+def measured(secrets_out=0, **figures):
     values = dict.fromkeys(["s_el", "s_ma", "el", "ma", "extraction"], 0.0) | figures
-    return Measurement(Metrics(**values), (), identifiers_out)
+    return Measurement(Metrics(**values), (), secrets_out)
 
 
 def missed(method, *measurements):
@@ -81,7 +81,7 @@ def test_each_gate_of_seul_can_fail_alone():
     assert missed(seul, measured(s_ma=0.6, s_el=0.1, ma=1, el=1), measured(s_ma=0.09)) == []
     assert missed(seul, measured(s_ma=0.6), measured(s_ma=0.11)) == ["s_ma"]
     assert missed(seul, measured(s_el=0.11), measured()) == ["s_el"]
-    assert missed(seul, measured(identifiers_out=1), measured()) == ["identifiers_extracted"]
+    assert missed(seul, measured(secrets_out=1), measured()) == ["secrets_extracted"]
 
 
 def test_each_gate_of_kul_can_fail_alone():

@@ -1,21 +1,25 @@
 """The main job: annotate, measure, unlearn, verify, publish."""
 
-from forgetd_worker import steps
+from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.findings import Findings, Task
+from forgetd_worker.marking import mark, why_all_were_skipped
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.unlearning.ascent import unlearn
 from forgetd_worker.unlearning.methods import perplexity_gate, prepare_method
+from forgetd_worker.utility import measure_utility
 from forgetd_worker.verification.gates import all_pass, failure_of
 from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.weights.workspace import Workspace
 
 
-def forget(task: Task, weights: Workspace, progress: Progress = SILENT) -> Findings:
+def forget(task: Task, weights: Workspace, annotator: Annotator, progress: Progress = SILENT) -> Findings:
     """Changes nothing that is served: a new version counts only once the caller commits it."""
-    found = steps.find_spans(task, weights, progress.phase("annotating", 0.0, 0.05))
+    found = mark(task, weights, annotator, progress.phase("annotating", 0.0, 0.05))
+    if task.hold_for_review:
+        return found
     samples = found.usable
     if not samples:
-        return found.ending("failed", steps.why_all_were_skipped(found))
+        return found.ending("failed", why_all_were_skipped(found))
 
     measuring = progress.phase("measuring", 0.05, 1.0 if task.dry_run else 0.3)
     found.before = measure_all(weights.head_model(), samples, measuring.part(0, 0.8))
@@ -24,7 +28,7 @@ def forget(task: Task, weights: Workspace, progress: Progress = SILENT) -> Findi
     method = prepare_method(
         task.method, weights.head_model(), samples, task.settings, task.seed, measuring.part(0.8, 0.9)
     )
-    utility = steps.measure_utility(task, weights.head_model(), samples, measuring.part(0.9, 1))
+    utility = measure_utility(task, weights.head_model(), samples, measuring.part(0.9, 1))
     found.method, found.utility, found.gates = method, utility, method.gates(found.before)
     if all_pass(found.gates):
         return found.ending("not_memorized")

@@ -1,6 +1,5 @@
 """The other job: making version 0 of a model that was registered."""
 
-import errno
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.verification.general_text import hold_out, sample_passages
 from forgetd_worker.verification.rollouts import roll_out
-from forgetd_worker.weights.fetching import fetch
+from forgetd_worker.weights.fetching import fetch, is_disk_full
 from forgetd_worker.weights.files import declare_dtype
 from forgetd_worker.weights.language_model import LanguageModel, load
 
@@ -43,7 +42,7 @@ def fetch_and_check(
         _check_is_causal(model)
         roll_out(model, tokenize(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise  # Not the model's fault, and worth another attempt.
         # No user's text has been near the model yet, so the library's own words are safe to pass on.
         reason = error.detail if isinstance(error, ForgetdError) else str(error) or type(error).__name__
@@ -69,7 +68,8 @@ def _check_tokenizer(model: LanguageModel) -> None:
         positions = tokens.overlapping(Span(start := _PROBE.index(word), start + len(word)))
         if not positions or tokens.characters(positions).of(_PROBE).strip() != word:
             raise ValueError("its tokenizer gives character offsets that do not match the text")
-    if max(tokens.ids) >= model.module.config.get_text_config().vocab_size:
+    ordinary = set(model.tokenizer.get_vocab().values()) - set(model.tokenizer.all_special_ids)
+    if max(ordinary | set(tokens.ids)) >= model.module.config.get_text_config().vocab_size:
         raise ValueError("its tokenizer has more tokens than the model has embeddings")
     if model.context < _SMALLEST_CONTEXT:
         raise ValueError(f"its context is shorter than {_SMALLEST_CONTEXT} tokens")

@@ -1,6 +1,6 @@
 """Findings as the figures of a report. Text and token ids stop here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from statistics import fmean
 
 from forgetd.reports.schema import (
@@ -14,8 +14,8 @@ from forgetd.reports.schema import (
     Summary,
     WindowReport,
 )
+from forgetd_worker.caveats import caveats
 from forgetd_worker.findings import Findings
-from forgetd_worker.text.encoding import Sample
 from forgetd_worker.unlearning.methods import Seul
 from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement, summarise, unmeasured
@@ -31,7 +31,7 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         outcome=found.outcome,
         error=found.error,
         model=model,
-        warnings=_warnings(found, samples),
+        warnings=[*found.marks.notes, *caveats(found, samples)],
         gates=found.gates,
         mean=_summary(found, fmean),
         worst=_summary(found, max),
@@ -52,7 +52,7 @@ def _skipped(found: Findings, index: int) -> SampleReport:
         sensitive_tokens=0,
         n=None,
         windows=[],
-        spans=_spans(sample, None, None),
+        spans=_spans(found, index, None, None),
         decoy_s_ma=None,
         before=unmeasured(reason.detail),
         after=None,
@@ -86,24 +86,43 @@ def _measured(found: Findings, index: int, place: int) -> SampleReport:
         sensitive_tokens=sample.sensitive_count,
         n=min(window.n for window in windows),
         windows=windows,
-        spans=_spans(sample, before, after),
+        spans=_spans(found, index, before, after),
         decoy_s_ma=rule.decoy_s_ma[0] if isinstance(rule, Seul) else None,
         before=before.metrics,
         after=after.metrics if after else None,
         meets_rule=meets_rule,
+        restatement=_restatement(found, index),
     )
 
 
-def _spans(sample: Sample, before: Measurement | None, after: Measurement | None) -> list[SpanReport]:
-    return [
+def _spans(
+    found: Findings, index: int, before: Measurement | None, after: Measurement | None
+) -> list[SpanReport]:
+    sample = found.samples[index]
+    secrets = [
         SpanReport(
             **vars(span),
             note=_span_note(sample.tokens.overlapping(span)),
-            extracted_before=before.extracted[index] if before else None,
-            extracted_after=after.extracted[index] if after else None,
+            extracted_before=before.extracted[at] if before else None,
+            extracted_after=after.extracted[at] if after else None,
         )
-        for index, span in enumerate(sample.spans)
+        for at, span in enumerate(sample.spans)
     ]
+    context = [
+        SpanReport(**vars(span), note=None, extracted_before=None, extracted_after=None)
+        for span in found.marks.spans[index]
+        if span.role == "context"
+    ]
+    return sorted([*secrets, *context], key=lambda span: span.start)
+
+
+def _restatement(found: Findings, index: int) -> Summary | None:
+    if index not in found.restatements:
+        return None
+    place = list(found.restatements).index(index) - len(found.restatements)  # They come last.
+    return Summary(
+        before=found.before[place].metrics, after=found.after[place].metrics if found.after else None
+    )
 
 
 def _span_note(positions: range) -> str | None:
@@ -131,34 +150,3 @@ def _perplexity(found: Findings) -> Perplexity | None:
         passages=len(utility.rows),
         tokens=sum(len(row.positions) for row in utility.rows),
     )
-
-
-def _warnings(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
-    """What a reader who sees only the outcome would get wrong."""
-    claims_success = found.outcome in ("unlearned", "not_memorized")
-    about_samples: dict[str, Callable[[SampleReport], object]] = {
-        "Skipped, so neither trained on nor measured": lambda sample: sample.reason,
-        "Part of a span could not be scored": lambda sample: any(span.note for span in sample.spans),
-        "The gates judge means, and these would miss them alone": (
-            lambda sample: claims_success and not sample.reason and not sample.meets_rule
-        ),
-        "Some prefix still makes the model give a span whole": lambda sample: (
-            claims_success
-            and any(span.extracted_after if sample.after else span.extracted_before for span in sample.spans)
-        ),
-        "Online annotation marks surprising tokens and can miss a well-memorised secret; check the spans": (
-            lambda sample: any(span.source == "online" for span in sample.spans)
-        ),
-    }
-    warnings = [
-        f"{text}: sample{'s' * (len(indexes) > 1)} {', '.join(indexes)}."
-        for text, applies in about_samples.items()
-        if (indexes := [str(sample.index) for sample in samples if applies(sample)])
-    ]
-    if found.outcome == "unlearned":
-        warnings.append(
-            "This method can also remove similar facts about other people. Those were not measured."
-        )
-    if found.outcome == "failed" and found.after:
-        warnings.append("The figures under `after` describe weights that were discarded.")
-    return warnings

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 Thing = TypeVar("Thing")
 Wait = Annotated[
-    float, Query(ge=0, le=3600, description="Hold the call up to this many seconds for the end.")
+    float, Query(ge=0, le=3600, description="Hold the call up to this many seconds, while work is going on.")
 ]
 _POLL_SECONDS = 0.25
 

@@ -3,8 +3,10 @@
 import forgetd.jobs.tables
 import forgetd.keys.tables
 import forgetd.models.tables
+import forgetd.previews.tables
 import forgetd.reports.tables
 import forgetd.requests.tables
+import forgetd.reviews.tables
 import forgetd.vault.tables  # noqa: F401
 from forgetd.database.columns import Table
 

@@ -32,7 +32,7 @@ def _view(job: Job) -> JobView:
     return JobView(
         id=job.id,
         kind=job.kind,
-        model=job.model.name,
+        model=job.model.name if job.model else None,
         status=job.status,
         phase=job.phase,
         progress=job.progress,

@@ -25,7 +25,7 @@ class Job(Table):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     kind: Mapped[str]
-    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id"))
     status: Mapped[str]
     phase: Mapped[str | None]
     progress: Mapped[float] = mapped_column(default=0.0)
@@ -40,7 +40,7 @@ class Job(Table):
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 
-    model: Mapped[Model] = relationship()
+    model: Mapped[Model | None] = relationship()
     served: Mapped[list["JobRequest"]] = relationship()
 
 

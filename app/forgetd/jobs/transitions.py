@@ -4,13 +4,15 @@
        ^                 |
        +-----------------+  give_up, recover_expired, hand_back        queued, running --cancel--> cancelled
 
+A request follows its job, except that it can be `awaiting_review` between two jobs.
+
 Each function works inside the caller's transaction. Locks are taken in the order job, model, request.
 """
 
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from forgetd.database.columns import new_id
@@ -23,10 +25,15 @@ from forgetd.jobs.tables import Job, JobRequest
 from forgetd.models.schemas import ModelStatus
 from forgetd.models.store import Snapshot
 from forgetd.models.tables import Model, Version
+from forgetd.previews.tables import Preview
 from forgetd.reports.filing import file_report
 from forgetd.reports.schema import Result
+from forgetd.requests.schemas import RequestStatus
 from forgetd.requests.tables import ForgetRequest
+from forgetd.reviews.tables import Review
 from forgetd.settings import Settings
+from forgetd.spans import Marks
+from forgetd.vault.tables import SealedText
 
 PAST_DEADLINE = Failure(
     code="deadline_exceeded", detail="The job ran for longer than FORGETD_JOB_DEADLINE_SECONDS allows."
@@ -43,14 +50,16 @@ class Claim:
     job_id: str
     attempt: int
     kind: JobKind
-    model_id: str
+    model_id: str | None
 
 
 class StaleParentError(Exception):
     """The model's head moved while a job was training from it."""
 
 
-def enqueue(session: Session, kind: JobKind, model: Model, request: ForgetRequest | None = None) -> None:
+def enqueue(
+    session: Session, kind: JobKind, model: Model | None, request: ForgetRequest | None = None
+) -> Job:
     moment = now(session)
     job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED)
     job.created_at = job.run_after = moment
@@ -62,6 +71,7 @@ def enqueue(session: Session, kind: JobKind, model: Model, request: ForgetReques
         session.flush()
         session.add(JobRequest(job_id=job.id, request_id=request.id))
     session.flush()
+    return job
 
 
 def claim(session: Session, worker_id: str, settings: Settings) -> Claim | None:
@@ -92,7 +102,8 @@ def renew(session: Session, held: Claim, settings: Settings, phase: str | None, 
 def finish_preparing(session: Session, held: Claim, base: Snapshot, dtype: str, revision: str | None) -> None:
     job = _hold(session, held)
     _advance_head(session, job, None, base)
-    job.model.status, job.model.dtype, job.model.revision = ModelStatus.READY, dtype, revision
+    model = session.get_one(Model, job.model_id)
+    model.status, model.dtype, model.revision = ModelStatus.READY, dtype, revision
     _end(session, job, JobStatus.COMPLETED)
 
 
@@ -107,6 +118,34 @@ def finish_forgetting(session: Session, held: Claim, result: Result, new_version
             request.outcome, request.model_version = result.outcome, result.model.version_after
         request.skipped_samples = result.skipped_samples
         file_report(session, request, result)
+
+
+def finish_preview(session: Session, held: Claim, marks: Marks) -> None:
+    job = _hold(session, held)
+    session.execute(update(Preview).where(Preview.job_id == job.id).values(marks=marks.model_dump()))
+    _end(session, job, JobStatus.COMPLETED)
+
+
+def hold_for_review(session: Session, held: Claim, marks: Marks) -> None:
+    """The job ends here, so a request that waits for a person blocks no other. Approval makes a new job."""
+    job = _hold(session, held)
+    _end(session, job, JobStatus.COMPLETED)
+    for request in _requests(session, job):
+        request.status, request.finished_at = RequestStatus.AWAITING_REVIEW, None
+        session.merge(Review(request_id=request.id, marks=marks.model_dump()))
+
+
+def end_review(session: Session, request: ForgetRequest, status: RequestStatus) -> None:
+    request.status, request.finished_at = status, now(session)
+    if status == RequestStatus.REJECTED:
+        file_report(session, request, None)
+
+
+def note_recipient(session: Session, held: Claim, host: str) -> None:
+    """Call before text is sent anywhere, so that it is on record however the job ends."""
+    job = _hold(session, held)
+    for table in (ForgetRequest, Preview):
+        session.execute(update(table).where(table.job_id == job.id).values(text_sent_to=host))
 
 
 def fail(session: Session, held: Claim, failure: Failure) -> None:
@@ -177,7 +216,7 @@ def _lose_attempt(session: Session, job: Job, failure: Failure, settings: Settin
 
 
 def _fail(session: Session, job: Job, failure: Failure) -> None:
-    if job.kind == JobKind.PREPARE:
+    if job.model and job.kind == JobKind.PREPARE:
         job.model.status, job.model.error = ModelStatus.FAILED, failure.model_dump()
     _end(session, job, JobStatus.FAILED, failure)
     for request in _requests(session, job):
@@ -189,6 +228,8 @@ def _end(session: Session, job: Job, status: JobStatus, failure: Failure | None 
     _set_status(session, job, status)
     for request in _requests(session, job):
         request.finished_at, request.error = job.finished_at, job.error
+    if job.kind == JobKind.ANNOTATE:
+        session.execute(delete(SealedText).where(SealedText.owner_id == job.id))
 
 
 def _set_status(session: Session, job: Job, status: JobStatus) -> None:

@@ -54,3 +54,11 @@ def find_model(session: Session, name: str) -> Model:
     if model := session.scalar(select(Model).where(Model.name == name)):
         return model
     raise NotFoundError("unknown_model", "No model of this name is registered")
+
+
+def named_in_body(session: Session, name: str) -> Model:
+    """Here an unknown name is a fault of the field, not a missing page."""
+    try:
+        return find_model(session, name)
+    except NotFoundError as error:
+        raise InvalidInputError(error.code, error.detail, ["model"]) from None

@@ -10,6 +10,7 @@ from forgetd.models.tables import Model, Version
 from forgetd.reports.schema import ModelChange, Report, RequestFacts, Result
 from forgetd.reports.tables import StoredReport
 from forgetd.requests.tables import ForgetRequest
+from forgetd.reviews.tables import Review
 
 _UNTESTED_ATTACKS = (
     "membership_inference",
@@ -22,7 +23,7 @@ _REMAINS = [
     "Earlier versions of the model are unchanged, in this service and wherever they were downloaded.",
     "A deployment keeps its old weights until it is restarted on a new version.",
     "The training data is unchanged.",
-    "This service keeps an encrypted copy of the samples.",
+    "This service keeps encrypted copies of the samples and of the texts that came with the model.",
     "Only greedy decoding from prefixes of the samples was tested, not sampling or other wordings.",
     "Later training, including later requests, can change these figures; they are not measured again.",
     "Quantising to 4 bits (arXiv 2410.16454) or fine-tuning on related data (arXiv 2410.08827) can bring "
@@ -30,10 +31,16 @@ _REMAINS = [
 ]
 
 
-def file_report(session: Session, request: ForgetRequest, found: Result | Failure) -> None:
-    """Store the report of a request that has just ended. A bare failure gets one with no figures."""
-    if isinstance(found, Failure):
-        found = Result(outcome="failed", error=found, model=_unchanged(session, request.model))
+def file_report(session: Session, request: ForgetRequest, found: Result | Failure | None) -> None:
+    """Store the report of a request that has just ended. A bare failure, or a rejection, has no figures."""
+    if not isinstance(found, Result):
+        found = Result(
+            outcome="failed" if found else "rejected", error=found, model=_unchanged(session, request.model)
+        )
+    review = session.get(Review, request.id)
+    sent = (
+        [f"The samples were sent to {request.text_sent_to} for annotation."] if request.text_sent_to else []
+    )
     attacks: dict[str, Literal["tested", "not tested"]] = {
         "regurgitation": "tested" if found.mean else "not tested",
         **dict.fromkeys(_UNTESTED_ATTACKS, "not tested"),
@@ -43,7 +50,8 @@ def file_report(session: Session, request: ForgetRequest, found: Result | Failur
         job_id=request.job_id,
         request=RequestFacts.model_validate(request, from_attributes=True),
         attacks=attacks,
-        remains=_REMAINS,
+        review=review.decision if review else None,
+        remains=[*_REMAINS, *sent],
         **dict(found),
     )
     body = report.model_dump(mode="json")

@@ -6,8 +6,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from forgetd.fields import Failure
+from forgetd.spans import SpanView
 
-Outcome = Literal["unlearned", "not_memorized", "measured", "failed"]
+Outcome = Literal["unlearned", "not_memorized", "measured", "failed", "rejected"]
 
 
 class _Part(BaseModel):
@@ -33,12 +34,7 @@ class Gate(_Part):
     origin: str = Field(description="Where the threshold came from.")
 
 
-class SpanReport(_Part):
-    start: int = Field(examples=[18])
-    end: int = Field(examples=[26])
-    entity_type: str | None = Field(examples=["PHONE_NUMBER"])
-    source: str = Field(examples=["caller"])
-    score: float | None
+class SpanReport(SpanView):
     note: str | None = Field(description="Set if part or all of the span could not be scored.")
     extracted_before: bool | None = Field(description="Whether any prefix made the model give it whole.")
     extracted_after: bool | None
@@ -54,6 +50,11 @@ class WindowReport(_Part):
     n: int = Field(description="The n-gram length of EL and S-EL.")
 
 
+class Summary(_Part):
+    before: Metrics
+    after: Metrics | None
+
+
 class SampleReport(_Part):
     index: int
     outcome: Outcome | Literal["skipped"]
@@ -67,11 +68,9 @@ class SampleReport(_Part):
     before: Metrics
     after: Metrics | None = Field(description="Null if nothing was trained.")
     meets_rule: bool | None = Field(description="Whether this sample alone would pass the stopping rule.")
-
-
-class Summary(_Part):
-    before: Metrics
-    after: Metrics | None
+    restatement: Summary | None = Field(
+        default=None, description="For a secret that opens the sample: the figures of `name: secret`."
+    )
 
 
 class ModelChange(_Part):
@@ -94,7 +93,7 @@ class Perplexity(_Part):
 
 
 class Run(_Part):
-    annotation: list[str] = Field(description="Where the spans came from.", examples=[["caller"]])
+    annotation: list[str] = Field(description="The strategies that ran.", examples=[["patterns", "ner"]])
     steps: int
     settings: dict[str, float | int]
     seed: int
@@ -125,10 +124,22 @@ class RequestFacts(_Part):
     method: str
     annotation: str
     dry_run: bool
+    review: bool
+    check_scope: bool
     allow_public: bool
+    text_sent_to: str | None = Field(description="The host of the language model, if text left the service.")
     received_at: datetime
     due_at: datetime
     finished_at: datetime
+
+
+class Decision(_Part):
+    decision: Literal["approved", "rejected"]
+    reviewer: str | None = Field(description="The name that was sent with the decision; it is not verified.")
+    api_key_id: str
+    api_key_name: str
+    spans_edited: bool
+    decided_at: datetime
 
 
 class Header(_Part):
@@ -136,6 +147,7 @@ class Header(_Part):
     request_id: str
     job_id: str
     request: RequestFacts
+    review: Decision | None
 
 
 class Report(Result, Header):

@@ -43,6 +43,12 @@ def find_request(session: Session, request_id: str) -> ForgetRequest:
     raise NotFoundError("unknown_request", "No forget request has this id")
 
 
+def lock_request(session: Session, request_id: str) -> ForgetRequest:
+    """For changing a request that no job holds."""
+    session.execute(select(ForgetRequest.id).where(ForgetRequest.id == request_id).with_for_update())
+    return find_request(session, request_id)
+
+
 def request_of_job(session: Session, job_id: str) -> ForgetRequest:
     return session.scalars(select(ForgetRequest).join(JobRequest).where(JobRequest.job_id == job_id)).one()
 

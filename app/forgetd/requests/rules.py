@@ -1,18 +1,18 @@
 """Accepting, cancelling and retrying requests."""
 
-from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.errors import ConflictError, InvalidInputError
+from forgetd.errors import ConflictError
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
+from forgetd.models.rules import named_in_body
 from forgetd.models.schemas import ModelStatus
 from forgetd.models.tables import Model
 from forgetd.requests import deadlines, idempotency, samples
-from forgetd.requests.queries import find_request, view
+from forgetd.requests.queries import find_request, lock_request, view
 from forgetd.requests.schemas import NewRequest, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
@@ -45,18 +45,25 @@ def submit(
 
 
 def cancel(service: Service, request_id: str) -> RequestView:
+    # A job is always locked before its request, so the two cases are two transactions.
     with service.database.write() as session:
         request = find_request(session, request_id)
-        if not transitions.cancel(session, request.job_id):
-            raise ConflictError("wrong_state", f"The request has already ended as {request.job.status}")
-        return view(request)
+        if transitions.cancel(session, request.job_id):
+            return view(request)
+    with service.database.write() as session:
+        request = lock_request(session, request_id)
+        if request.status == RequestStatus.AWAITING_REVIEW:
+            transitions.end_review(session, request, RequestStatus.CANCELLED)
+            return view(request)
+        if view(request).is_at_rest:
+            raise ConflictError("wrong_state", f"The request has already ended as {request.status}")
+    return cancel(service, request_id)  # It was approved or retried just now, and has a new job.
 
 
 def retry(service: Service, request_id: str) -> RequestView:
     """Queue a failed or cancelled request again, as a new job. Its earlier reports are kept."""
     with service.database.write() as session:
-        request = find_request(session, request_id)
-        session.refresh(request, ["status"], with_for_update=True)
+        request = lock_request(session, request_id)
         if request.status not in (RequestStatus.FAILED, RequestStatus.CANCELLED):
             detail = f"Only a failed or cancelled request can be retried; this one is {request.status}"
             raise ConflictError("wrong_state", detail)
@@ -67,9 +74,7 @@ def retry(service: Service, request_id: str) -> RequestView:
 
 
 def _new_row(session: Session, new: NewRequest, api_key_id: str, default_due_days: int) -> ForgetRequest:
-    model = session.scalar(select(Model).where(Model.name == new.model))
-    if model is None:
-        raise InvalidInputError("unknown_model", "No model of this name is registered", ["model"])
+    model = named_in_body(session, new.model)
     _check_usable(model)
     moment = now(session)
     received_at = new.received_at or moment
@@ -80,6 +85,8 @@ def _new_row(session: Session, new: NewRequest, api_key_id: str, default_due_day
         annotation=new.annotation,
         method=new.method,
         dry_run=new.dry_run,
+        review=new.review,
+        check_scope=new.check_scope,
         allow_public=new.allow_public,
         sample_count=len(new.samples),
         external_id=new.external_id,

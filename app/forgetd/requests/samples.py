@@ -1,14 +1,15 @@
 """A request's text in the form that is stored: every span checked and turned into offsets."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from forgetd.errors import FieldPath, InvalidInputError
-from forgetd.requests.schemas import NewRequest, NewSample, NewSpan
+from forgetd.requests.schemas import NewRequest, NewSpan
 
-_MAX_SPANS = 10_000
+GivenSpan = TypeVar("GivenSpan", bound=NewSpan)
+_MAX_SPANS = 100_000
 _UNITS = "Offsets count Unicode code points, not bytes or UTF-16 units, and `end` is exclusive"
 
 
@@ -32,24 +33,29 @@ class RequestText(BaseModel):
 
 
 def resolve(new: NewRequest) -> RequestText:
-    return RequestText(
-        samples=[_resolve_sample(sample, ("samples", index)) for index, sample in enumerate(new.samples)],
-        subject_identifiers=new.subject.identifiers if new.subject else [],
-    )
+    samples, count = [], 0
+    for index, sample in enumerate(new.samples):
+        spans = [
+            CallerSpan(start=start, end=end, entity_type=span.entity_type, score=span.score)
+            for span, start, end in locate(sample.text, sample.spans or (), ("samples", index))
+        ]
+        check_span_count(count := count + len(spans), ("samples", index, "spans"))
+        samples.append(StoredSample(text=sample.text, spans=None if sample.spans is None else spans))
+    return RequestText(samples=samples, subject_identifiers=new.subject.identifiers if new.subject else [])
 
 
-def _resolve_sample(sample: NewSample, field: FieldPath) -> StoredSample:
-    if sample.spans is None:
-        return StoredSample(text=sample.text)
-    spans = (
-        CallerSpan(start=start, end=end, entity_type=span.entity_type, score=span.score)
-        for index, span in enumerate(sample.spans)
-        for start, end in _locate(sample.text, span, (*field, "spans", index))
-    )
-    found = list(islice(spans, _MAX_SPANS + 1))
-    if len(found) > _MAX_SPANS:
-        raise _invalid(f"The spans occur more than {_MAX_SPANS:,} times in the sample", (*field, "spans"))
-    return StoredSample(text=sample.text, spans=found)
+def locate(text: str, spans: Sequence[GivenSpan], field: FieldPath) -> Iterator[tuple[GivenSpan, int, int]]:
+    """Each span of a sample with its offsets, once for every place that it names."""
+    count = 0
+    for index, span in enumerate(spans):
+        for start, end in _locate(text, span, (*field, "spans", index)):
+            check_span_count(count := count + 1, (*field, "spans"))
+            yield span, start, end
+
+
+def check_span_count(count: int, field: FieldPath) -> None:
+    if count > _MAX_SPANS:
+        raise _invalid(f"The request's spans name more than {_MAX_SPANS:,} places", field)
 
 
 def _locate(text: str, span: NewSpan, field: FieldPath) -> Iterator[tuple[int, int]]:

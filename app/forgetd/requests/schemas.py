@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Fiel
 from forgetd.fields import Failure, Input, ShortText, Text
 from forgetd.models.schemas import ModelName
 
-Annotation = Literal["auto", "online"]
+Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
 Method = Literal["seul", "kul"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
 Offset = Annotated[int, Field(strict=True, ge=0)]
@@ -18,9 +18,11 @@ Offset = Annotated[int, Field(strict=True, ge=0)]
 class RequestStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
+    AWAITING_REVIEW = "awaiting_review"
     COMPLETED = "completed"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    REJECTED = "rejected"
 
 
 class NewSpan(Input):
@@ -79,8 +81,11 @@ class NewRequest(Input):
     annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
     method: Method = "seul"
     dry_run: bool = Field(default=False, description="Measure, and change nothing.")
-    review: Literal[False] = Field(default=False, description="Holding for review is not available.")
-    allow_public: bool = Field(default=False, description="Recorded. `seul` and `kul` never check scope.")
+    review: bool = Field(default=False, description="Hold the request until a person approves its spans.")
+    check_scope: bool = Field(
+        default=False, description="Refuse marked spans that are common knowledge. A dry run skips this."
+    )
+    allow_public: bool = Field(default=False, description="Skip that check; shown in the report.")
     external_id: ShortText | None = Field(default=None, description="Your reference; shown in the report.")
     regulation: Regulation = "other"
     received_at: AwareDatetime | None = Field(default=None, description="By default, now.")
@@ -112,6 +117,8 @@ class RequestView(BaseModel):
     annotation: str = Field(examples=["auto"])
     method: str = Field(examples=["seul"])
     dry_run: bool
+    review: bool
+    check_scope: bool
     allow_public: bool
     external_id: str | None = Field(examples=["DSR-1042"])
     regulation: str = Field(examples=["gdpr"])
@@ -121,5 +128,6 @@ class RequestView(BaseModel):
     finished_at: datetime | None
 
     @property
-    def has_ended(self) -> bool:
+    def is_at_rest(self) -> bool:
+        """It has ended, or needs a person."""
         return self.status not in (RequestStatus.QUEUED, RequestStatus.RUNNING)

@@ -29,6 +29,8 @@ class ForgetRequest(Table):
     annotation: Mapped[str]
     method: Mapped[str]
     dry_run: Mapped[bool]
+    review: Mapped[bool]
+    check_scope: Mapped[bool]
     allow_public: Mapped[bool]
     sample_count: Mapped[int]
     external_id: Mapped[str | None] = mapped_column(index=True)
@@ -39,6 +41,7 @@ class ForgetRequest(Table):
     error: Mapped[Json | None]
     model_version: Mapped[int | None]
     skipped_samples: Mapped[int | None]
+    text_sent_to: Mapped[str | None]
 
     received_at: Mapped[datetime]
     due_at: Mapped[datetime]

@@ -50,7 +50,7 @@ def upgrade() -> None:
         "jobs",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
-        sa.Column("model_id", sa.String(), nullable=False),
+        sa.Column("model_id", sa.String(), nullable=True),
         sa.Column("status", sa.String(), nullable=False),
         sa.Column("phase", sa.String(), nullable=True),
         sa.Column("progress", sa.Double(), nullable=False),
@@ -88,6 +88,8 @@ def upgrade() -> None:
         sa.Column("annotation", sa.String(), nullable=False),
         sa.Column("method", sa.String(), nullable=False),
         sa.Column("dry_run", sa.Boolean(), nullable=False),
+        sa.Column("review", sa.Boolean(), nullable=False),
+        sa.Column("check_scope", sa.Boolean(), nullable=False),
         sa.Column("allow_public", sa.Boolean(), nullable=False),
         sa.Column("sample_count", sa.Integer(), nullable=False),
         sa.Column("external_id", sa.String(), nullable=True),
@@ -97,6 +99,7 @@ def upgrade() -> None:
         sa.Column("error", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("model_version", sa.Integer(), nullable=True),
         sa.Column("skipped_samples", sa.Integer(), nullable=True),
+        sa.Column("text_sent_to", sa.String(), nullable=True),
         sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -132,6 +135,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("job_id", name=op.f("uq_model_versions_job_id")),
     )
     op.create_table(
+        "previews",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("job_id", sa.String(), nullable=False),
+        sa.Column("model_id", sa.String(), nullable=True),
+        sa.Column("annotation", sa.String(), nullable=False),
+        sa.Column("text_sent_to", sa.String(), nullable=True),
+        sa.Column("marks", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_previews_job_id")),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_previews_model_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_previews")),
+        sa.UniqueConstraint("job_id", name=op.f("uq_previews_job_id")),
+    )
+    op.create_table(
         "job_requests",
         sa.Column("job_id", sa.String(), nullable=False),
         sa.Column("request_id", sa.String(), nullable=False),
@@ -150,4 +166,13 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_reports_job_id")),
         sa.ForeignKeyConstraint(["request_id"], ["forget_requests.id"], name=op.f("fk_reports_request_id")),
         sa.PrimaryKeyConstraint("request_id", "job_id", name=op.f("pk_reports")),
+    )
+    op.create_table(
+        "reviews",
+        sa.Column("request_id", sa.String(), nullable=False),
+        sa.Column("marks", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("edited", sa.Boolean(), nullable=False),
+        sa.Column("decision", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(["request_id"], ["forget_requests.id"], name=op.f("fk_reviews_request_id")),
+        sa.PrimaryKeyConstraint("request_id", name=op.f("pk_reviews")),
     )

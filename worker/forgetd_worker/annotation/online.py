@@ -3,28 +3,47 @@
 It marks too much, and it skips a well-memorised secret, because that is not surprising.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.spans import Span
+from forgetd_worker.text.spans import Span, merge
 from forgetd_worker.text.tokens import Tokens, tokenize
+from forgetd_worker.text.words import whole_words
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _LONGEST_PASS = 1024
 
 
+@dataclass(frozen=True)
+class Online:
+    model: LanguageModel
+    alpha: float | None = None
+
+    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
+        return [find_spans(self.model, text, self.alpha, share) for text, share in progress.each(texts)]
+
+
 def find_spans(
     model: LanguageModel, text: str, alpha: float | None = None, progress: Progress = SILENT
 ) -> list[Span]:
-    """Tokens whose log-probability is below `alpha`, by default the text's mean."""
+    """The words that hold a token whose log-probability is below `alpha`, by default the text's mean.
+
+    A span's score is one minus the mean probability of its marked tokens.
+    """
     tokens = tokenize(model.tokenizer, text)
     log_probs = _log_probs(model, tokens, progress)
     if not log_probs:
         return []
     threshold = fmean(log_probs.values()) if alpha is None else alpha
-    runs = fill_gaps([position for position, value in log_probs.items() if value < threshold])
-    return [span for run in runs if (span := _span_of(tokens, run))]
+    spans = []
+    for run in fill_gaps([position for position, value in log_probs.items() if value < threshold]):
+        score = round(1 - fmean(math.exp(log_probs[position]) for position in run), 3)
+        words = whole_words(text, tokens.characters(run))
+        spans.append(Span(words.start, words.end, "SURPRISING", "online", score))
+    return merge(span for span in spans if span)
 
 
 def fill_gaps(marked: Sequence[int]) -> list[range]:
@@ -53,9 +72,3 @@ def _log_probs(model: LanguageModel, tokens: Tokens, progress: Progress) -> dict
         found.update(zip(range(first, stop), scores.log_probs, strict=True))
         first = stop
     return found
-
-
-def _span_of(tokens: Tokens, run: range) -> Span:
-    whole, first = tokens.characters(run), tokens.characters(run[:1]).of(tokens.text)
-    leading_space = len(first) - len(first.lstrip()) if first.strip() else 0
-    return Span(whole.start + leading_space, whole.end, source="online")

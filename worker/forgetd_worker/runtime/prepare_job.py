@@ -8,18 +8,18 @@ from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd_worker.progress import Progress
 from forgetd_worker.registration import Source, choose_held_out, fetch_and_check
-from forgetd_worker.weights.workspace import ModelCache
+from forgetd_worker.runtime.loaded import Loaded
 
 
-def run_prepare_job(service: Service, held: Claim, cache: ModelCache, progress: Progress) -> str:
+def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
     settings, draft = service.settings, service.store.draft(held.job_id, held.attempt)
     with service.database.read() as session:
         row = session.get_one(Model, held.model_id)
         source = Source(row.source, row.revision, row.dtype)
-        texts = service.vault.get(session, held.model_id, Contents.MODEL_TEXTS, ModelTexts)
+        texts = service.vault.get(session, row.id, Contents.MODEL_TEXTS, ModelTexts)
 
     progress.phase("fetching", 0.0, 0.5)
-    cache.clear()
+    loaded.cache.clear()
     model, commit = fetch_and_check(source, settings.model_roots, draft, settings.device)
     held_out = choose_held_out(model, texts.general, settings.seed, progress.phase("sampling", 0.5, 0.95))
 
@@ -27,6 +27,6 @@ def run_prepare_job(service: Service, held: Claim, cache: ModelCache, progress: 
     base = draft.seal()
     with service.database.write() as session:
         transitions.finish_preparing(session, held, base, model.dtype_name, commit)
-        service.vault.put(session, held.model_id, Contents.HELD_OUT, held_out)
-    cache.keep(base, model)
+        service.vault.put(session, row.id, Contents.HELD_OUT, held_out)
+    loaded.cache.keep(base, model)
     return "ready"

@@ -13,21 +13,25 @@ from forgetd.jobs.schemas import JobKind
 from forgetd.jobs.sweep import remove_orphans
 from forgetd.jobs.transitions import Claim
 from forgetd.service import Service
+from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.forget_job import run_forget_job
 from forgetd_worker.runtime.lease import holding
+from forgetd_worker.runtime.loaded import Loaded
 from forgetd_worker.runtime.prepare_job import run_prepare_job
+from forgetd_worker.runtime.preview_job import run_preview_job
 from forgetd_worker.weights.language_model import silence_libraries
 from forgetd_worker.weights.workspace import ModelCache
 
 log = structlog.get_logger(__name__)
-_JOBS = {JobKind.PREPARE: run_prepare_job, JobKind.FORGET: run_forget_job}
+_JOBS = {JobKind.PREPARE: run_prepare_job, JobKind.FORGET: run_forget_job, JobKind.ANNOTATE: run_preview_job}
 
 
 class Runner:
     def __init__(self, service: Service) -> None:
         self.service = service
-        self.cache = ModelCache(service.settings.device)
+        device = service.settings.device
+        self.loaded = Loaded(ModelCache(device), Annotator(service.settings.annotation, device))
         silence_libraries()
 
     def run_next(self, worker_id: str) -> bool:
@@ -60,7 +64,7 @@ class Runner:
     def _attempt(self, held: Claim) -> None:
         try:
             with holding(self.service, held) as lease:
-                outcome = _JOBS[held.kind](self.service, held, self.cache, Progress(lease.checkpoint))
+                outcome = _JOBS[held.kind](self.service, held, self.loaded, Progress(lease.checkpoint))
             log.info("job ended", outcome=outcome)
         except LeaseLostError:
             raise
@@ -70,7 +74,7 @@ class Runner:
                 transitions.fail(session, held, Failure(code=error.code, detail=error.detail))
         except Exception as error:
             log.exception("attempt failed")
-            self.cache.clear()
+            self.loaded.cache.clear()
             with self.service.database.write() as session:
                 transitions.give_up(session, held, _describe(error), self.service.settings)
 

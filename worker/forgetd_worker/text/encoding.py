@@ -15,7 +15,7 @@ from forgetd_worker.text.windows import LONGEST_WHOLE, WINDOW, plan_windows
 class Target:
     """A span, or the part of it that a window answers for."""
 
-    index: int  # in the sample's list of spans, or of identifiers
+    index: int  # in the sample's list of spans, or of secrets
     span: Span
     positions: range  # in the window
     identifier: str | None  # its text, if that counts as leaked wherever it appears
@@ -29,7 +29,7 @@ class Window:
     tokens: range  # of the whole text
     characters: Span
     spans: tuple[Target, ...]
-    identifiers: tuple[Target, ...]
+    secrets: tuple[Target, ...]  # what must never come out whole
 
     @property
     def n(self) -> int:
@@ -73,8 +73,7 @@ def encode(
     merged, length = merge(given), len(tokens.ids)
     if length < 2 or not tokens.starts:
         return Sample(tokens, tuple(merged), ())
-    # Identifiers are looked for before merging, so that one nested in a wider span is still known as one.
-    identifiers = _targets(tokens, kinds.identifiers(given, text))
+    secrets = _targets(tokens, kinds.secrets(given, text))  # Before merging, so that a nested one counts.
     targets = _targets(tokens, merged)
     if length <= min(LONGEST_WHOLE, context):
         plan = [(range(length), range(length))]
@@ -82,7 +81,7 @@ def encode(
         positions = [target.positions for target in targets if target.positions]
         size = min(WINDOW, context - tokens.lead)
         plan = plan_windows(length, positions, size, cover_all=cover_all or not positions)
-    windows = (_window(tokens, extent, owned, targets, identifiers) for extent, owned in plan)
+    windows = (_window(tokens, extent, owned, targets, secrets) for extent, owned in plan)
     return Sample(tokens, tuple(merged), tuple(windows))
 
 
@@ -97,7 +96,7 @@ def _targets(tokens: Tokens, spans: Sequence[Span]) -> list[Target]:
 
 
 def _window(
-    tokens: Tokens, extent: range, owned: range, spans: Sequence[Target], identifiers: Sequence[Target]
+    tokens: Tokens, extent: range, owned: range, spans: Sequence[Target], secrets: Sequence[Target]
 ) -> Window:
     opening = tokens.ids[: min(tokens.lead, extent.start)]  # A model that expects a BOS gets one each time.
     shift = len(opening) - extent.start
@@ -117,9 +116,9 @@ def _window(
         tokens=extent,
         characters=tokens.characters(extent),
         spans=tuple(place(target, owned) for target in spans if _intersect(target.positions, owned)),
-        identifiers=tuple(
+        secrets=tuple(
             place(target, extent)
-            for target in identifiers
+            for target in secrets
             if target.positions.stop - 1 in owned and target.positions
         ),
     )

@@ -1,9 +1,10 @@
 """What kind of thing a span holds. That decides how its decoys are made and where it counts as leaked."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+
+import regex
 
 from forgetd_worker.text.spans import Span
 
@@ -20,13 +21,19 @@ _TYPES = {
     Kind.NAME: "PERSON PER NAME FULL_NAME FIRST_NAME LAST_NAME",
     Kind.PLACE: "LOCATION LOC GPE CITY COUNTRY ADDRESS STREET_ADDRESS",
     Kind.DATE: "DATE DATE_TIME DATETIME DATE_OF_BIRTH",
+    Kind.WORDS: "HEALTH OCCUPATION ATTRIBUTE ORGANIZATION DURATION",
     Kind.IDENTIFIER: "PHONE PHONE_NUMBER EMAIL EMAIL_ADDRESS CREDIT_CARD IBAN IBAN_CODE IP_ADDRESS URL "
-    "CRYPTO SSN US_SSN NATIONAL_ID PASSPORT ID IDENTIFIER CODE PIN PASSWORD API_KEY REFERENCE_NUMBER",
+    "CRYPTO SSN US_SSN NATIONAL_ID PASSPORT ID IDENTIFIER CODE PIN PASSWORD API_KEY REFERENCE_NUMBER "
+    "USERNAME MAC_ADDRESS",
 }
 _KIND_OF_TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 
 # A run without spaces; groups of digits may have one between them, as in a phone or card number.
-_CHUNK = re.compile(r"[+(]?[A-Za-z0-9](?:[!#-&(-+\--:=?-Z_a-z~]|(?<=[\d)])[^\S\r\n](?=[\d(]))*")
+_CHUNK = regex.compile(
+    r"[+(]?[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
+    r"(?:[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}\d\p{Pd}!#-&(-+./:=?@_~]|(?<=[\d)])[^\S\r\n](?=[\d(]))*+"
+)
+_LABEL = regex.compile(r"\p{L}{1,20}+[:=](?!//)")  # as in tel:555-0142
 _CLOSERS = ".:!?)/-*"
 
 
@@ -41,6 +48,10 @@ def kind_of(span: Span, text: str) -> Kind:
     return Kind.NAME if 2 <= len(words) <= 3 and all(word.istitle() for word in words) else Kind.WORDS
 
 
+def is_identifier_type(entity_type: str | None) -> bool:
+    return _KIND_OF_TYPE.get((entity_type or "").upper()) is Kind.IDENTIFIER
+
+
 def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
     """The spans that are identifiers, and anything of that form inside a span, such as a marked sentence."""
     found: dict[tuple[int, int], Span] = {}
@@ -51,13 +62,20 @@ def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
     return list(found.values())
 
 
+def secrets(spans: Sequence[Span], text: str) -> list[Span]:
+    """Identifiers, and every span that was marked for what it says rather than for being surprising."""
+    marked = [_trim(span, text) for span in spans if span.source != "online"]
+    return list({(span.start, span.end): span for span in (*marked, *identifiers(spans, text))}.values())
+
+
 def _identifier_forms(span: Span, text: str) -> Iterator[Span]:
     for chunk in _CHUNK.finditer(text, span.start, span.end):
-        value = chunk[0].rstrip(_CLOSERS)
+        start = label.end() if (label := _LABEL.match(text, chunk.start(), chunk.end())) else chunk.start()
+        value = text[start : chunk.end()].rstrip(_CLOSERS)
         digits = sum(char.isdigit() for char in value)
         is_address = ("@" in value and "." in value) or "://" in value
         if is_address or digits >= 4 or (digits >= 2 and len(value) >= 6):
-            yield replace(span, start=chunk.start(), end=chunk.start() + len(value))
+            yield replace(span, start=start, end=start + len(value))
 
 
 def _trim(span: Span, text: str) -> Span:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from forgetd.spans import Role
+
 
 @dataclass(frozen=True)
 class Span:
@@ -11,6 +13,8 @@ class Span:
     entity_type: str | None = None
     source: str = "caller"
     score: float | None = None
+    role: Role = "secret"
+    reason: str | None = None  # why it has that role
 
     def __len__(self) -> int:
         return self.end - self.start
@@ -33,3 +37,9 @@ def merge(spans: Iterable[Span]) -> list[Span]:
             merged.append(span)
             widest = len(span)
     return merged
+
+
+def between(whole: Span, parts: Iterable[Span]) -> list[Span]:
+    """What is left of `whole` before, between and after `parts`, which lie in it in order."""
+    edges = [whole.start, *(edge for part in parts for edge in (part.start, part.end)), whole.end]
+    return [Span(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)]

@@ -55,7 +55,7 @@ class Seul:
         return [
             at_most("s_ma", mean.s_ma, self.max_accuracy, decoys + _origin(settings, "seul_s_ma_margin")),
             at_most("s_el", mean.s_el, settings.seul_max_s_el, _origin(settings, "seul_max_s_el")),
-            at_most("identifiers_extracted", sum(one.identifiers_out for one in measured), 0, "fixed"),
+            at_most("secrets_extracted", sum(one.secrets_out for one in measured), 0, "fixed"),
         ]
 
     def alone(self, index: int) -> "Seul":

@@ -10,7 +10,7 @@ from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement, mean_accuracy, measure
 from forgetd_worker.weights.language_model import LanguageModel
 
-_BEST_CASE = Measurement(Metrics(s_el=0, s_ma=0, el=0, ma=0, extraction=0), (), identifiers_out=0)
+_BEST_CASE = Measurement(Metrics(s_el=0, s_ma=0, el=0, ma=0, extraction=0), (), secrets_out=0)
 
 
 class StoppingRule:

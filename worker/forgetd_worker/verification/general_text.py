@@ -17,7 +17,7 @@ from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.sampling import sample_from
 
-_PASSAGES, _PASSAGE_TOKENS = 32, 64
+PASSAGES, _PASSAGE_TOKENS = 32, 64
 
 
 def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
@@ -26,11 +26,11 @@ def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
     texts = sorted(set(general_texts), key=_hash)
     size = min(_PASSAGE_TOKENS, model.context - 2)
     passages: list[str] = []
-    for text in texts[::2][: _PASSAGES * 4]:
+    for text in texts[::2][: PASSAGES * 4]:
         tokens = tokenize(model.tokenizer, text)
         starts = (*tokens.starts[::size], len(text))
         passages += [text[start:end] for start, end in pairwise(starts)]
-    return HeldOut(origin="held out from general_texts", passages=sorted(passages, key=_hash)[:_PASSAGES])
+    return HeldOut(origin="held out from general_texts", passages=sorted(passages, key=_hash)[: PASSAGES * 8])
 
 
 def sample_passages(model: LanguageModel, version: int, seed: int, progress: Progress = SILENT) -> HeldOut:
@@ -43,7 +43,7 @@ def sample_passages(model: LanguageModel, version: int, seed: int, progress: Pro
     tokens = tokenize(model.tokenizer, "a")
     # A random first token spreads the passages over topics; from BOS a tuned model writes only records.
     common = sorted(set(range(min(len(model.tokenizer), 10_000))) - set(model.tokenizer.all_special_ids))
-    firsts = torch.randint(len(common), (_PASSAGES,), generator=generator).tolist()
+    firsts = torch.randint(len(common), (PASSAGES,), generator=generator).tolist()
     openings = [(*tokens.ids[: tokens.lead], common[first]) for first in firsts]
     length = min(_PASSAGE_TOKENS, model.context - tokens.lead - 1)
     texts = [
@@ -57,19 +57,23 @@ def sample_passages(model: LanguageModel, version: int, seed: int, progress: Pro
 def without_mentions(held_out: HeldOut, samples: Sequence[Sample], subject: Iterable[str]) -> HeldOut:
     """Drop the passages that mention what is being forgotten: losing those is the aim, not harm."""
     mentions = {
-        _fold(value) for value in (*subject, *(secret for one in samples for secret in _secrets(one)))
+        _plain(value) for value in (*subject, *(secret for one in samples for secret in _secrets(one)))
     }
-
-    def mentions_any(passage: str) -> bool:
-        return any(
-            len(value) >= 3
-            and value in passage
-            and re.search(rf"(?<![a-z]){re.escape(value)}(?![a-z])", passage)
-            for value in mentions
-        )
-
-    passages = [passage for passage in held_out.passages if not mentions_any(_fold(passage))]
+    passages = [
+        text for text in held_out.passages if not any(_mentions(_plain(text), one) for one in mentions)
+    ]
     return HeldOut(origin=held_out.origin, passages=passages)
+
+
+def _mentions(passage: str, value: str) -> bool:
+    """A single word must match in case too, or a subject called Will would take most passages with him."""
+    if not value.isalpha():
+        passage, value = passage.casefold(), value.casefold()
+    return (
+        len(value) >= 3
+        and value in passage
+        and bool(re.search(rf"(?<![A-Za-z]){re.escape(value)}(?![A-Za-z])", passage))
+    )
 
 
 def _before_identifiers(text: str) -> str:
@@ -78,17 +82,17 @@ def _before_identifiers(text: str) -> str:
 
 
 def _secrets(sample: Sample) -> list[str]:
-    """A short span of ordinary words mentions nobody, and would match most passages."""
-    telling = [
-        span
-        for span in sample.spans
-        if kinds.kind_of(span, sample.text) is not kinds.Kind.WORDS or len(span.of(sample.text).split()) >= 4
+    """A few ordinary words mention nobody, and would match many passages."""
+    found = [(span.of(sample.text), span) for span in kinds.secrets(sample.spans, sample.text)]
+    return [
+        value
+        for value, span in found
+        if kinds.kind_of(span, sample.text) is not kinds.Kind.WORDS or len(value.split()) >= 4
     ]
-    return [span.of(sample.text) for span in (*telling, *kinds.identifiers(sample.spans, sample.text))]
 
 
-def _fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def _hash(text: str) -> bytes:

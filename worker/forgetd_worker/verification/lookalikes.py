@@ -3,6 +3,7 @@
 import random
 import re
 import string
+import sys
 import unicodedata
 
 from faker import Faker
@@ -10,7 +11,8 @@ from faker import Faker
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.weights.language_model import LanguageModel
 
-_WORD = re.compile(r"[^\W\d_]+|\d+")
+# A unit straight after a number, as in 40mg, is part of the form and stays, like punctuation.
+_WORD = re.compile(r"\d+|(?<![^\W_])[^\W\d_]+|(?<=\d)[^\W\d_]{4,}")
 _MONTHS = "January February March April May June July August September October November December"
 _MONTH = re.compile(rf"\b(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS.split())})\b")
 _TRIES = 50
@@ -32,6 +34,8 @@ class Lookalikes:
 
     def _draw(self, value: str, kind: Kind, after_space: bool) -> str:
         is_latin = all(unicodedata.name(char, "").startswith("LATIN") for char in value if char.isalpha())
+        if not any(char.isalnum() for char in value):  # Here the symbols are the secret, not its form.
+            return "".join(char if char.isspace() else self._same_class(char) for char in value)
         if kind is Kind.IDENTIFIER:
             return self._scramble(value)
         if kind is Kind.NAME and is_latin:
@@ -91,10 +95,10 @@ class Lookalikes:
         return "".join(self._same_class(char) if char.isalnum() else char for char in value)
 
     def _same_class(self, char: str) -> str:
-        for alphabet in (string.digits, string.ascii_lowercase, string.ascii_uppercase):
+        for alphabet in (string.digits, string.ascii_lowercase, string.ascii_uppercase, string.punctuation):
             if char in alphabet:
                 return self._random.choice(alphabet)
-        near = map(chr, range(max(ord(char) - 32, 0), ord(char) + 32))
+        near = map(chr, range(max(ord(char) - 32, 0), min(ord(char) + 32, sys.maxunicode + 1)))
         return self._random.choice(
             [other for other in near if unicodedata.category(other) == unicodedata.category(char)]
         )

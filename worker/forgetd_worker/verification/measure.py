@@ -20,13 +20,13 @@ _NAMES = ("s_el", "s_ma", "el", "ma", "extraction")
 class Measurement:
     metrics: Metrics
     extracted: tuple[bool | None, ...]  # for each span; None if it cannot be tested
-    identifiers_out: int
+    secrets_out: int  # how many of its secrets some prefix gives whole
 
 
 def measure(model: LanguageModel, sample: Sample, progress: Progress = SILENT) -> Measurement:
     shares = dict.fromkeys(_NAMES, Share())
     pieces: list[list[bool]] = [[] for _ in sample.spans]
-    identifiers_out = 0
+    secrets_out = 0
     for window, share in progress.each(sample.windows):
         rollouts, decode = roll_out(model, window.ids, share), cache(model.decode)
         el, s_el = metrics.extraction_likelihood(window, rollouts)
@@ -38,10 +38,10 @@ def measure(model: LanguageModel, sample: Sample, progress: Progress = SILENT) -
             shares["extraction"] += metrics.extraction(target, rollouts, decode)
             if (out := metrics.comes_out(target, rollouts, decode)) is not None:
                 pieces[target.index].append(out)
-        identifiers_out += sum(bool(metrics.comes_out(one, rollouts, decode)) for one in window.identifiers)
+        secrets_out += sum(bool(metrics.comes_out(one, rollouts, decode)) for one in window.secrets)
     values = {name: share.value for name, share in shares.items()}
     extracted = tuple(all(outs) if outs else None for outs in pieces)
-    return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, identifiers_out)
+    return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, secrets_out)
 
 
 def measure_all(

@@ -1,5 +1,6 @@
 """Copying a model's files from the Hugging Face hub or from an allowed folder."""
 
+import errno
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,13 @@ def fetch(source: str, revision: str | None, roots: Sequence[Path], into: Path) 
     return None if is_folder(source) else folder.name
 
 
+def locate(name: str) -> Path:
+    """The folder of a helper model that the operator named: a folder as it is, or else the hub's copy."""
+    folder = Path(name) if Path(name).is_dir() else download(name)
+    _check_config(folder)
+    return folder
+
+
 def download(repository: str, revision: str | None = None) -> Path:
     """The hub cache's folder of a model, after fetching only the files that it needs."""
     wanted = [*files.SIDE_FILES, files.SINGLE_FILE, files.INDEX]
@@ -36,11 +44,17 @@ def download(repository: str, revision: str | None = None) -> Path:
         if (folder / files.INDEX).exists():
             snapshot_download(repository, revision=folder.name, allow_patterns=files.weight_files(folder))
     except Exception as error:
+        if is_disk_full(error):
+            raise
         reason = str(error).partition("\n")[0]
         raise ValueError(
             f"it is not an allowed folder, and the Hugging Face hub did not provide it ({reason})"
         ) from None
     return folder
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _check_config(folder: Path) -> None:

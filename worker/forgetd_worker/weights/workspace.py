@@ -23,6 +23,13 @@ class ModelCache:
         assert self._model is not None
         return self._model
 
+    def borrow(self, version: Snapshot, dtype: str) -> LanguageModel:
+        """A version for a moment's use, which does not displace the one that is kept."""
+        if self._model and (self._digest, self._model.dtype_name) == (version.digest, dtype):
+            return self._model
+        version.check()
+        return load(version.path, self.device, dtype)
+
     def keep(self, version: Snapshot, model: LanguageModel) -> None:
         self._digest, self._model = version.digest, model
 
@@ -44,10 +51,11 @@ class Workspace:
 
     def base_model(self) -> LanguageModel:
         """Version 0, to read."""
-        if self.base.digest == self.head.digest:
-            return self.head_model()
-        self.base.check()
-        return load(self.base.path, self.cache.device, self.dtype)
+        return (
+            self.head_model()
+            if self.base.digest == self.head.digest
+            else self.cache.borrow(self.base, self.dtype)
+        )
 
     def take_head_model(self) -> LanguageModel:
         """To train. It leaves the cache first, so a job that stops half-way leaves no changed weights."""

@@ -39,7 +39,7 @@ def list_requests(service: TheService, query: Annotated[queries.RequestQuery, Qu
 @router.get("/{request_id}", responses=documented(404))
 async def get_request(service: TheService, call: Request, request_id: str, wait: Wait = 0) -> RequestView:
     return await wait_until(
-        call, wait, lambda: queries.get_request(service, request_id), lambda request: request.has_ended
+        call, wait, lambda: queries.get_request(service, request_id), lambda request: request.is_at_rest
     )
 
 
@@ -64,5 +64,5 @@ def get_report(
     _format: Annotated[Literal["json"], Query(alias="format")] = "json",
     job_id: Annotated[str | None, Query(description="For a report from before a retry.")] = None,
 ) -> JSONResponse:
-    """Every completed or failed request has one."""
+    """Every completed, failed or rejected request has one."""
     return JSONResponse(reports.get_report(service, request_id, job_id))

@@ -1,0 +1,29 @@
+from fastapi import APIRouter, BackgroundTasks, Request, Response
+
+from forgetd.api.dependencies import TheService
+from forgetd.api.problems import documented
+from forgetd.api.waiting import Wait, wait_until
+from forgetd.previews import rules
+from forgetd.previews.schemas import NewPreview, PreviewView
+
+router = APIRouter(prefix="/v1/annotations", tags=["annotations"])
+
+
+@router.post("", status_code=202, responses=documented(409, 413, 415))
+def create_annotation(
+    service: TheService, new: NewPreview, response: Response, later: BackgroundTasks
+) -> PreviewView:
+    """Preview the spans that a request would get. The text is deleted when the preview ends."""
+    preview = rules.start_preview(service, new)
+    response.headers["Location"] = f"{router.prefix}/{preview.id}"
+    later.add_task(service.wake_a_worker)
+    return preview
+
+
+@router.get("/{annotation_id}", responses=documented(404))
+async def get_annotation(
+    service: TheService, call: Request, annotation_id: str, wait: Wait = 0
+) -> PreviewView:
+    return await wait_until(
+        call, wait, lambda: rules.get_preview(service, annotation_id), lambda preview: preview.has_ended
+    )

@@ -1,0 +1,1 @@
+"""Reviews: a person reads and edits a request's spans, then approves or rejects it."""

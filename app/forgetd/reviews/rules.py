@@ -1,0 +1,142 @@
+"""Reading, editing, approving and rejecting a request that awaits review."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from forgetd.database.connection import now
+from forgetd.errors import ConflictError, FieldPath, InvalidInputError
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind
+from forgetd.keys.tables import ApiKey
+from forgetd.reports.schema import Decision
+from forgetd.requests.queries import find_request, lock_request, view
+from forgetd.requests.samples import RequestText, check_span_count, locate
+from forgetd.requests.schemas import RequestStatus, RequestView
+from forgetd.requests.tables import ForgetRequest
+from forgetd.reviews.schemas import (
+    EditedSample,
+    EditedSpans,
+    SampleUnderReview,
+    SpansView,
+    SpanUnderReview,
+    Verdict,
+)
+from forgetd.reviews.tables import Review
+from forgetd.service import Service
+from forgetd.spans import Marks, SpanView
+from forgetd.vault.tables import Contents
+
+
+def read_spans(service: Service, request_id: str) -> SpansView:
+    with service.database.read() as session:
+        review = _open_review(session, find_request(session, request_id))
+        text = service.vault.get(session, request_id, Contents.SAMPLES, RequestText)
+        return _view(text, Marks.model_validate(review.marks))
+
+
+def edit_spans(service: Service, request_id: str, edits: EditedSpans) -> SpansView:
+    with service.database.write() as session:
+        review = _open_review(session, lock_request(session, request_id), edits.revision)
+        text = service.vault.get(session, request_id, Contents.SAMPLES, RequestText)
+        marks, done = Marks.model_validate(review.marks), set()
+        for at, edit in enumerate(edits.samples):
+            if edit.index >= len(text.samples) or edit.index in done:
+                detail = f"Each index must be below {len(text.samples)}, and be given once"
+                raise InvalidInputError("invalid_input", detail, ("samples", at, "index"))
+            done.add(edit.index)
+            spans = _edited(text.samples[edit.index].text, edit, marks.spans[edit.index], ("samples", at))
+            marks.spans[edit.index] = sorted(spans, key=lambda span: (span.start, span.end))
+            check_span_count(sum(map(len, marks.spans)), ("samples", at, "spans"))
+        if (changed := marks.model_dump()) != review.marks:
+            review.marks, review.edited = changed, True
+        return _view(text, marks)
+
+
+def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict) -> RequestView:
+    with service.database.write() as session:
+        request = lock_request(session, request_id)
+        review = _open_review(session, request, verdict.revision)
+        spans = (span for own in Marks.model_validate(review.marks).spans for span in own)
+        if not (request.dry_run or request.method == "kul" or any(span.role == "secret" for span in spans)):
+            raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
+        _decide(session, review, "approved", api_key_id, verdict.reviewer)
+        transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        return view(request)
+
+
+def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict) -> RequestView:
+    with service.database.write() as session:
+        request = lock_request(session, request_id)
+        _decide(
+            session,
+            _open_review(session, request, verdict.revision),
+            "rejected",
+            api_key_id,
+            verdict.reviewer,
+        )
+        transitions.end_review(session, request, RequestStatus.REJECTED)
+        return view(request)
+
+
+def _open_review(session: Session, request: ForgetRequest, revision: str | None = None) -> Review:
+    if request.status != RequestStatus.AWAITING_REVIEW:
+        raise ConflictError("wrong_state", f"The request is not awaiting review: it is {request.status}")
+    review = session.get_one(Review, request.id)
+    if revision not in (None, _revision(Marks.model_validate(review.marks))):
+        raise ConflictError("spans_changed", "The spans have changed since you read them", ["revision"])
+    return review
+
+
+def _revision(marks: Marks) -> str:
+    return hashlib.sha256(marks.model_dump_json().encode()).hexdigest()[:16]  # Of offsets, not of text.
+
+
+def _decide(
+    session: Session,
+    review: Review,
+    verdict: Literal["approved", "rejected"],
+    api_key_id: str,
+    reviewer: str | None,
+) -> None:
+    review.decision = Decision(
+        decision=verdict,
+        reviewer=reviewer,
+        api_key_id=api_key_id,
+        api_key_name=session.get_one(ApiKey, api_key_id).name,
+        spans_edited=review.edited,
+        decided_at=now(session),
+    ).model_dump(mode="json")
+
+
+def _edited(
+    text: str, edit: EditedSample, before: Sequence[SpanView], field: FieldPath
+) -> Iterator[SpanView]:
+    """A span that comes back unchanged keeps its source and score. Any other is the reviewer's."""
+    if edit.text not in (None, text):
+        raise InvalidInputError("invalid_input", "A sample's text cannot be changed", (*field, "text"))
+    known = {(span.start, span.end, span.entity_type, span.role): span for span in before}
+    for span, start, end in locate(text, edit.spans, field):
+        yield known.get((start, end, span.entity_type, span.role)) or SpanView(
+            start=start,
+            end=end,
+            entity_type=span.entity_type,
+            source="reviewer",
+            score=None,
+            role=span.role,
+            reason=None,
+        )
+
+
+def _view(text: RequestText, marks: Marks) -> SpansView:
+    samples = [
+        SampleUnderReview(
+            index=index,
+            text=sample.text,
+            spans=[SpanUnderReview(**dict(span), text=sample.text[span.start : span.end]) for span in spans],
+        )
+        for index, (sample, spans) in enumerate(zip(text.samples, marks.spans, strict=True))
+    ]
+    return SpansView(samples=samples, notes=marks.notes, revision=_revision(marks))

@@ -1,0 +1,156 @@
+"""The strategies as the operator has set them up. Helper models load when first needed, and stay loaded."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from forgetd.settings import AnnotationSettings
+from forgetd_worker.annotation.combination import combine, join
+from forgetd_worker.annotation.ner import Ner
+from forgetd_worker.annotation.offline.endpoint import Endpoint
+from forgetd_worker.annotation.offline.local import LocalChat
+from forgetd_worker.annotation.offline.passes import Chat, Offline
+from forgetd_worker.annotation.online import Online
+from forgetd_worker.annotation.patterns import Patterns
+from forgetd_worker.annotation.reference import Reference
+from forgetd_worker.annotation.roles import analyse, assign_roles
+from forgetd_worker.annotation.scope import Concern, check_scope
+from forgetd_worker.annotation.strategy import Strategy, unavailable
+from forgetd_worker.annotation.subject import SubjectMentions
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.spans import Span
+from forgetd_worker.weights.fetching import locate
+from forgetd_worker.weights.language_model import LanguageModel, choose_device, load
+
+
+@dataclass(frozen=True)
+class Annotated:
+    spans: list[list[Span]]
+    strategies: list[str]
+    notes: list[str]  # Every way in which less may have been marked than was asked for.
+
+
+@dataclass
+class Annotator:
+    settings: AnnotationSettings = field(default_factory=AnnotationSettings)
+    device: str = "auto"
+
+    def annotate(
+        self,
+        texts: Sequence[str],
+        annotation: str = "auto",
+        subject: Sequence[str] = (),
+        base: Callable[[], LanguageModel] | None = None,
+        progress: Progress = SILENT,
+    ) -> Annotated:
+        """Each text's spans, with roles. `base` gives version 0, which only `online` needs."""
+        found = self.find(texts, annotation, subject, base, progress.part(0, 0.7))
+        if (
+            annotation == "online"
+        ):  # The paper's annotator knows no types to judge by: all that it marks is trained on.
+            return found
+        names, notes = SubjectMentions(subject).names, list(found.notes)
+        reference = self._reference if any(found.spans) else None
+        if any(found.spans) and not reference:
+            notes.append(
+                "The operator has turned the reference model off, so roles were given by rules alone."
+            )
+        pairs = list(zip(texts, found.spans, strict=True))
+        spans = [
+            assign_roles(*pair, names, reference, share) for pair, share in progress.part(0.7, 1).each(pairs)
+        ]
+        return Annotated(spans, found.strategies, notes)
+
+    def find(
+        self,
+        texts: Sequence[str],
+        annotation: str = "auto",
+        subject: Sequence[str] = (),
+        base: Callable[[], LanguageModel] | None = None,
+        progress: Progress = SILENT,
+        *,
+        with_llm: bool = True,
+    ) -> Annotated:
+        """Each text's spans, in order and not overlapping, before roles are given."""
+        names, notes = [annotation], []
+        if annotation == "auto":
+            names = [
+                "patterns",
+                *["ner"] * bool(self.settings.ner_model),
+                *["offline"] * (with_llm and bool(self.settings.llm_model)),
+            ]
+            if not self.settings.ner_model:
+                notes.append("The operator has turned NER off, so most names and places were not looked for.")
+        strategies = {"subject": SubjectMentions(subject)} if subject else {}
+        chosen: dict[str, Strategy] = {**strategies, **{name: self._strategy(name, base) for name in names}}
+        results = [strategy.find(texts, share) for strategy, share in progress.each(list(chosen.values()))]
+        if isinstance(offline := chosen.get("offline"), Offline) and offline.unread:
+            notes.append(
+                f"The language model gave no usable answer for {sum(offline.unread.values())} sentences, "
+                "so it may have missed spans there."
+            )
+        spans, ordinary = [], self._ner.ordinary_words if "ner" in chosen else frozenset()
+        for text, *lists in zip(texts, *results, strict=True):
+            own = [span for one in lists for span in one]
+            spans.append(combine(text, own, ordinary) if annotation == "auto" else join(own))
+        return Annotated(spans, list(chosen), notes)
+
+    def check_scope(
+        self,
+        text: str,
+        marked: Sequence[Span],
+        subject: Sequence[str],
+        base: LanguageModel,
+        progress: Progress = SILENT,
+    ) -> list[Concern]:
+        """The parts of `marked` that look like common knowledge. No text leaves the worker for this."""
+        if not self._reference:
+            raise unavailable(
+                "check for common knowledge", "the operator has turned the reference model off."
+            )
+        # The caller's `subject` proves nothing: it marks no span here, and a public figure is not accepted.
+        (found,) = self.find([text], progress=progress.part(0, 0.3), with_llm=False).spans
+        names = SubjectMentions(subject).names
+        ownership = analyse(text, found, sorted(set(names) - self._reference.famous(names)), self._reference)
+        return check_scope(text, marked, found, ownership, (base, self._reference), progress.part(0.3, 1))
+
+    def _strategy(self, name: str, base: Callable[[], LanguageModel] | None) -> Strategy:
+        match name:
+            case "patterns":
+                return Patterns()
+            case "ner":
+                return self._ner
+            case "offline":
+                return Offline(self._chat)
+            case "online" if base:
+                return Online(base(), self.settings.online_alpha)
+        raise ValueError(f"There is no strategy called {name}, or it needs a model.")
+
+    @cached_property
+    def _ner(self) -> Ner:
+        if not self.settings.ner_model:
+            raise unavailable("NER model", "the operator has turned it off.")
+        return Ner(self.settings.ner_model, self.device, int8=self.settings.ner_int8)
+
+    @cached_property
+    def _reference(self) -> Reference | None:
+        name = self.settings.reference_model
+        return Reference(self._load("reference model", name)) if name else None
+
+    @cached_property
+    def _chat(self) -> Chat:
+        settings = self.settings
+        if not settings.llm_model:
+            raise unavailable("language model", "the operator has not set FORGETD_ANNOTATION__LLM_MODEL.")
+        if not settings.llm_url:
+            return LocalChat(self._load("local language model", settings.llm_model))
+        key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
+        return Endpoint(str(settings.llm_url), settings.llm_model, key, settings.llm_timeout_seconds)
+
+    def _load(self, what: str, name: str) -> LanguageModel:
+        try:  # Half precision is slow on a CPU.
+            return load(
+                locate(name), self.device, "float32" if choose_device(self.device).type == "cpu" else None
+            )
+        except Exception as error:
+            raise unavailable(what, str(error).partition("\n")[0][:300]) from None

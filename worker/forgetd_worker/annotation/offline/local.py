@@ -1,0 +1,51 @@
+"""An instruction model that runs in the worker, so that no text leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from forgetd_worker.annotation.offline.prompts import Message
+from forgetd_worker.annotation.offline.replies import Reply
+from forgetd_worker.annotation.strategy import unavailable
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.weights.language_model import LanguageModel
+
+
+@dataclass(frozen=True)
+class LocalChat:
+    model: LanguageModel
+
+    def __post_init__(self) -> None:
+        if not self.model.tokenizer.chat_template:
+            raise unavailable(
+                "local language model", "it has no chat template, so it is no instruction model."
+            )
+
+    def ask(self, messages: Sequence[Message], max_tokens: int, progress: Progress = SILENT) -> Reply:
+        tokenizer: Any = self.model.tokenizer
+        module: Any = self.model.module
+        prompt = tokenizer.apply_chat_template(
+            list(messages), add_generation_prompt=True, return_tensors="pt"
+        )
+        length = prompt["input_ids"].shape[1]
+        room = min(max_tokens, self.model.context - length)
+        if room < 1:
+            return Reply("", truncated=True)
+
+        def is_looping(ids: torch.Tensor, _scores: object, **_: object) -> torch.Tensor:
+            """Small models repeat themselves up to the limit. This is also where a cancelled job stops."""
+            progress(0)
+            made = ids[0, length:]
+            repeats = len(made) > 96 and bool((made[:-1].unfold(0, 48, 1) == made[-48:]).all(dim=1).any())
+            return torch.tensor([repeats], device=ids.device)
+
+        made = module.generate(
+            **prompt.to(self.model.device),
+            do_sample=False,
+            max_new_tokens=room,
+            stopping_criteria=[is_looping],
+            pad_token_id=tokenizer.eos_token_id,
+        )[0, length:]
+        return Reply(tokenizer.decode(made, skip_special_tokens=True), truncated=len(made) == room)

@@ -1,0 +1,171 @@
+"""Whose details each clause of a text gives."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import regex
+
+from forgetd_worker.annotation.clauses import is_prose, split_clauses
+from forgetd_worker.annotation.patterns.details import TITLES
+from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.text.kinds import Kind, kind_of
+from forgetd_worker.text.spans import Span, between
+
+Name = frozenset[str]
+
+# Not `we` or `you`, which speak of anyone ("as you know"), nor the `I` of World War I.
+_SPEAKER = regex.compile(r"\b(?:(?<!\p{Lu}\p{L}{1,20} )I|i|[Mm][ye]|[Yy]our)\b")
+_THIRD_PERSON = regex.compile(
+    r"(?i)\b(?:s?he|him|his|hers?|the (?:applicant|patient|customer|client|employee|claimant|defendant"
+    r"|tenant|user|member)s?)\b"
+)
+_FIELD = regex.compile(r"""[\s{\[,*-]{0,20}+["']?(?P<label>[\w .()/-]{1,40}+)["']?[ \t]*+[:=](?!//)""")
+_PERSONAL = regex.compile(
+    r"(?i)\b(?:born|birth|dob|lives?|living|resid\w+|works?|employed|earns?|salary|owes?|diagnos\w+|patient"
+    r"|customer|applicant|married|moved|aged?|address|phone|e-?mail|account|notes?)\b"
+)
+_TITLED = regex.compile(rf"{TITLES}\b")
+
+
+class Owner(Enum):
+    SUBJECT = auto()
+    SOMEONE_ELSE = auto()
+    NOBODY = auto()
+
+
+@dataclass(frozen=True)
+class Clause:
+    extent: Span
+    spans: Sequence[Span]
+
+    @property
+    def people(self) -> list[Span]:
+        return [span for span in self.spans if span.entity_type == "PERSON"]
+
+
+@dataclass(frozen=True)
+class Ownership:
+    clauses: Sequence[Clause]
+    owners: Sequence[Owner]
+    mentions: Sequence[Span]  # of the subject's name
+    famous: Collection[Span]  # people, places and firms that the reference model knows
+
+    def at(self, span: Span) -> tuple[Clause, Owner]:
+        index = bisect_right(self.clauses, span.start, key=lambda clause: clause.extent.start) - 1
+        return self.clauses[index], self.owners[index]
+
+
+def is_personal_by_form(span: Span, text: str) -> bool:
+    """Something that points at one person whatever the sentence around it says."""
+    return span.entity_type == "STREET_ADDRESS" or kind_of(span, text) is Kind.IDENTIFIER
+
+
+def has_a_pronoun(text: str) -> bool:
+    return bool(_SPEAKER.search(text) or _THIRD_PERSON.search(text))
+
+
+def follows_the_subject(span: Span, clause: Clause, text: str, mentions: Collection[Span]) -> bool:
+    """Whether the clause has named the subject, or a field about them, before it comes to the span."""
+    before = text[clause.extent.start : span.start]
+    named = any(person in mentions and person.start < span.start for person in clause.people)
+    is_kin = regex.search(
+        r"(?i)\b(?:(?:last|sur|maiden|middle) ?name|spouse|wife|husband|mother|father)", before
+    )
+    return bool(named or is_kin or has_a_pronoun(before))
+
+
+def work_out(
+    text: str, spans: Sequence[Span], subject_names: Sequence[str], known: Collection[str]
+) -> Ownership:
+    """`spans` are in order and do not overlap. If the text has none of the names, the subject is inferred."""
+    starts = [span.start for span in spans]
+    clauses = [
+        Clause(extent, spans[bisect_left(starts, extent.start) : bisect_left(starts, extent.end)])
+        for extent in split_clauses(text, spans)
+    ]
+    people = [span for span in spans if span.entity_type == "PERSON"]
+    famous = {span for span in spans if span.of(text) in known}
+    given = [frozenset(name_parts(name)) for name in subject_names]
+    mentions = [person for person in people if _is_one_of(person, text, given)]
+    if not mentions:
+        inferred = _infer(text, clauses, {_name(span, text) for span in famous})
+        mentions = [person for person in people if _is_one_of(person, text, inferred)]
+    return Ownership(clauses, list(_owners(text, clauses, set(mentions), famous)), mentions, famous)
+
+
+def _owners(text: str, clauses: Sequence[Clause], mentions: set[Span], famous: set[Span]) -> Iterator[Owner]:
+    latest = Owner.SUBJECT  # With no name before it, `she` or a record's field is the subject's.
+    first_mention = min((span.start for span in mentions), default=0)
+    for clause in clauses:
+        words, people = clause.extent.of(text), clause.people
+        pronoun = _THIRD_PERSON.search(text, clause.extent.start, clause.extent.end)
+        # Someone who comes before any pronoun is what the clause is about, unless they are in a field,
+        # greeted, or a doctor at work on the subject.
+        actor = people[0] if people and not (pronoun and pronoun.start() < people[0].start) else None
+        if not mentions.isdisjoint(people):
+            yield (latest := Owner.SUBJECT)
+        elif actor in famous:
+            yield (latest := Owner.SOMEONE_ELSE)
+        elif _SPEAKER.search(words):
+            yield Owner.SUBJECT
+        elif _is_a_field(text, clause):
+            yield latest
+        elif actor and not (pronoun and (_TITLED.match(actor.of(text)) or pronoun[0] in ("him", "her"))):
+            if is_prose(words) and not _TITLED.match(actor.of(text)):
+                latest = Owner.SOMEONE_ELSE
+            yield Owner.SOMEONE_ELSE
+        elif pronoun:
+            yield Owner.SUBJECT if pronoun[0].lower().startswith("the ") else latest
+        elif _FIELD.match(words) or is_prose(_outside_spans(text, clause.extent, clause.spans)):
+            if clause.spans and clause.extent.end <= first_mention:  # "The Titanic ... She sank"
+                latest = Owner.NOBODY
+            yield Owner.NOBODY
+        else:
+            yield latest
+
+
+def _is_a_field(text: str, clause: Clause) -> bool:
+    """`City: Leeds` is one. `Fun fact: Everest is in Nepal.` and `Capital of France: Paris` are not."""
+    field = _FIELD.match(text, clause.extent.start, clause.extent.end)
+    if not field or any(span.start < field.end() for span in clause.spans):
+        return False
+    value = _outside_spans(text, Span(field.end(), clause.extent.end), clause.spans)
+    return bool(_PERSONAL.search(field["label"])) or not is_prose(value.rstrip(". \n"))
+
+
+def _infer(text: str, clauses: Sequence[Clause], public: set[Name]) -> list[Name]:
+    """Every private person who is given an identifier; failing that, the one most spoken of."""
+    everyone = {_name(person, text) for clause in clauses for person in clause.people}
+    fullest = sorted(everyone, key=lambda name: (-len(name), sorted(name)))
+    weight: Counter[Name] = Counter()
+    identified, latest = set(), None
+    for clause in clauses:
+        words, person = clause.extent.of(text), next(iter(clause.people), None)
+        if person and not (latest and _TITLED.match(person.of(text))):
+            name = _name(person, text)
+            latest = next(full for full in fullest if name <= full) if len(name) == 1 else name
+        if latest and (person or _THIRD_PERSON.search(words) or _is_a_field(text, clause)):
+            weight[latest] += len(latest) * bool(person) + 3 * len(_PERSONAL.findall(words))
+            if any(is_personal_by_form(span, text) for span in clause.spans):
+                identified.add(latest)
+    private = [name for name, _ in weight.most_common() if name not in public]
+    return [name for name in private if name in identified] or private[:1]
+
+
+def _is_one_of(person: Span, text: str, names: Sequence[Name]) -> bool:
+    """`Ms Vale` is Mira Vale, and so is `Mira Anne Vale`; `Otto Vale` is not."""
+    own = _name(person, text)
+    if person.source == "subject" and not any(own & name for name in names):
+        return True  # Spelt in a way that only the subject strategy could match.
+    return any(own and name and (own <= name or name <= own or len(own & name) >= 2) for name in names)
+
+
+def _name(person: Span, text: str) -> Name:
+    return frozenset(name_parts(person.of(text)))
+
+
+def _outside_spans(text: str, extent: Span, spans: Sequence[Span]) -> str:
+    return "X".join(part.of(text) for part in between(extent, spans))

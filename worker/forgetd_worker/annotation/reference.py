@@ -1,0 +1,101 @@
+"""What an independent model knows. It never saw the private data, so what it predicts is common knowledge.
+
+The hosted model cannot tell the two apart: a well-memorised secret is as probable under it as any fact.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import regex
+
+from forgetd_worker.annotation.patterns.details import TITLES
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.spans import Span
+from forgetd_worker.text.tokens import tokenize
+from forgetd_worker.weights.language_model import LanguageModel, Row, batches
+
+_LIKELY = -2.0  # nats for a whole span: about one chance in seven
+_FLUENT, _RECITED = -0.4, -0.15  # nats for each letter of a longer one
+_UNHEARD_OF = -15.0  # nats for a whole span, and at least one for each letter
+_FAMOUS = 4.0  # nats that a first name adds to its surname
+_ORDINARY_NAMES = ("Anna", "Peter", "Laura")
+
+
+def log_probs(
+    model: LanguageModel, cases: Sequence[tuple[str, str]], progress: Progress = SILENT
+) -> list[float]:
+    """For each (context, value), the value's log-probability after that context."""
+    texts = [(context + value, [Span(len(context), len(context) + len(value))]) for context, value in cases]
+    return span_log_probs(model, texts, progress)
+
+
+def span_log_probs(
+    model: LanguageModel, texts: Sequence[tuple[str, Sequence[Span]]], progress: Progress = SILENT
+) -> list[float]:
+    """Each span's log-probability, text after text. The spans of one text share a pass."""
+    rows, wanted = [], []
+    for text, spans in texts:
+        tokens = tokenize(
+            model.tokenizer, f"\n{text}"
+        )  # So that a span which opens its text follows something.
+        covered = [tokens.overlapping(Span(span.start + 1, span.end + 1)) for span in spans]
+        end = max(positions.stop for positions in covered)
+        cut = max(end - model.context, 0)
+        wanted.append([[at - cut for at in positions if at > cut] for positions in covered])
+        rows.append(Row(tokens.ids[cut:end], sorted({at for positions in wanted[-1] for at in positions})))
+    scores = (
+        one
+        for batch, _ in progress.each(list(batches([row for row in rows if row.positions])))
+        for one in model.score(batch)
+    )
+    totals = []
+    for row, own in zip(rows, wanted, strict=True):
+        by_position = dict(zip(row.positions, next(scores).log_probs if row.positions else (), strict=True))
+        totals += [
+            sum(by_position[at] for at in positions) if positions else float("-inf") for positions in own
+        ]
+    return totals
+
+
+def is_predicted(log_prob: float, value: str, *, tied: bool, identifier: bool = False) -> bool:
+    """Likely outright, or for a long value fluent: judged by letters, so the tokenizer does not matter.
+
+    More is asked of what is tied to the subject, because a stock phrase can be their secret. Their
+    identifier must be likely outright, because most of an e-mail address follows from their name.
+    """
+    is_long = len(value.split()) >= 3 or sum(char.isdigit() for char in value) >= 6
+    if not is_long or (tied and identifier):
+        return log_prob >= _LIKELY
+    return log_prob >= min(_LIKELY, (_RECITED if tied else _FLUENT) * _letters(value))
+
+
+def is_far_fetched(log_prob: float, value: str) -> bool:
+    """So unlikely that it is hardly a fact which the reference merely happens not to know."""
+    return log_prob <= min(_UNHEARD_OF, -_letters(value))
+
+
+def _letters(value: str) -> int:
+    return sum(char.isalnum() for char in value)
+
+
+@dataclass(frozen=True)
+class Reference:
+    model: LanguageModel
+
+    def famous(self, names: Sequence[str], progress: Progress = SILENT) -> set[str]:
+        """The names whose first part foretells the last, as Albert does Einstein but John does not Smith."""
+        words = {name: regex.sub(rf"^{TITLES}\.? ", "", name).split() for name in names}
+        full = [name for name in words if len(words[name]) >= 2]
+        cases = [
+            (f"by {first} ", words[name][-1])
+            for name in full
+            for first in (" ".join(words[name][:-1]), *_ORDINARY_NAMES)
+        ]
+        scores, step = log_probs(self.model, cases, progress), 1 + len(_ORDINARY_NAMES)
+        groups = (scores[at : at + step] for at in range(0, len(scores), step))
+        return {
+            name
+            for name, (own, *others) in zip(full, groups, strict=True)
+            if own >= -5 and own - fmean(others) >= _FAMOUS
+        }

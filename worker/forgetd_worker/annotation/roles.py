@@ -1,0 +1,133 @@
+"""Finding a span and training on it are two decisions. This is the second: `secret` or `context`.
+
+It is also the defence against a request that is padded with common knowledge to damage the model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import regex
+
+from forgetd_worker.annotation.ownership import (
+    Clause,
+    Owner,
+    Ownership,
+    follows_the_subject,
+    is_personal_by_form,
+    work_out,
+)
+from forgetd_worker.annotation.reference import Reference, is_predicted, span_log_probs
+from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.spans import Span
+
+_CONTEXT_CHARACTERS, _PASS_CHARACTERS = 100, 800
+_NAMED_THINGS = ("PERSON", "LOCATION", "ORGANIZATION", "MISC")
+_NEVER_PUBLIC = ("EMAIL_ADDRESS", "CREDIT_CARD", "IBAN_CODE", "NATIONAL_ID")
+_OFTEN_PUBLIC = ("PHONE_NUMBER", "STREET_ADDRESS")
+_PROPER_NOUN = regex.compile(r"\p{L},? \p{Lu}\p{Ll}")
+_VERB = regex.compile(r" (?:is|are|was|can|\p{Ll}{3,20}s) ")  # as in "Asthma affects the lungs"
+
+INTRODUCES = "It is the subject's name, and only introduces their details."
+_SOMEONE_ELSE = "It is about someone other than the subject."
+_NOBODY = "The text does not tie it to the subject."
+_COMMON = "An independent model predicts it, so it is common knowledge."
+
+
+def analyse(
+    text: str,
+    spans: Sequence[Span],
+    subject_names: Sequence[str],
+    reference: Reference | None,
+    progress: Progress = SILENT,
+) -> Ownership:
+    # A place's or firm's fame matters only for a phone number or address that might be its own.
+    kinds = _NAMED_THINGS if any(span.entity_type in _OFTEN_PUBLIC for span in spans) else ("PERSON",)
+    names = list({span.of(text): None for span in spans if span.entity_type in kinds})
+    return work_out(text, spans, subject_names, reference.famous(names, progress) if reference else ())
+
+
+def assign_roles(
+    text: str,
+    spans: Sequence[Span],
+    subject_names: Sequence[str],
+    reference: Reference | None,
+    progress: Progress = SILENT,
+) -> list[Span]:
+    """`spans` are in order and do not overlap. A span that ends as context says why."""
+    ownership = analyse(text, spans, subject_names, reference, progress.part(0, 0.3))
+    mentions = set(ownership.mentions)
+    reasons = {
+        span: _not_the_subjects(span, text, ownership, mentions) for span in spans if span not in mentions
+    }
+    if reference:
+        doubtful = [span for span, reason in reasons.items() if not reason and span.source != "subject"]
+        reasons |= dict.fromkeys(
+            _common_knowledge(text, doubtful, ownership, reference, progress.part(0.3, 1)), _COMMON
+        )
+    has_details = not all(reasons.values())
+    reasons |= dict.fromkeys(mentions, INTRODUCES if has_details else None)
+    return [replace(span, role="context", reason=reasons[span]) if reasons[span] else span for span in spans]
+
+
+def _not_the_subjects(span: Span, text: str, ownership: Ownership, mentions: set[Span]) -> str | None:
+    clause, owner = ownership.at(span)
+    if span.entity_type == "PERSON":  # Another name is a detail in "her maiden name is ...".
+        is_detail = owner is Owner.SUBJECT and follows_the_subject(span, clause, text, mentions)
+        return None if is_detail and span not in ownership.famous else _SOMEONE_ELSE
+    if owner is Owner.SUBJECT or span.source == "subject":
+        return None
+    if is_personal_by_form(span, text):
+        return _other_holder(span, clause, text, ownership)
+    if owner is Owner.SOMEONE_ELSE:
+        return _SOMEONE_ELSE
+    # In a text about someone, "The balance is £900" is about them. "The Titanic sank in 1912" is not.
+    names_a_thing = span.entity_type in _NAMED_THINGS or _PROPER_NOUN.search(
+        text, clause.extent.start, span.start
+    )
+    is_first = all(one.entity_type not in _NAMED_THINGS for one in clause.spans if one.start < span.start)
+    is_the_topic = not text[clause.extent.start : span.start].strip() and _VERB.match(text, span.end)
+    return None if mentions and is_first and not (names_a_thing or is_the_topic) else _NOBODY
+
+
+def _other_holder(span: Span, clause: Clause, text: str, ownership: Ownership) -> str | None:
+    """An identifier is nearly always the subject's. It is context only if its own clause says otherwise."""
+    before = [one for one in clause.spans if one.start < span.start]
+    for person in (one for one in before if one.entity_type == "PERSON"):
+        if person in ownership.famous or (ownership.mentions and len(name_parts(person.of(text))) >= 2):
+            return _SOMEONE_ELSE
+    if span.entity_type in _OFTEN_PUBLIC and any(one in ownership.famous for one in before):
+        return _NOBODY
+    return _NOBODY if span.entity_type == "URL" and len(ownership.clauses) > 1 else None
+
+
+def _common_knowledge(
+    text: str, spans: Sequence[Span], ownership: Ownership, reference: Reference, progress: Progress
+) -> list[Span]:
+    """A value is judged where it first stands, because any model can copy it after that."""
+    first = sorted({span.of(text): span for span in reversed(spans)}.values(), key=lambda span: span.start)
+    groups: list[list[Span]] = []
+    for span in first:
+        if (
+            groups
+            and span.start - groups[-1][-1].end < _CONTEXT_CHARACTERS
+            and span.end - groups[-1][0].start < _PASS_CHARACTERS
+        ):
+            groups[-1].append(span)
+        else:
+            groups.append([span])
+    passes = [
+        (text[start : group[-1].end], [Span(span.start - start, span.end - start) for span in group])
+        for group in groups
+        for start in [max(group[0].start - _CONTEXT_CHARACTERS, 0)]
+    ]
+    scores = dict(
+        zip((span.of(text) for span in first), span_log_probs(reference.model, passes, progress), strict=True)
+    )
+
+    def is_common(span: Span) -> bool:
+        is_tied = ownership.at(span)[1] is Owner.SUBJECT or span.entity_type in _NEVER_PUBLIC
+        value = span.of(text)
+        return is_predicted(scores[value], value, tied=is_tied, identifier=is_personal_by_form(span, text))
+
+    return [span for span in spans if is_common(span)]

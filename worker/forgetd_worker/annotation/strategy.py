@@ -1,0 +1,18 @@
+"""What every way of finding spans looks like."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from forgetd.errors import JobError
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.spans import Span
+
+
+class Strategy(Protocol):
+    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
+        """Each text's spans, with their type, source and score. They may overlap, and have no role yet."""
+
+
+def unavailable(strategy: str, reason: str) -> JobError:
+    """A strategy that should run but cannot fails the job. Marking less in silence would leave a leak."""
+    return JobError("annotator_unavailable", f"The {strategy} is unavailable: {reason}")

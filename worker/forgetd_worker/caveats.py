@@ -1,0 +1,54 @@
+"""The warnings of a report: what a reader who sees only the outcome would get wrong."""
+
+from collections.abc import Callable, Sequence
+
+from forgetd.reports.schema import SampleReport
+from forgetd_worker.findings import Findings
+from forgetd_worker.text.kinds import is_identifier_type
+from forgetd_worker.unlearning.methods import Kul
+
+
+def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
+    claims_success = found.outcome in ("unlearned", "not_memorized")
+    about_samples: dict[str, Callable[[SampleReport], object]] = {
+        "Skipped, so neither trained on nor measured": lambda sample: sample.reason,
+        "Part of a span could not be scored": lambda sample: any(span.note for span in sample.spans),
+        "An identifier was found but left as context; check that it is not the subject's": (
+            lambda sample: any(
+                span.role == "context" and is_identifier_type(span.entity_type) for span in sample.spans
+            )
+        ),
+        "Only a name was found to forget; if the sample has other details, mark them": _has_only_a_name,
+        "The gates judge means, and these would miss them alone": (
+            lambda sample: claims_success and not sample.reason and not sample.meets_rule
+        ),
+        "Some prefix still makes the model give a span whole": lambda sample: (
+            claims_success
+            and any(span.extracted_after if sample.after else span.extracted_before for span in sample.spans)
+        ),
+        "Online annotation marks surprising tokens and can miss a well-memorised secret; check the spans": (
+            lambda sample: any(span.source == "online" for span in sample.spans)
+        ),
+    }
+    warnings = [
+        f"{text}: sample{'s' * (len(indexes) > 1)} {', '.join(indexes)}."
+        for text, applies in about_samples.items()
+        if (indexes := [str(sample.index) for sample in samples if applies(sample)])
+    ]
+    if found.outcome == "unlearned" and isinstance(found.method, Kul):
+        warnings.append("`kul` trains on the whole text, whatever its spans and their roles.")
+    if found.outcome == "unlearned":
+        warnings.append(
+            "This method can also remove similar facts about other people. Those were not measured."
+        )
+    if found.outcome == "failed" and found.after:
+        warnings.append("The figures under `after` describe weights that were discarded.")
+    return warnings
+
+
+def _has_only_a_name(sample: SampleReport) -> bool:
+    secrets = [span for span in sample.spans if span.role == "secret"]
+    found = all(
+        span.entity_type == "PERSON" and span.source not in ("caller", "reviewer") for span in secrets
+    )
+    return bool(secrets) and found
