@@ -1,0 +1,1 @@
+"""Annotation quality and speed, for every strategy beside Presidio."""
