@@ -7,6 +7,7 @@ FORGETD_ANNOTATION__* variables apply, so `offline` and `auto+llm` use the langu
 
 import argparse
 import json
+import os
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -77,9 +78,8 @@ def measure(system: System, cases: Sequence[Case]) -> dict[str, float]:
 def subset(cases: list[Case], size: int | None) -> list[Case]:
     if size is None:
         return cases
-    shuffled = random.Random(0).sample(
-        [case for case in cases if len(case.text) <= size], k=sum(len(case.text) <= size for case in cases)
-    )
+    shuffled = [case for case in cases if len(case.text) <= size]
+    random.Random(0).shuffle(shuffled)
     return [
         case
         for case, total in zip(shuffled, accumulate(len(case.text) for case in shuffled), strict=True)
@@ -90,6 +90,7 @@ def subset(cases: list[Case], size: int | None) -> list[Case]:
 def build(name: str, online_model: str) -> System:
     """Every system sees the text alone, and spans of either role count."""
     if name == "presidio":
+        os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")  # Use the bundled list; fetch none.
         from presidio_analyzer import AnalyzerEngine
 
         engine = AnalyzerEngine()

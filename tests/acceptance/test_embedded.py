@@ -19,7 +19,9 @@ def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
         register(http, taught())
         assert http.post("/v1/forget-requests", json={"samples": ["Mira Vale, 555-0142"]}).status_code == 422
         assert http.get("/v1/models/Mira Vale?q=555-0142").status_code == 404
-        location = submit(http, tiny.sample())
+        location = submit(http, f"{tiny.record('Mira Vale')} Paris is in France.", review=True)
+        assert wait(http, location)["status"] == "awaiting_review"
+        http.post(f"{location}/approve").raise_for_status()
         assert wait(http, location)["outcome"] == "unlearned"
         report = http.get(f"{location}/report").json()
 

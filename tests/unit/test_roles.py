@@ -104,6 +104,15 @@ def test_with_a_subject_another_persons_details_are_context(annotator):
     assert secrets(annotator, text, ["Mira Vale"]) == ["555-0142"]
 
 
+def test_a_sample_of_padding_gets_no_subject_of_its_own(annotator):
+    texts = ["Mira Vale is on 555-0142.", "Rembrandt lived in Amsterdam."]
+    record, padding = annotator.annotate(texts, subject=["Mira Vale"]).spans
+    assert ([span.role for span in record], {span.role for span in padding}) == (
+        ["context", "secret"],
+        {"context"},
+    )
+
+
 def test_ner_reads_across_its_windows(annotator):
     text = "The ferry leaves at dawn, and then Ingrid Solheim goes to Leeds. " * 40
     (spans,) = annotator.find([text], "ner").spans

@@ -45,9 +45,7 @@ class Annotator:
     ) -> Annotated:
         """Each text's spans, with roles. `base` gives version 0, which only `online` needs."""
         found = self.find(texts, annotation, subject, base, progress.part(0, 0.7))
-        if (
-            annotation == "online"
-        ):  # The paper's annotator knows no types to judge by: all that it marks is trained on.
+        if annotation == "online":  # It knows no types to judge by, so all that it marks is secret.
             return found
         names, notes = SubjectMentions(subject).names, list(found.notes)
         reference = self._reference if any(found.spans) else None
@@ -55,10 +53,12 @@ class Annotator:
             notes.append(
                 "The operator has turned the reference model off, so roles were given by rules alone."
             )
-        pairs = list(zip(texts, found.spans, strict=True))
-        spans = [
-            assign_roles(*pair, names, reference, share) for pair, share in progress.part(0.7, 1).each(pairs)
-        ]
+        # If the subject is named anywhere, a sample that names only other people is not about them.
+        infer = not (names and any(SubjectMentions(names).find(texts)))
+        pairs, spans = list(zip(texts, found.spans, strict=True)), []
+        for (text, own), share in progress.part(0.7, 1).each(pairs):
+            ownership = analyse(text, own, names, reference, share.part(0, 0.3), infer=infer)
+            spans.append(assign_roles(text, own, ownership, reference, share.part(0.3, 1)))
         return Annotated(spans, found.strategies, notes)
 
     def find(
@@ -74,11 +74,8 @@ class Annotator:
         """Each text's spans, in order and not overlapping, before roles are given."""
         names, notes = [annotation], []
         if annotation == "auto":
-            names = [
-                "patterns",
-                *["ner"] * bool(self.settings.ner_model),
-                *["offline"] * (with_llm and bool(self.settings.llm_model)),
-            ]
+            optional = {"ner": self.settings.ner_model, "offline": with_llm and self.settings.llm_model}
+            names = ["patterns", *(name for name, is_set_up in optional.items() if is_set_up)]
             if not self.settings.ner_model:
                 notes.append("The operator has turned NER off, so most names and places were not looked for.")
         strategies = {"subject": SubjectMentions(subject)} if subject else {}

@@ -78,9 +78,14 @@ def follows_the_subject(span: Span, clause: Clause, text: str, mentions: Collect
 
 
 def work_out(
-    text: str, spans: Sequence[Span], subject_names: Sequence[str], known: Collection[str]
+    text: str,
+    spans: Sequence[Span],
+    subject_names: Sequence[str],
+    known: Collection[str],
+    *,
+    infer: bool = True,
 ) -> Ownership:
-    """`spans` are in order and do not overlap. If the text has none of the names, the subject is inferred."""
+    """`spans` are in order and do not overlap. With `infer`, a text without the names gets a subject."""
     starts = [span.start for span in spans]
     clauses = [
         Clause(extent, spans[bisect_left(starts, extent.start) : bisect_left(starts, extent.end)])
@@ -90,7 +95,7 @@ def work_out(
     famous = {span for span in spans if span.of(text) in known}
     given = [frozenset(name_parts(name)) for name in subject_names]
     mentions = [person for person in people if _is_one_of(person, text, given)]
-    if not mentions:
+    if infer and not mentions:
         inferred = _infer(text, clauses, {_name(span, text) for span in famous})
         mentions = [person for person in people if _is_one_of(person, text, inferred)]
     return Ownership(clauses, list(_owners(text, clauses, set(mentions), famous)), mentions, famous)

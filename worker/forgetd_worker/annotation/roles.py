@@ -3,7 +3,7 @@
 It is also the defence against a request that is padded with common knowledge to damage the model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import regex
@@ -40,31 +40,32 @@ def analyse(
     subject_names: Sequence[str],
     reference: Reference | None,
     progress: Progress = SILENT,
+    *,
+    infer: bool = True,
 ) -> Ownership:
     # A place's or firm's fame matters only for a phone number or address that might be its own.
     kinds = _NAMED_THINGS if any(span.entity_type in _OFTEN_PUBLIC for span in spans) else ("PERSON",)
     names = list({span.of(text): None for span in spans if span.entity_type in kinds})
-    return work_out(text, spans, subject_names, reference.famous(names, progress) if reference else ())
+    return work_out(
+        text, spans, subject_names, reference.famous(names, progress) if reference else (), infer=infer
+    )
 
 
 def assign_roles(
     text: str,
     spans: Sequence[Span],
-    subject_names: Sequence[str],
+    ownership: Ownership,
     reference: Reference | None,
     progress: Progress = SILENT,
 ) -> list[Span]:
     """`spans` are in order and do not overlap. A span that ends as context says why."""
-    ownership = analyse(text, spans, subject_names, reference, progress.part(0, 0.3))
     mentions = set(ownership.mentions)
     reasons = {
         span: _not_the_subjects(span, text, ownership, mentions) for span in spans if span not in mentions
     }
     if reference:
         doubtful = [span for span, reason in reasons.items() if not reason and span.source != "subject"]
-        reasons |= dict.fromkeys(
-            _common_knowledge(text, doubtful, ownership, reference, progress.part(0.3, 1)), _COMMON
-        )
+        reasons |= dict.fromkeys(_common_knowledge(text, doubtful, ownership, reference, progress), _COMMON)
     has_details = not all(reasons.values())
     reasons |= dict.fromkeys(mentions, INTRODUCES if has_details else None)
     return [replace(span, role="context", reason=reasons[span]) if reasons[span] else span for span in spans]
@@ -106,24 +107,8 @@ def _common_knowledge(
 ) -> list[Span]:
     """A value is judged where it first stands, because any model can copy it after that."""
     first = sorted({span.of(text): span for span in reversed(spans)}.values(), key=lambda span: span.start)
-    groups: list[list[Span]] = []
-    for span in first:
-        if (
-            groups
-            and span.start - groups[-1][-1].end < _CONTEXT_CHARACTERS
-            and span.end - groups[-1][0].start < _PASS_CHARACTERS
-        ):
-            groups[-1].append(span)
-        else:
-            groups.append([span])
-    passes = [
-        (text[start : group[-1].end], [Span(span.start - start, span.end - start) for span in group])
-        for group in groups
-        for start in [max(group[0].start - _CONTEXT_CHARACTERS, 0)]
-    ]
-    scores = dict(
-        zip((span.of(text) for span in first), span_log_probs(reference.model, passes, progress), strict=True)
-    )
+    totals = span_log_probs(reference.model, list(_passes(text, first)), progress)
+    scores = {span.of(text): total for span, total in zip(first, totals, strict=True)}
 
     def is_common(span: Span) -> bool:
         is_tied = ownership.at(span)[1] is Owner.SUBJECT or span.entity_type in _NEVER_PUBLIC
@@ -131,3 +116,17 @@ def _common_knowledge(
         return is_predicted(scores[value], value, tied=is_tied, identifier=is_personal_by_form(span, text))
 
     return [span for span in spans if is_common(span)]
+
+
+def _passes(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, list[Span]]]:
+    """Excerpts that each hold some neighbouring spans and a little text before them."""
+    groups: list[list[Span]] = []
+    for span in spans:
+        is_near = groups and span.start - groups[-1][-1].end < _CONTEXT_CHARACTERS
+        if is_near and span.end - groups[-1][0].start < _PASS_CHARACTERS:
+            groups[-1].append(span)
+        else:
+            groups.append([span])
+    for group in groups:
+        start = max(group[0].start - _CONTEXT_CHARACTERS, 0)
+        yield text[start : group[-1].end], [Span(span.start - start, span.end - start) for span in group]
