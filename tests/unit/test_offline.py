@@ -171,10 +171,10 @@ def test_a_model_without_a_chat_template_is_refused(model):
 
 
 def test_in_auto_the_language_model_adds_spans_and_cannot_relabel_one():
-    text = "Her card is 4539 1488 0343 6467. She collects gnomes."
+    text = "Her card is 4539 1488 0343 6467. She collects tiny gnomes."
     reply = [
         {"text": value, "type": "PERSON"}
-        for value in ("Her card is 4539 1488 0343 6467", "gnomes", "555-0199")
+        for value in ("Her card is 4539 1488 0343 6467", "gnomes", "She collects tiny gnomes.", "555-0199")
     ]
     with chat_server(forward_reply(json.dumps(reply))) as (url, _):
         settings = AnnotationSettings(llm_url=url, llm_model="m", ner_model="none", reference_model="none")

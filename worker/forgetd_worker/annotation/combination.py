@@ -35,7 +35,7 @@ def combine(text: str, spans: Sequence[Span], ordinary: Container[str]) -> list[
         [*by_form, *(span for span in whole_names(text, named) if _may_identify(text, span, ordinary))]
     )
     found = join([*found, *repeats(text, found, ordinary)])
-    proposed = join(span for span in spans if span.source == "offline")
+    proposed = join(span for span in spans if span.source == "offline" and _is_a_value(span.of(text)))
     return join([*found, *(part for span in proposed for part in _additions(text, span, found))])
 
 
@@ -49,6 +49,12 @@ def join(spans: Iterable[Span]) -> list[Span]:
             score, at = max(score, spans[at].score or 0.0), at + 1
         joined.append(replace(span, score=score))
     return joined
+
+
+def _is_a_value(proposal: str) -> bool:
+    """A weak language model copies whole sentences, padding and all."""
+    words = len(proposal.split())
+    return words <= 8 and not (words > 3 and proposal.rstrip()[-1] in ".!?")
 
 
 def _additions(text: str, proposal: Span, found: Sequence[Span]) -> Iterator[Span]:
