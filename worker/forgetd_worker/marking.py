@@ -95,7 +95,7 @@ def _annotate(
         if task.check_scope and (unjudged := _unjudged(sample.text, own, task.method)):
             for concern in annotator.check_scope(sample.text, unjudged, subject, base(), share):
                 part = concern.span
-                touched = [span for span in own if span.start < part.end and part.start < span.end]
+                touched = [span for span in own if span.overlaps(part)]
                 own = [new for span in own for new in (_flag(span, concern) if span in touched else [span])]
                 if task.method == "kul" or any(span.source != "online" for span in touched):
                     objections.append(

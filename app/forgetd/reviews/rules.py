@@ -85,7 +85,7 @@ def _open_review(session: Session, request: ForgetRequest, revision: str | None 
     if request.status != RequestStatus.AWAITING_REVIEW:
         raise ConflictError("wrong_state", f"The request is not awaiting review: it is {request.status}")
     review = session.get_one(Review, request.id)
-    if revision not in (None, _revision(Marks.model_validate(review.marks))):
+    if revision is not None and revision != _revision(Marks.model_validate(review.marks)):
         raise ConflictError("spans_changed", "The spans have changed since you read them", ["revision"])
     return review
 

@@ -59,7 +59,7 @@ def _is_a_value(proposal: str) -> bool:
 
 def _additions(text: str, proposal: Span, found: Sequence[Span]) -> Iterator[Span]:
     """A language model may only add: if it could relabel a card, a sample could talk it into a leak."""
-    overlapped = [span for span in found if span.start < proposal.end and proposal.start < span.end]
+    overlapped = [span for span in found if span.overlaps(proposal)]
     if not overlapped:
         is_no_name = proposal.entity_type == "PERSON" and not proposal.of(text).istitle()
         yield replace(proposal, entity_type="OTHER") if is_no_name else proposal

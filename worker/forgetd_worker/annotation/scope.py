@@ -49,7 +49,7 @@ def check_scope(
     concerns, speaks_of_someone = [], bool(ownership.mentions) or has_a_pronoun(text)
     for (piece, is_beside_identifier), _ in progress.each(pieces):
         value, start = piece.of(text), max(piece.start - _CONTEXT_CHARACTERS, 0)
-        typed = [span for span in found if span.start < piece.end and piece.start < span.end]
+        typed = [span for span in found if span.overlaps(piece)]
         is_identifier = any(is_personal_by_form(span, text) for span in typed)
         is_tied = ownership.at(piece)[1] is Owner.SUBJECT and (speaks_of_someone or bool(typed))
         is_detail = any(is_tied or span.entity_type == "HEALTH" for span in typed)

@@ -56,7 +56,7 @@ def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
     """The spans that are identifiers, and anything of that form inside a span, such as a marked sentence."""
     found: dict[tuple[int, int], Span] = {}
     for span in spans:
-        whole = [_trim(span, text)] if kind_of(span, text) is Kind.IDENTIFIER else []
+        whole = [span.trimmed(text)] if kind_of(span, text) is Kind.IDENTIFIER else []
         for identifier in (*whole, *_identifier_forms(span, text)):
             found.setdefault((identifier.start, identifier.end), identifier)
     return list(found.values())
@@ -64,7 +64,7 @@ def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
 
 def secrets(spans: Sequence[Span], text: str) -> list[Span]:
     """Identifiers, and every span that was marked for what it says rather than for being surprising."""
-    marked = [_trim(span, text) for span in spans if span.source != "online"]
+    marked = [span.trimmed(text) for span in spans if span.source != "online"]
     return list({(span.start, span.end): span for span in (*marked, *identifiers(spans, text))}.values())
 
 
@@ -76,9 +76,3 @@ def _identifier_forms(span: Span, text: str) -> Iterator[Span]:
         is_address = ("@" in value and "." in value) or "://" in value
         if is_address or digits >= 4 or (digits >= 2 and len(value) >= 6):
             yield replace(span, start=start, end=start + len(value))
-
-
-def _trim(span: Span, text: str) -> Span:
-    value = span.of(text)
-    start = span.end - len(value.lstrip())
-    return replace(span, start=start, end=start + len(value.strip()))

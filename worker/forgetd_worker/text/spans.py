@@ -22,6 +22,15 @@ class Span:
     def of(self, text: str) -> str:
         return text[self.start : self.end]
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def trimmed(self, text: str) -> "Span":
+        """Without the white space at its ends."""
+        value = self.of(text)
+        start = self.end - len(value.lstrip())
+        return replace(self, start=start, end=start + len(value.strip()))
+
 
 def merge(spans: Iterable[Span]) -> list[Span]:
     """Join the spans that overlap. The result has the type and source of its widest part."""

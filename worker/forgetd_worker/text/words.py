@@ -21,11 +21,10 @@ _SENTENCE_END = regex.compile(
 
 def whole_words(text: str, span: Span) -> Span:
     """The span without white space at its ends, widened so that it cuts no word."""
-    value = span.of(text)
-    start = span.end - len(value.lstrip())
-    end = start + len(value.strip())
-    if start == end:
-        return replace(span, start=start, end=end)
+    core = span.trimmed(text)
+    if not core:
+        return core
+    start, end = core.start, core.end
     while start > max(span.start - _LONGEST_WORD, 0) and _IN_A_WORD.match(text, start - 1):
         start -= 1
     while end < span.end + _LONGEST_WORD and _IN_A_WORD.match(text, end - 1):

@@ -16,17 +16,16 @@ class ModelCache:
     _model: LanguageModel | None = None
 
     def get(self, version: Snapshot, dtype: str) -> LanguageModel:
-        if self._model is None or (self._digest, self._model.dtype_name) != (version.digest, dtype):
-            self.clear()
-            version.check()
-            self.keep(version, load(version.path, self.device, dtype))
-        assert self._model is not None
-        return self._model
+        if not self._kept(version, dtype):
+            self.clear()  # Free the old weights before loading the new.
+        model = self.borrow(version, dtype)
+        self.keep(version, model)
+        return model
 
     def borrow(self, version: Snapshot, dtype: str) -> LanguageModel:
         """A version for a moment's use, which does not displace the one that is kept."""
-        if self._model and (self._digest, self._model.dtype_name) == (version.digest, dtype):
-            return self._model
+        if model := self._kept(version, dtype):
+            return model
         version.check()
         return load(version.path, self.device, dtype)
 
@@ -35,6 +34,10 @@ class ModelCache:
 
     def clear(self) -> None:
         self._digest = self._model = None
+
+    def _kept(self, version: Snapshot, dtype: str) -> LanguageModel | None:
+        is_it = self._model and (self._digest, self._model.dtype_name) == (version.digest, dtype)
+        return self._model if is_it else None
 
 
 @dataclass(frozen=True)
