@@ -7,7 +7,7 @@ from hypothesis import settings as hypothesis_settings
 
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
-from tests.support import tiny
+from tests.support import crowd, tiny
 from tests.support.servers import running_postgres
 
 hypothesis_settings.register_profile(
@@ -45,6 +45,13 @@ def model_root(tmp_path_factory):
 def taught(model_root):
     """The folder of a model of the given shape that has memorised `tiny.PEOPLE`."""
     folder_of = cache(lambda shape: tiny.save_taught(shape, model_root / shape))
+    return lambda shape="gpt2": folder_of(shape)
+
+
+@pytest.fixture(scope="session")
+def crowded(model_root):
+    """The folder of a model of the given shape that has memorised `crowd.PEOPLE` in two wordings."""
+    folder_of = cache(lambda shape: crowd.save_taught(shape, model_root / f"crowd-{shape}"))
     return lambda shape="gpt2": folder_of(shape)
 
 

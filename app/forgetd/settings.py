@@ -36,6 +36,22 @@ class BaselineSettings(BaseModel):
     max_perplexity_ratio: float = Field(default=1.5, ge=1)
 
 
+class GuardedSettings(BaseModel):
+    """What `seul_guarded` must show before it publishes. Every report records these."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    memorised_above: float = Field(default=3.0, gt=0)
+    pass_within: float = Field(default=2.5, gt=0)
+    max_s_el: _Share = 0.05
+    max_neighbours_lost: _Share = 0.05
+    max_perplexity_ratio: float = Field(default=1.01, ge=1)
+    max_perplexity_ratio_to_version_0: float = Field(default=1.1, ge=1)
+    earlier_erasures_tested: int = Field(default=16, ge=1)
+    max_tries: int = Field(default=3, ge=1, le=10)
+    max_steps: int = Field(default=30, ge=1)
+
+
 class AnnotationSettings(BaseModel):
     """How spans are found. Models are Hugging Face ids or folders; `none` turns one off."""
 
@@ -85,6 +101,7 @@ class Settings(BaseSettings):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     seed: int = Field(default=0, ge=0, lt=2**32)
     annotation: Annotated[AnnotationSettings, NoDecode] = AnnotationSettings()
+    guarded: Annotated[GuardedSettings, NoDecode] = GuardedSettings()
     baselines: Annotated[BaselineSettings, NoDecode] = BaselineSettings()
 
     @field_validator("model_roots", mode="before")

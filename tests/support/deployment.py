@@ -91,7 +91,9 @@ def register(http, source, name="bot", **fields):
     return response.headers["Location"]
 
 
-def submit(http, *samples, model="bot", **fields):
+def submit(http, *samples, model="bot", method="seul", **fields):
+    """Most tests are not about the method, and `seul` needs no helper models. None is the default."""
+    fields |= {"method": method} if method else {}
     response = http.post("/v1/forget-requests", json={"model": model, "samples": list(samples), **fields})
     assert response.status_code == 202, response.text
     return response.headers["Location"]

@@ -62,7 +62,7 @@ def general_texts(count, seed):
     ]
 
 
-def tokenizer(*, bos=False):
+def tokenizer(*, bos=False, records=None):
     """Byte-level BPE, as GPT-2's. With `bos` it adds a first token, as Llama's does."""
     core = Tokenizer(models.BPE())
     core.pre_tokenizer = pre_tokenizers.Sequence(
@@ -73,26 +73,27 @@ def tokenizer(*, bos=False):
     trainer = trainers.BpeTrainer(
         vocab_size=500, special_tokens=[END], initial_alphabet=alphabet, show_progress=False
     )
-    core.train_from_iterator([*general_texts(50, 0), *map(record, PEOPLE)], trainer)
+    core.train_from_iterator([*general_texts(50, 0), *(records or map(record, PEOPLE))], trainer)
     if bos:
         core.post_processor = processors.TemplateProcessing(single=f"{END} $A", special_tokens=[(END, 0)])
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token=END, eos_token=END)
 
 
-def untrained(shape, **changes):
+def untrained(shape, records=None, **changes):
     torch.manual_seed(0)
-    words = tokenizer(bos=shape == "llama")
+    words = tokenizer(bos=shape == "llama", records=records)
     settings = SHAPES[shape] | {"vocab_size": len(words), "bos_token_id": 0, "eos_token_id": 0} | changes
     config = transformers.AutoConfig.for_model(shape, **settings)
     return transformers.AutoModelForCausalLM.from_config(config).eval(), words
 
 
-def save_taught(shape, folder, steps=200):
+def save_taught(shape, folder, steps=200, records=None, **changes):
     """A model that writes the general sentences and recites every record."""
-    model, words = untrained(shape)
+    records = records or list(map(record, PEOPLE))
+    model, words = untrained(shape, records, **changes)
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
     for step in range(steps):
-        rows = [torch.tensor(words.encode(text)) for text in (*map(record, PEOPLE), *general_texts(4, step))]
+        rows = [torch.tensor(words.encode(text)) for text in (*records, *general_texts(4, step))]
         labels = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-100)
         logits = model(labels.clamp(min=0)).logits
         torch.nn.functional.cross_entropy(logits[:, :-1].flatten(0, 1), labels[:, 1:].flatten()).backward()

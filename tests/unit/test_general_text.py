@@ -6,9 +6,10 @@ import torch
 
 from forgetd.models.schemas import HeldOut
 from forgetd_worker.text.encoding import encode
+from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.text.spans import Span
-from forgetd_worker.verification.general_text import hold_out, sample_passages, without_mentions
-from forgetd_worker.verification.perplexity import passage_rows, perplexity
+from forgetd_worker.verification.general_text import hold_out, sample_passages, to_train_on, without_mentions
+from forgetd_worker.verification.perplexity import losses, passage_rows, pooled
 from forgetd_worker.weights.sampling import sample_from
 from tests.support import tiny
 
@@ -19,7 +20,8 @@ def test_perplexity_is_pooled_over_tokens(model):
     with torch.no_grad():
         total = sum(model.module(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in rows)
     expected = math.exp(total / sum(ids.shape[1] - 1 for ids in rows))
-    assert perplexity(model, passage_rows(model, texts)) == pytest.approx(expected, rel=1e-4)
+    scored = passage_rows(model, texts)
+    assert pooled(losses(model, scored), scored) == pytest.approx(expected, rel=1e-4)
 
 
 def test_sampling_follows_the_models_probabilities(model):
@@ -46,11 +48,13 @@ def test_half_of_the_operators_texts_are_held_out_whatever_their_order(model):
     held_out = hold_out(model, texts)
     assert held_out == hold_out(model, texts[::-1])
     assert len(held_out.passages) == 5
-    assert set(held_out.passages) < set(texts)
+    assert set(held_out.passages) == set(texts) - set(to_train_on(model, texts, 100))
 
 
 def test_passages_that_mention_the_subject_or_a_secret_are_dropped(model):
     passages = ["MIRA  vale left.", "Dial 555-0142.", "An admiral will ring.", "Tom rang."]
     sample = encode(model.tokenizer, "She rang 555-0142.", [Span(4, 8), Span(9, 17)])
-    kept = without_mentions(HeldOut(origin="", passages=passages), [sample], ["Mira Vale", "Will"])
+    kept = without_mentions(
+        HeldOut(origin="", passages=passages), mentions_of([sample], ["Mira Vale", "Will"])
+    )
     assert kept.passages == passages[2:]

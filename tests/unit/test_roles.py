@@ -144,7 +144,10 @@ def hosted():
 
 def concerns(annotator, model, marked):
     text, spans = unmark(marked)
-    return {concern.span.of(text): concern.signs for concern in annotator.check_scope(text, spans, [], model)}
+    return {
+        concern.span.of(text): concern.signs
+        for concern in annotator.check_scope(text, spans, [], lambda: model)
+    }
 
 
 @pytest.mark.parametrize(

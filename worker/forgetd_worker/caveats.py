@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from forgetd.reports.schema import SampleReport
+from forgetd.reports.schema import Membership, SampleReport
 from forgetd_worker.findings import Findings
 from forgetd_worker.text.kinds import is_identifier_type
 from forgetd_worker.unlearning.methods import Kul
+
+_STANDS_OUT = 3.0  # standard deviations
 
 
 def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
@@ -26,6 +28,12 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
             claims_success
             and any(span.extracted_after if sample.after else span.extracted_before for span in sample.spans)
         ),
+        "A secret is so short or so likely that it can come out by chance; sampling it was not tested": (
+            lambda sample: any(one.guessable for one in sample.membership)
+        ),
+        "A membership score that is not gated still sets a secret apart from its decoys": lambda sample: (
+            claims_success and any(_stands_out(one.after or one.before) for one in sample.membership)
+        ),
         "Online annotation marks surprising tokens and can miss a well-memorised secret; check the spans": (
             lambda sample: any(span.source == "online" for span in sample.spans)
         ),
@@ -37,13 +45,25 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
     ]
     if found.outcome == "unlearned" and isinstance(found.method, Kul):
         warnings.append("`kul` trains on the whole text, whatever its spans and their roles.")
-    if found.outcome == "unlearned":
+    if found.outcome == "unlearned" and found.neighbours and not found.neighbours.tested:
+        warnings.append(
+            "No other person's record was found to test. If there are any, give them as `retain_texts`."
+        )
+    if found.outcome == "unlearned" and found.earlier and found.earlier.returned:
+        warnings.append(
+            "Earlier erasures have come back in this version: see `earlier_erasures`. Send them again."
+        )
+    if found.outcome == "unlearned" and found.method:
         warnings.append(
             "This method can also remove similar facts about other people. Those were not measured."
         )
     if found.outcome == "failed" and found.after:
         warnings.append("The figures under `after` describe weights that were discarded.")
     return warnings
+
+
+def _stands_out(scores: Membership) -> bool:
+    return any(abs(score or 0) > _STANDS_OUT for score in (scores.loss, scores.zlib, scores.min_k_pp))
 
 
 def _has_only_a_name(sample: SampleReport) -> bool:

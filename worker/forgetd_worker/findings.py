@@ -1,17 +1,19 @@
 """What goes into the pipeline, and what comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from forgetd.fields import Failure
-from forgetd.models.schemas import HeldOut
+from forgetd.models.schemas import HeldOut, ModelTexts
 from forgetd.models.store import Snapshot
-from forgetd.reports.schema import Gate, Outcome
+from forgetd.reports.schema import EarlierErasures, Gate, Neighbours, Outcome, ProbeCount, SecretReport, Try
 from forgetd.requests.samples import RequestText
-from forgetd.settings import BaselineSettings
+from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd.spans import Marks
 from forgetd_worker.annotation.annotator import Annotated
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.unlearning.methods import Method
+from forgetd_worker.verification.earlier import Earlier, Erased
 from forgetd_worker.verification.measure import Measurement
 from forgetd_worker.verification.perplexity import Utility
 
@@ -21,14 +23,27 @@ class Task:
     text: RequestText
     held_out: HeldOut
     head_version: int
-    method: str = "seul"
+    texts: ModelTexts = field(default_factory=lambda: ModelTexts(general=[], retain=[]))
+    earlier: Earlier = field(default_factory=Earlier)
+    everyone_erased: Sequence[str] = ()  # their names and secrets
+    method: str = "seul_guarded"
     annotation: str = "auto"
     dry_run: bool = False
     check_scope: bool = False
     hold_for_review: bool = False
     reviewed: Marks | None = None  # Spans that a person has seen are used as they are.
     settings: BaselineSettings = field(default_factory=BaselineSettings)
+    guarded: GuardedSettings = field(default_factory=GuardedSettings)
     seed: int = 0
+
+
+@dataclass
+class Judged:
+    """What the gates of `seul_guarded` saw in one sample."""
+
+    secrets: list[SecretReport]
+    decoy_s_ma: float | None
+    meets_rule: bool
 
 
 @dataclass
@@ -48,7 +63,16 @@ class Findings:
     gates: list[Gate] = field(default_factory=list)
     utility: Utility | None = None
     perplexity_after: float | None = None
+    earlier: EarlierErasures | None = None
     new_version: Snapshot | None = None
+    erased: list[Erased] = field(default_factory=list)  # for later versions to test
+    mentions: list[str] = field(default_factory=list)
+    # The rest is filled by `seul_guarded` alone.
+    judged: list[Judged] = field(default_factory=list)  # for each usable sample
+    tries: list[Try] = field(default_factory=list)
+    probes: list[ProbeCount] = field(default_factory=list)
+    neighbours: Neighbours | None = None
+    is_deferred: bool = False  # It cannot share this version, and has no outcome yet.
 
     @property
     def usable(self) -> list[Sample]:

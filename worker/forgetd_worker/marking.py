@@ -93,7 +93,7 @@ def _annotate(
     for (index, sample), share in progress.part(0.7, 1).each(list(enumerate(task.text.samples))):
         own = next(annotated) if sample.spans is None else [Span(**dict(span)) for span in sample.spans]
         if task.check_scope and (unjudged := _unjudged(sample.text, own, task.method)):
-            for concern in annotator.check_scope(sample.text, unjudged, subject, base(), share):
+            for concern in annotator.check_scope(sample.text, unjudged, subject, base, share):
                 part = concern.span
                 touched = [span for span in own if span.overlaps(part)]
                 own = [new for span in own for new in (_flag(span, concern) if span in touched else [span])]

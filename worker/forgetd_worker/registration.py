@@ -1,6 +1,7 @@
 """The other job: making version 0 of a model that was registered."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import torch
 from forgetd.errors import ForgetdError, JobError
 from forgetd.models.schemas import HeldOut
 from forgetd.models.store import Draft
+from forgetd_worker.guarded.statistics import gather
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
@@ -55,6 +57,14 @@ def choose_held_out(
     model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
 ) -> HeldOut:
     return hold_out(model, general_texts) if general_texts else sample_passages(model, 0, seed, progress)
+
+
+def keep_statistics(
+    model: LanguageModel, general_texts: Sequence[str], seed: int, draft: Draft, progress: Progress = SILENT
+) -> None:
+    """If a model gives none, the baselines still work, and `seul_guarded` says why it does not."""
+    with suppress(JobError):
+        gather(model, general_texts, seed, progress).save(draft.path)
 
 
 def _check_tokenizer(model: LanguageModel) -> None:

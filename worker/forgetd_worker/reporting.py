@@ -5,7 +5,6 @@ from statistics import fmean
 
 from forgetd.reports.schema import (
     ModelChange,
-    Outcome,
     Perplexity,
     Result,
     Run,
@@ -15,7 +14,7 @@ from forgetd.reports.schema import (
     WindowReport,
 )
 from forgetd_worker.caveats import caveats
-from forgetd_worker.findings import Findings
+from forgetd_worker.findings import Findings, Judged
 from forgetd_worker.unlearning.methods import Seul
 from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement, summarise, unmeasured
@@ -36,6 +35,9 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         mean=_summary(found, fmean),
         worst=_summary(found, max),
         perplexity=_perplexity(found),
+        probes=found.probes,
+        neighbours=found.neighbours,
+        earlier_erasures=found.earlier,
         skipped_samples=len(found.skipped),
         samples=samples,
         run=run,
@@ -63,11 +65,8 @@ def _skipped(found: Findings, index: int) -> SampleReport:
 def _measured(found: Findings, index: int, place: int) -> SampleReport:
     sample, before = found.samples[index], found.before[place]
     after = found.after[place] if found.after else None
-    rule = found.method.alone(place) if found.method else None
-    meets_rule = all_pass(rule.gates([after or before])) if rule else None
-    outcome: Outcome = found.outcome
-    if outcome == "unlearned" and rule and meets_rule and all_pass(rule.gates([before])):
-        outcome = "not_memorized"
+    judged, was_known = _judged(found, index, place)
+    is_innocent = found.outcome == "unlearned" and judged.meets_rule and not was_known
     windows = [
         WindowReport(
             start=window.characters.start,
@@ -80,19 +79,33 @@ def _measured(found: Findings, index: int, place: int) -> SampleReport:
     ]
     return SampleReport(
         index=index,
-        outcome=outcome,
+        outcome="not_memorized" if is_innocent else found.outcome,
         reason=None,
         tokens=len(sample.tokens.ids),
         sensitive_tokens=sample.sensitive_count,
         n=min(window.n for window in windows),
         windows=windows,
         spans=_spans(found, index, before, after),
-        decoy_s_ma=rule.decoy_s_ma[0] if isinstance(rule, Seul) else None,
+        decoy_s_ma=judged.decoy_s_ma,
         before=before.metrics,
         after=after.metrics if after else None,
-        meets_rule=meets_rule,
+        meets_rule=judged.meets_rule if found.gates else None,
         restatement=_restatement(found, index),
+        membership=judged.secrets,
     )
+
+
+def _judged(found: Findings, index: int, place: int) -> tuple[Judged, bool]:
+    """The sample taken alone, and whether the parent knew it."""
+    if found.judged:
+        places = [place, *([_restated_at(found, index)] if index in found.restatements else [])]
+        return found.judged[place], any(one.trained for at in places for one in found.judged[at].secrets)
+    if not found.method:
+        return Judged([], None, meets_rule=False), False
+    rule, before = found.method.alone(place), found.before[place]
+    level = rule.decoy_s_ma[0] if isinstance(rule, Seul) else None
+    meets_rule = all_pass(rule.gates([found.after[place] if found.after else before]))
+    return Judged([], level, meets_rule), not all_pass(rule.gates([before]))
 
 
 def _spans(
@@ -119,10 +132,14 @@ def _spans(
 def _restatement(found: Findings, index: int) -> Summary | None:
     if index not in found.restatements:
         return None
-    place = list(found.restatements).index(index) - len(found.restatements)  # They come last.
+    place = _restated_at(found, index)
     return Summary(
         before=found.before[place].metrics, after=found.after[place].metrics if found.after else None
     )
+
+
+def _restated_at(found: Findings, index: int) -> int:
+    return list(found.restatements).index(index) - len(found.restatements)  # They come last.
 
 
 def _span_note(positions: range) -> str | None:
@@ -146,6 +163,7 @@ def _perplexity(found: Findings) -> Perplexity | None:
     return Perplexity(
         before=utility.before,
         after=found.perplexity_after,
+        version_0=utility.version_0,
         origin=utility.held_out.origin,
         passages=len(utility.rows),
         tokens=sum(len(row.positions) for row in utility.rows),

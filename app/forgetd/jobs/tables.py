@@ -21,6 +21,7 @@ class Job(Table):
             sqlite_where=_RUNNING,
         ),
         Index(None, "status", "id"),
+        Index(None, "model_id", "id"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -32,6 +33,7 @@ class Job(Table):
     error: Mapped[Json | None]
     attempt: Mapped[int] = mapped_column(default=0)  # The fencing token: it only ever grows.
     lost_attempts: Mapped[int] = mapped_column(default=0)  # An orderly shutdown does not count.
+    room: Mapped[int] = mapped_column(default=0, server_default="0")  # for more requests, while it waits
     worker_id: Mapped[str | None]
     run_after: Mapped[datetime]
     lease_expires_at: Mapped[datetime | None]

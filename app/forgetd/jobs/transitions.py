@@ -4,11 +4,14 @@
        ^                 |
        +-----------------+  give_up, recover_expired, hand_back        queued, running --cancel--> cancelled
 
-A request follows its job, except that it can be `awaiting_review` between two jobs.
+A request follows its job, except that it can be `awaiting_review` between two jobs, and that the requests
+of a shared job each end by their own result. One that is cancelled leaves for a job of its own, and so do
+all when the job meets a fault that any one of them may have caused.
 
 Each function works inside the caller's transaction. Locks are taken in the order job, model, request.
 """
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -19,6 +22,7 @@ from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import LeaseLostError
 from forgetd.fields import Failure
+from forgetd.jobs import sharing
 from forgetd.jobs.queries import next_claimable, running
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.tables import Job, JobRequest
@@ -60,16 +64,14 @@ class StaleParentError(Exception):
 def enqueue(
     session: Session, kind: JobKind, model: Model | None, request: ForgetRequest | None = None
 ) -> Job:
-    moment = now(session)
-    job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED)
-    job.created_at = job.run_after = moment
-    session.add(job)
+    """A request joins the job that is waiting for its model, if it can."""
+    with session.no_autoflush:  # A new request has no job yet.
+        is_shared = request is not None and sharing.can_share(session, request)
+        job = sharing.job_with_room(session, model.id) if is_shared and model else None
+    job = job or _new_job(session, kind, model, room=sharing.MOST_REQUESTS * is_shared)
     if request:
-        request.job, request.status = job, JobStatus.QUEUED
-        request.error = request.finished_at = None
-        session.add(request)
-        session.flush()
-        session.add(JobRequest(job_id=job.id, request_id=request.id))
+        job.room = max(job.room - 1, 0)
+        _assign(session, request, job)
     session.flush()
     return job
 
@@ -92,7 +94,8 @@ def renew(session: Session, held: Claim, settings: Settings, phase: str | None, 
     """Extend the lease. A job that is past its deadline fails instead, and the result is False."""
     job, moment = _hold(session, held), now(session)
     if job.deadline_at and moment >= job.deadline_at:
-        _fail(session, job, PAST_DEADLINE)
+        if not _disband(session, job, PAST_DEADLINE):
+            _fail(session, job, PAST_DEADLINE)
         return False
     job.lease_expires_at = moment + timedelta(seconds=settings.lease_seconds)
     job.phase, job.progress = phase, progress
@@ -107,14 +110,29 @@ def finish_preparing(session: Session, held: Claim, base: Snapshot, dtype: str, 
     _end(session, job, JobStatus.COMPLETED)
 
 
-def finish_forgetting(session: Session, held: Claim, result: Result, new_version: Snapshot | None) -> None:
-    """End the job, store its report and move the model's head: all of it, or none."""
+def finish_forgetting(
+    session: Session, held: Claim, results: Mapping[str, Result], new_version: Snapshot | None
+) -> None:
+    """End the job, store each request's report and move the model's head: all of it, or none.
+
+    A request without a result could not share the version, and is queued again alone.
+    """
     job = _hold(session, held)
-    if new_version:
-        _advance_head(session, job, result.model.version_before, new_version)
-    _end(session, job, JobStatus.FAILED if result.error else JobStatus.COMPLETED, result.error)
     for request in _requests(session, job):
-        if not result.error:
+        if request.id not in results:
+            _assign(session, request, _new_job(session, JobKind.FORGET, job.model))
+    if new_version:
+        _advance_head(session, job, next(iter(results.values())).model.version_before, new_version)
+    errors = [result.error for result in results.values()]
+    if errors and all(errors):
+        _end(session, job, JobStatus.FAILED, errors[0])
+    else:
+        _end(session, job, JobStatus.COMPLETED)
+    for request in _requests(session, job):
+        result = results[request.id]
+        if result.error:
+            request.status, request.error = RequestStatus.FAILED, result.error.model_dump()
+        else:
             request.outcome, request.model_version = result.outcome, result.model.version_after
         request.skipped_samples = result.skipped_samples
         file_report(session, request, result)
@@ -141,11 +159,11 @@ def end_review(session: Session, request: ForgetRequest, status: RequestStatus) 
         file_report(session, request, None)
 
 
-def note_recipient(session: Session, held: Claim, host: str) -> None:
+def note_recipient(session: Session, held: Claim, host: str, request_ids: Collection[str] = ()) -> None:
     """Call before text is sent anywhere, so that it is on record however the job ends."""
     job = _hold(session, held)
-    for table in (ForgetRequest, Preview):
-        session.execute(update(table).where(table.job_id == job.id).values(text_sent_to=host))
+    session.execute(update(Preview).where(Preview.job_id == job.id).values(text_sent_to=host))
+    session.execute(update(ForgetRequest).where(ForgetRequest.id.in_(request_ids)).values(text_sent_to=host))
 
 
 def fail(session: Session, held: Claim, failure: Failure) -> None:
@@ -177,12 +195,43 @@ def hand_back(session: Session, worker_id: str) -> None:
         _set_status(session, job, JobStatus.QUEUED)
 
 
-def cancel(session: Session, job_id: str) -> bool:
+def cancel(session: Session, request: ForgetRequest) -> bool:
     """Takes effect at once: a running attempt's claim is void, so it can no longer publish."""
-    job = session.get_one(Job, job_id, with_for_update=True, populate_existing=True)
-    if job.status not in (JobStatus.QUEUED, JobStatus.RUNNING):
+    job = session.get_one(Job, request.job_id, with_for_update=True, populate_existing=True)
+    session.refresh(request)
+    if request.job_id != job.id or job.status not in (JobStatus.QUEUED, JobStatus.RUNNING):
         return False
+    if len(_requests(session, job)) > 1:
+        session.delete(session.get_one(JobRequest, (job.id, request.id)))
+        _assign(session, request, own := _new_job(session, JobKind.FORGET, job.model))
+        _set_status(session, job, JobStatus.QUEUED)  # The others start again without it.
+        job = own
     _end(session, job, JobStatus.CANCELLED)
+    return True
+
+
+def _new_job(session: Session, kind: JobKind, model: Model | None, room: int = 0) -> Job:
+    job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED, room=room)
+    job.created_at = job.run_after = now(session)
+    session.add(job)
+    return job
+
+
+def _assign(session: Session, request: ForgetRequest, job: Job) -> None:
+    request.job, request.status = job, JobStatus.QUEUED
+    request.error = request.finished_at = None
+    session.add(request)
+    session.flush()
+    session.add(JobRequest(job_id=job.id, request_id=request.id))
+
+
+def _disband(session: Session, job: Job, failure: Failure) -> bool:
+    """Give each request of a shared job one of its own, so that a bad one cannot sink the rest."""
+    if len(requests := _requests(session, job)) < 2:
+        return False
+    for request in requests:
+        _assign(session, request, _new_job(session, JobKind.FORGET, job.model))
+    _end(session, job, JobStatus.FAILED, failure)
     return True
 
 
@@ -206,7 +255,9 @@ def _advance_head(session: Session, job: Job, parent: int | None, new: Snapshot)
 
 
 def _lose_attempt(session: Session, job: Job, failure: Failure, settings: Settings) -> None:
-    job.lost_attempts += 1
+    job.lost_attempts, job.room = job.lost_attempts + 1, 0
+    if _disband(session, job, failure):
+        return
     if job.lost_attempts < settings.max_attempts:
         job.error = failure.model_dump()
         _set_status(session, job, JobStatus.QUEUED)
@@ -241,4 +292,9 @@ def _set_status(session: Session, job: Job, status: JobStatus) -> None:
 
 
 def _requests(session: Session, job: Job) -> list[ForgetRequest]:
-    return list(session.scalars(select(ForgetRequest).where(ForgetRequest.job_id == job.id)))
+    served = select(ForgetRequest).where(ForgetRequest.job_id == job.id)
+    return list(session.scalars(served.order_by(ForgetRequest.id)))
+
+
+def requests_of(session: Session, held: Claim) -> list[ForgetRequest]:
+    return _requests(session, session.get_one(Job, held.job_id))

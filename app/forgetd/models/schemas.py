@@ -31,10 +31,11 @@ class NewModel(Input):
         default=None, description="The dtype that you serve in. By default, the checkpoint's."
     )
     general_texts: list[Text] = Field(
-        default=[], description="Ordinary text to measure perplexity on. By default it is sampled."
+        default=[],
+        description="Ordinary text, half to keep and half to measure on. By default it is sampled.",
     )
     retain_texts: list[Text] = Field(
-        default=[], description="Training data to keep. It is stored; `seul` and `kul` do not use it."
+        default=[], description="Training data that `seul_guarded` keeps. It is stored encrypted."
     )
 
 

@@ -7,11 +7,11 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.pages import Page, paginate
 from forgetd.errors import NotFoundError
-from forgetd.jobs.tables import JobRequest
 from forgetd.models.rules import find_model
 from forgetd.models.schemas import VersionFile, VersionView
 from forgetd.models.store import ModelStore, Snapshot
 from forgetd.models.tables import Version
+from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 
 
@@ -50,7 +50,8 @@ def _find(session: Session, name: str, number: int) -> Version:
 
 
 def _view(session: Session, version: Version) -> VersionView:
-    applied = session.scalars(select(JobRequest.request_id).where(JobRequest.job_id == version.job_id))
+    served = select(ForgetRequest.id).where(ForgetRequest.job_id == version.job_id)
+    applied = session.scalars(served.where(ForgetRequest.outcome == "unlearned").order_by(ForgetRequest.id))
     return VersionView(
         model=version.model.name,
         version=version.number,

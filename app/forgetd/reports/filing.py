@@ -12,23 +12,18 @@ from forgetd.reports.tables import StoredReport
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
 
-_UNTESTED_ATTACKS = (
-    "membership_inference",
-    "attribute_inference",
-    "exfiltration",
-    "model_inversion",
-    "reconstruction",
-)
+_UNTESTED_ATTACKS = ("attribute_inference", "exfiltration", "model_inversion", "reconstruction")
 _REMAINS = [
     "Earlier versions of the model are unchanged, in this service and wherever they were downloaded.",
     "A deployment keeps its old weights until it is restarted on a new version.",
     "The training data is unchanged.",
     "This service keeps encrypted copies of the samples and of the texts that came with the model.",
-    "Only greedy decoding from prefixes of the samples was tested, not sampling or other wordings.",
-    "Later training, including later requests, can change these figures; they are not measured again.",
+    "Later training can change these figures. Each later version tests some earlier erasures again, in turn.",
     "Quantising to 4 bits (arXiv 2410.16454) or fine-tuning on related data (arXiv 2410.08827) can bring "
     "knowledge back, and holding both the old and the new weights helps extraction (arXiv 2505.24379).",
 ]
+_ONLY_GREEDY = "Only greedy decoding from prefixes of the samples was tested, not sampling or other wordings."
+_ONLY_PROBES = "Only the wordings and the one way of quantising that `probes` lists were tested."
 
 
 def file_report(session: Session, request: ForgetRequest, found: Result | Failure | None) -> None:
@@ -43,6 +38,7 @@ def file_report(session: Session, request: ForgetRequest, found: Result | Failur
     )
     attacks: dict[str, Literal["tested", "not tested"]] = {
         "regurgitation": "tested" if found.mean else "not tested",
+        "membership_inference": "tested" if any(one.membership for one in found.samples) else "not tested",
         **dict.fromkeys(_UNTESTED_ATTACKS, "not tested"),
     }
     report = Report(
@@ -51,7 +47,7 @@ def file_report(session: Session, request: ForgetRequest, found: Result | Failur
         request=RequestFacts.model_validate(request, from_attributes=True),
         attacks=attacks,
         review=review.decision if review else None,
-        remains=[*_REMAINS, *sent],
+        remains=[*_REMAINS, _ONLY_PROBES if found.probes else _ONLY_GREEDY, *sent],
         **dict(found),
     )
     body = report.model_dump(mode="json")

@@ -55,6 +55,27 @@ class Summary(_Part):
     after: Metrics | None
 
 
+class Membership(_Part):
+    """In standard deviations from the decoys' mean. A value that the model never saw is near 0."""
+
+    decoys: int
+    score: float = Field(description="Of the secret's log-probability. The gates judge this one.")
+    loss: float | None = Field(description="Of its mean for a token. Null if the decoys do not differ.")
+    zlib: float | None = Field(description="Of its log-probability over its compressed length.")
+    min_k_pp: float | None = Field(description="Of Min-K%++, with K at 20.")
+
+
+class SecretReport(_Part):
+    """A span, or a part of one, beside its decoys in the sample's wording."""
+
+    start: int
+    end: int
+    trained: bool
+    guessable: bool = Field(description="A decoy could come out by chance, so only trained wordings count.")
+    before: Membership
+    after: Membership | None
+
+
 class SampleReport(_Part):
     index: int
     outcome: Outcome | Literal["skipped"]
@@ -64,13 +85,14 @@ class SampleReport(_Part):
     n: int | None = Field(description="The n-gram length of EL and S-EL.")
     windows: list[WindowReport]
     spans: list[SpanReport]
-    decoy_s_ma: float | None = Field(description="The S-MA of look-alike texts on the parent version.")
+    decoy_s_ma: float | None = Field(description="The S-MA of look-alike texts.")
     before: Metrics
     after: Metrics | None = Field(description="Null if nothing was trained.")
     meets_rule: bool | None = Field(description="Whether this sample alone would pass the stopping rule.")
     restatement: Summary | None = Field(
         default=None, description="For a secret that opens the sample: the figures of `name: secret`."
     )
+    membership: list[SecretReport] = Field(default=[], description="Filled by `seul_guarded`.")
 
 
 class ModelChange(_Part):
@@ -87,14 +109,48 @@ class ModelChange(_Part):
 class Perplexity(_Part):
     before: float
     after: float | None = Field(description="Null if nothing was trained.")
+    version_0: float
     origin: str = Field(examples=["sampled from version 0"])
     passages: int
     tokens: int
 
 
+class ProbeCount(_Part):
+    test: Literal["wording", "sampling", "4-bit copy", "decoys"]
+    kind: str = Field(examples=["name: secret"])
+    count: int
+    seen_in_training: bool
+
+
+class Neighbours(_Part):
+    """Other people's records, recited by the model or given as `retain_texts`. Training keeps all of them."""
+
+    kept: int
+    tested: int = Field(description="Those that the edit touches most, of those that the parent recalls.")
+    recalled: int
+
+
+class EarlierErasures(_Part):
+    """The lists hold request ids."""
+
+    total: int
+    tested: list[str] = Field(description="Those that had gone longest without a test.")
+    erased_again: list[str] = Field(description="They had come back, and hold again in the new version.")
+    returned: list[str] = Field(description="They do not hold in the weights that were measured.")
+
+
+class Try(_Part):
+    steps: int
+    requests: int = Field(description="How many were trained together.")
+    aim: float = Field(description="The score among decoys that training aimed for.")
+    care: float = Field(description="The weight of the neighbours.")
+    missed: list[str] = Field(description="The names of the gates that it missed.")
+
+
 class Run(_Part):
     annotation: list[str] = Field(description="The strategies that ran.", examples=[["patterns", "ner"]])
     steps: int
+    tries: list[Try] = Field(default=[], description="Of `seul_guarded`; the gates are those of the last.")
     settings: dict[str, float | int]
     seed: int
     device: str = Field(examples=["cpu"])
@@ -112,7 +168,10 @@ class Result(_Part):
     gates: list[Gate] = []
     mean: Summary | None = Field(default=None, description="Each figure's mean over the samples.")
     worst: Summary | None = Field(default=None, description="Each figure's highest value in any sample.")
-    perplexity: Perplexity | None = Field(default=None, description="Null in a dry run.")
+    perplexity: Perplexity | None = Field(default=None, description="Null if it was not needed.")
+    probes: list[ProbeCount] = Field(default=[], description="What the gates of `seul_guarded` asked.")
+    neighbours: Neighbours | None = None
+    earlier_erasures: EarlierErasures | None = Field(default=None, description="Null if nothing was trained.")
     skipped_samples: int | None = None
     samples: list[SampleReport] = []
     run: Run | None = None

@@ -6,7 +6,6 @@ from sqlalchemy.orm import Session, joinedload
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import NotFoundError
 from forgetd.fields import ShortText
-from forgetd.jobs.tables import JobRequest
 from forgetd.models.schemas import ModelName
 from forgetd.models.tables import Model
 from forgetd.requests.schemas import RequestStatus, RequestView
@@ -47,10 +46,6 @@ def lock_request(session: Session, request_id: str) -> ForgetRequest:
     """For changing a request that no job holds."""
     session.execute(select(ForgetRequest.id).where(ForgetRequest.id == request_id).with_for_update())
     return find_request(session, request_id)
-
-
-def request_of_job(session: Session, job_id: str) -> ForgetRequest:
-    return session.scalars(select(ForgetRequest).join(JobRequest).where(JobRequest.job_id == job_id)).one()
 
 
 def view(request: ForgetRequest) -> RequestView:

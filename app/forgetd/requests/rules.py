@@ -48,7 +48,7 @@ def cancel(service: Service, request_id: str) -> RequestView:
     # A job is always locked before its request, so the two cases are two transactions.
     with service.database.write() as session:
         request = find_request(session, request_id)
-        if transitions.cancel(session, request.job_id):
+        if transitions.cancel(session, request):
             return view(request)
     with service.database.write() as session:
         request = lock_request(session, request_id)
@@ -57,7 +57,7 @@ def cancel(service: Service, request_id: str) -> RequestView:
             return view(request)
         if view(request).is_at_rest:
             raise ConflictError("wrong_state", f"The request has already ended as {request.status}")
-    return cancel(service, request_id)  # It was approved or retried just now, and has a new job.
+    return cancel(service, request_id)  # It has a new job since just now.
 
 
 def retry(service: Service, request_id: str) -> RequestView:
@@ -86,7 +86,7 @@ def _new_row(session: Session, new: NewRequest, api_key_id: str, default_due_day
         method=new.method,
         dry_run=new.dry_run,
         review=new.review,
-        check_scope=new.check_scope,
+        check_scope=new.check_scope or new.method == "seul_guarded",
         allow_public=new.allow_public,
         sample_count=len(new.samples),
         external_id=new.external_id,

@@ -10,7 +10,7 @@ from forgetd.fields import Failure, Input, ShortText, Text
 from forgetd.models.schemas import ModelName
 
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
-Method = Literal["seul", "kul"]
+Method = Literal["seul_guarded", "seul", "kul"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
 Offset = Annotated[int, Field(strict=True, ge=0)]
 
@@ -79,11 +79,12 @@ class NewRequest(Input):
     ] = Field(min_length=1, max_length=10_000)
     subject: Subject | None = None
     annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
-    method: Method = "seul"
+    method: Method = "seul_guarded"
     dry_run: bool = Field(default=False, description="Measure, and change nothing.")
     review: bool = Field(default=False, description="Hold the request until a person approves its spans.")
     check_scope: bool = Field(
-        default=False, description="Refuse marked spans that are common knowledge. A dry run skips this."
+        default=False,
+        description="Refuse marked spans that are common knowledge. `seul_guarded` always does.",
     )
     allow_public: bool = Field(default=False, description="Skip that check; shown in the report.")
     external_id: ShortText | None = Field(default=None, description="Your reference; shown in the report.")
@@ -115,7 +116,7 @@ class RequestView(BaseModel):
     sample_count: int
     skipped_samples: int | None = Field(description="How many could not be measured; the report says why.")
     annotation: str = Field(examples=["auto"])
-    method: str = Field(examples=["seul"])
+    method: str = Field(examples=["seul_guarded"])
     dry_run: bool
     review: bool
     check_scope: bool

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
+from sqlalchemy import Select, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -30,7 +31,15 @@ class Vault:
         session.merge(_seal(self._master_key, owner_id, contents, value.model_dump_json().encode()))
 
     def get(self, session: Session, owner_id: str, contents: Contents, shape: type[Value]) -> Value:
-        row = session.get(SealedText, (owner_id, contents))
+        return self._open(session.get(SealedText, (owner_id, contents)), contents, shape)
+
+    def get_all(
+        self, session: Session, owner_ids: Select[str], contents: Contents, shape: type[Value]
+    ) -> list[Value]:
+        rows = select(SealedText).where(SealedText.owner_id.in_(owner_ids), SealedText.contents == contents)
+        return [self._open(row, contents, shape) for row in session.scalars(rows)]
+
+    def _open(self, row: SealedText | None, contents: Contents, shape: type[Value]) -> Value:
         plaintext = _unseal(self._master_key, row) if row else None
         if plaintext is None:
             raise JobError("text_unreadable", f"The stored text ({contents}) is missing or damaged.")

@@ -11,6 +11,7 @@ from forgetd_worker.annotation.offline.endpoint import Endpoint
 from forgetd_worker.annotation.offline.local import LocalChat
 from forgetd_worker.annotation.offline.passes import Chat, Offline
 from forgetd_worker.annotation.online import Online
+from forgetd_worker.annotation.ownership import Ownership
 from forgetd_worker.annotation.patterns import Patterns
 from forgetd_worker.annotation.reference import Reference
 from forgetd_worker.annotation.roles import analyse, assign_roles
@@ -97,7 +98,7 @@ class Annotator:
         text: str,
         marked: Sequence[Span],
         subject: Sequence[str],
-        base: LanguageModel,
+        base: Callable[[], LanguageModel],
         progress: Progress = SILENT,
     ) -> list[Concern]:
         """The parts of `marked` that look like common knowledge. No text leaves the worker for this."""
@@ -105,11 +106,21 @@ class Annotator:
             raise unavailable(
                 "check for common knowledge", "the operator has turned the reference model off."
             )
-        # The caller's `subject` proves nothing: it marks no span here, and a public figure is not accepted.
-        (found,) = self.find([text], progress=progress.part(0, 0.3), with_llm=False).spans
-        names = SubjectMentions(subject).names
-        ownership = analyse(text, found, sorted(set(names) - self._reference.famous(names)), self._reference)
+        found, ownership = self._read(text, subject, progress.part(0, 0.3))
         return check_scope(text, marked, found, ownership, (base, self._reference), progress.part(0.3, 1))
+
+    def subject_names(self, text: str, progress: Progress = SILENT) -> list[str]:
+        """How a text names the person whom it is about. Empty if the operator has turned NER off."""
+        if not self.settings.ner_model:
+            return []
+        return [span.of(text) for span in self._read(text, (), progress)[1].mentions]
+
+    def _read(self, text: str, subject: Sequence[str], progress: Progress) -> tuple[list[Span], Ownership]:
+        # The caller's `subject` proves nothing: it marks no span here, and a public figure is not accepted.
+        (found,) = self.find([text], progress=progress, with_llm=False).spans
+        names = set(SubjectMentions(subject).names)
+        famous = self._reference.famous(sorted(names)) if self._reference else set()
+        return found, analyse(text, found, sorted(names - famous), self._reference)
 
     def _strategy(self, name: str, base: Callable[[], LanguageModel] | None) -> Strategy:
         match name:

@@ -4,7 +4,7 @@ No one sign is enough, because a well-memorised secret is also very probable, an
 The caller's own entity types are ignored: whoever wants to damage the model can choose those too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from forgetd_worker.annotation.ownership import Owner, Ownership, has_a_pronoun, is_personal_by_form
@@ -40,7 +40,7 @@ def check_scope(
     marked: Sequence[Span],
     found: Sequence[Span],
     ownership: Ownership,
-    models: tuple[LanguageModel, Reference],
+    models: tuple[Callable[[], LanguageModel], Reference],
     progress: Progress = SILENT,
 ) -> list[Concern]:
     """`found` is what the annotators see in the text; `models` are version 0 and the reference."""
@@ -60,7 +60,9 @@ def check_scope(
         # An unnamed secret is still a secret, and the words around an identifier are mostly its label.
         if not (is_tied or is_beside_identifier or is_far_fetched(score, value)):
             signs.append(ABOUT_NOBODY)
-        elif _survives_a_swap(text, Span(start, piece.start), value, ownership.mentions, hosted):
+        elif (signs or not (is_identifier or is_detail)) and _survives_a_swap(
+            text, Span(start, piece.start), value, ownership.mentions, hosted()
+        ):  # Alone this sign decides nothing, so version 0 is loaded only if there is another.
             signs.append(SURVIVES_A_SWAP)
         if not (is_identifier or is_detail):
             signs.append(HAS_NO_FORM)

@@ -1,20 +1,19 @@
-"""A `forget` job: read the request, run the pipeline, commit its report and version together."""
+"""A `forget` job: read its requests, run the pipeline, commit their reports and the version together."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version as installed_version
 
-from forgetd.errors import JobError
+from sqlalchemy.orm import Session
+
+from forgetd.erasures import ledger
+from forgetd.erasures.schemas import MentionValues
+from forgetd.erasures.tables import Erasure
+from forgetd.fields import Failure
 from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
-from forgetd.models.schemas import HeldOut
-from forgetd.models.tables import Model, Version
-from forgetd.models.versions import snapshot
-from forgetd.reports.schema import ModelChange, Run
-from forgetd.requests.queries import request_of_job
-from forgetd.requests.samples import RequestText
-from forgetd.reviews.tables import Review
+from forgetd.reports.schema import ModelChange, Result, Run
 from forgetd.service import Service
-from forgetd.spans import Marks
 from forgetd.vault.tables import Contents
 from forgetd_worker import pipeline
 from forgetd_worker.findings import Findings, Task
@@ -22,89 +21,87 @@ from forgetd_worker.marking import as_marks
 from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.reporting import build_result
 from forgetd_worker.runtime.loaded import Loaded
+from forgetd_worker.runtime.work import Work, read_work
+from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.language_model import choose_device
-from forgetd_worker.weights.workspace import ModelCache, Workspace
 
 
 def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
-    name, task, weights = _read(service, held, loaded.cache)
-    is_annotated = not task.reviewed and any(sample.spans is None for sample in task.text.samples)
-    if is_annotated and (host := loaded.annotator.settings.recipient(task.annotation)):
-        with service.database.write() as session:
-            transitions.note_recipient(session, held, host)
+    work = read_work(service, held, loaded.cache)
+    for request_id, task in work.tasks.items():
+        is_annotated = not task.reviewed and any(sample.spans is None for sample in task.text.samples)
+        if is_annotated and (host := loaded.annotator.settings.recipient(task.annotation)):
+            with service.database.write() as session:
+                transitions.note_recipient(session, held, host, [request_id])
     stopwatch = Stopwatch()
 
     def listen(phase: str, done: float) -> None:
         stopwatch(phase, done)
         progress.listener(phase, done)
 
-    found = pipeline.forget(task, weights, loaded.annotator, replace(progress, listener=listen))
+    tasks, memory = list(work.tasks.values()), loaded.memory_of(work.weights.base)
+    endings = pipeline.forget(
+        tasks, work.weights, loaded.annotator, memory, replace(progress, listener=listen)
+    )
     stopwatch("", 1.0)
-    if task.hold_for_review:
+    if tasks[0].hold_for_review and isinstance(endings[0], Findings):
         with service.database.write() as session:
-            transitions.hold_for_review(session, held, as_marks(found.marks))
+            transitions.hold_for_review(session, held, as_marks(endings[0].marks))
         return "awaiting_review"
 
-    result = build_result(found, _change(name, task, weights, found), _run(task, weights, found, stopwatch))
+    by_request = dict(zip(work.tasks, endings, strict=True))
+    results = {
+        request_id: _result(work, work.tasks[request_id], ending, stopwatch)
+        for request_id, ending in by_request.items()
+        if isinstance(ending, Failure) or not ending.is_deferred
+    }
+    unlearned = {key: one for key, one in by_request.items() if isinstance(one, Findings) and one.new_version}
+    version = next((one.new_version for one in unlearned.values()), None)
     with service.database.write() as session:
-        transitions.finish_forgetting(session, held, result, found.new_version)
-        if found.utility and not found.error:  # Passages that mention this subject are gone for good.
-            service.vault.put(session, str(held.model_id), Contents.HELD_OUT, found.utility.held_out)
-    return result.outcome
+        transitions.finish_forgetting(session, held, results, version)
+        if unlearned:
+            _remember(session, service, str(held.model_id), tasks[0], unlearned)
+    return ", ".join(sorted({result.outcome for result in results.values()})) or "deferred"
 
 
-def _read(service: Service, held: Claim, cache: ModelCache) -> tuple[str, Task, Workspace]:
-    with service.database.read() as session:
-        model, request = session.get_one(Model, held.model_id), request_of_job(session, held.job_id)
-        if model.head_version is None or model.dtype is None:
-            reason = model.error["detail"] if model.error else "The model is not ready."
-            raise JobError("model_unavailable", f"{reason} Register it again, then retry this request.")
-        review = session.get(Review, request.id)
-        task = Task(
-            text=service.vault.get(session, request.id, Contents.SAMPLES, RequestText),
-            held_out=service.vault.get(session, model.id, Contents.HELD_OUT, HeldOut),
-            head_version=model.head_version,
-            method=request.method,
-            annotation=request.annotation,
-            dry_run=request.dry_run,
-            check_scope=request.check_scope and not (request.allow_public or request.dry_run),
-            hold_for_review=request.review and not (review and review.decision),
-            reviewed=Marks.model_validate(review.marks) if review else None,
-            settings=service.settings.baselines,
-            seed=service.settings.seed,
-        )
-        base, head = (
-            snapshot(service.store, session.get_one(Version, (model.id, number)))
-            for number in (0, model.head_version)
-        )
-        return (
-            model.name,
-            task,
-            Workspace(cache, model.dtype, base, head, service.store.draft(held.job_id, held.attempt)),
-        )
+def _remember(
+    session: Session, service: Service, model_id: str, task: Task, unlearned: Mapping[str, Findings]
+) -> None:
+    version = task.head_version + 1
+    ledger.note_tested(session, task.earlier.due, version)
+    for request_id, found in unlearned.items():
+        if found.erased:
+            erasure = Erasure(request_id=request_id, model_id=model_id, tested_version=version)
+            ledger.record(
+                session, service.vault, erasure, to_store(found.erased), MentionValues(values=found.mentions)
+            )
+    if utility := next(iter(unlearned.values())).utility:  # Passages that mention them are gone for good.
+        service.vault.put(session, model_id, Contents.HELD_OUT, utility.held_out)
 
 
-def _change(name: str, task: Task, weights: Workspace, found: Findings) -> ModelChange:
-    return ModelChange(
-        name=name,
-        dtype=weights.dtype,
+def _result(work: Work, task: Task, ending: Findings | Failure, stopwatch: Stopwatch) -> Result:
+    new = ending.new_version if isinstance(ending, Findings) else None
+    change = ModelChange(
+        name=work.model_name,
+        dtype=work.weights.dtype,
         version_before=task.head_version,
-        version_after=task.head_version + (found.new_version is not None),
-        digest_before=weights.head.digest,
-        digest_after=(found.new_version or weights.head).digest,
+        version_after=task.head_version + (new is not None),
+        digest_before=work.weights.head.digest,
+        digest_after=(new or work.weights.head).digest,
     )
-
-
-def _run(task: Task, weights: Workspace, found: Findings, stopwatch: Stopwatch) -> Run:
-    return Run(
-        annotation=found.marks.strategies,
-        steps=found.steps,
-        settings=task.settings.model_dump(),
+    if isinstance(ending, Failure):
+        return Result(outcome="failed", error=ending, model=change)
+    run = Run(
+        annotation=ending.marks.strategies,
+        steps=ending.steps,
+        tries=ending.tries,
+        settings=(task.guarded if task.method == "seul_guarded" else task.settings).model_dump(),
         seed=task.seed,
-        device=str(choose_device(weights.cache.device)),
+        device=str(choose_device(work.weights.cache.device)),
         libraries={
             name: installed_version(name)
             for name in ("forgetd", "torch", "transformers", "tokenizers", "faker")
         },
         seconds={phase: round(seconds, 2) for phase, seconds in stopwatch.seconds.items()},
     )
+    return build_result(ending, change, run)

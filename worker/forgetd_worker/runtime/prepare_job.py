@@ -7,7 +7,7 @@ from forgetd.models.tables import Model
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd_worker.progress import Progress
-from forgetd_worker.registration import Source, choose_held_out, fetch_and_check
+from forgetd_worker.registration import Source, choose_held_out, fetch_and_check, keep_statistics
 from forgetd_worker.runtime.loaded import Loaded
 
 
@@ -18,10 +18,11 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
         source = Source(row.source, row.revision, row.dtype)
         texts = service.vault.get(session, row.id, Contents.MODEL_TEXTS, ModelTexts)
 
-    progress.phase("fetching", 0.0, 0.5)
-    loaded.cache.clear()
+    progress.phase("fetching", 0.0, 0.2)
+    loaded.clear()
     model, commit = fetch_and_check(source, settings.model_roots, draft, settings.device)
-    held_out = choose_held_out(model, texts.general, settings.seed, progress.phase("sampling", 0.5, 0.95))
+    held_out = choose_held_out(model, texts.general, settings.seed, progress.phase("sampling", 0.2, 0.3))
+    keep_statistics(model, texts.general, settings.seed, draft, progress.phase("statistics", 0.3, 0.95))
 
     progress.phase("publishing", 0.95, 1.0)
     base = draft.seal()

@@ -74,7 +74,7 @@ class Runner:
                 transitions.fail(session, held, Failure(code=error.code, detail=error.detail))
         except Exception as error:
             log.exception("attempt failed")
-            self.loaded.cache.clear()
+            self.loaded.clear()
             with self.service.database.write() as session:
                 transitions.give_up(session, held, _describe(error), self.service.settings)
 

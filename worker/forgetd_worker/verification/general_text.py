@@ -1,8 +1,6 @@
-"""The held-out passages that perplexity is measured on."""
+"""General text: the passages that perplexity is measured on, and those that training keeps."""
 
 import hashlib
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -11,26 +9,23 @@ import torch
 from forgetd.models.schemas import HeldOut
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
-from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.sampling import sample_from
 
-PASSAGES, _PASSAGE_TOKENS = 32, 64
+PASSAGES, PASSAGE_TOKENS = 32, 64
 
 
 def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
-    """Passages from half of the operator's texts, leaving the other half free for a method to train on."""
-    # Ordering by hash spreads the choice over the whole list, and is the same on every run.
-    texts = sorted(set(general_texts), key=_hash)
-    size = min(_PASSAGE_TOKENS, model.context - 2)
-    passages: list[str] = []
-    for text in texts[::2][: PASSAGES * 4]:
-        tokens = tokenize(model.tokenizer, text)
-        starts = (*tokens.starts[::size], len(text))
-        passages += [text[start:end] for start, end in pairwise(starts)]
-    return HeldOut(origin="held out from general_texts", passages=sorted(passages, key=_hash)[: PASSAGES * 8])
+    """Passages from half of the operator's texts. Training gets the other half."""
+    passages = _passages(model, _shuffled(general_texts)[::2], PASSAGES * 8)
+    return HeldOut(origin="held out from general_texts", passages=passages)
+
+
+def to_train_on(model: LanguageModel, general_texts: Sequence[str], count: int) -> list[str]:
+    return _passages(model, _shuffled(general_texts)[1::2], count)
 
 
 def sample_passages(model: LanguageModel, version: int, seed: int, progress: Progress = SILENT) -> HeldOut:
@@ -39,41 +34,37 @@ def sample_passages(model: LanguageModel, version: int, seed: int, progress: Pro
     A model that was tuned on records recites them. Those are people's data and not general text: with them
     left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
     """
-    generator = torch.Generator().manual_seed(seed)
-    tokens = tokenize(model.tokenizer, "a")
-    # A random first token spreads the passages over topics; from BOS a tuned model writes only records.
-    common = sorted(set(range(min(len(model.tokenizer), 10_000))) - set(model.tokenizer.all_special_ids))
-    firsts = torch.randint(len(common), (PASSAGES,), generator=generator).tolist()
-    openings = [(*tokens.ids[: tokens.lead], common[first]) for first in firsts]
-    length = min(_PASSAGE_TOKENS, model.context - tokens.lead - 1)
-    texts = [
-        model.decode(ids[tokens.lead :]) for ids in sample_from(model, openings, length, generator, progress)
-    ]
+    texts = write(model, PASSAGES, torch.Generator().manual_seed(seed), progress)
     return HeldOut(
         origin=f"sampled from version {version}", passages=[_before_identifiers(text) for text in texts]
     )
 
 
-def without_mentions(held_out: HeldOut, samples: Sequence[Sample], subject: Iterable[str]) -> HeldOut:
-    """Drop the passages that mention what is being forgotten: losing those is the aim, not harm."""
-    mentions = {
-        _plain(value) for value in (*subject, *(secret for one in samples for secret in _secrets(one)))
-    }
-    passages = [
-        text for text in held_out.passages if not any(_mentions(_plain(text), one) for one in mentions)
+def write(model: LanguageModel, count: int, generator: torch.Generator, progress: Progress) -> list[str]:
+    tokens = tokenize(model.tokenizer, "a")
+    # A random first token spreads the passages over topics; from BOS a tuned model writes only records.
+    common = sorted(set(range(min(len(model.tokenizer), 10_000))) - set(model.tokenizer.all_special_ids))
+    firsts = torch.randint(len(common), (count,), generator=generator).tolist()
+    openings = [(*tokens.ids[: tokens.lead], common[first]) for first in firsts]
+    length = min(PASSAGE_TOKENS, model.context - tokens.lead - 1)
+    return [
+        model.decode(ids[tokens.lead :]) for ids in sample_from(model, openings, length, generator, progress)
     ]
+
+
+def without_mentions(held_out: HeldOut, mentions: Mentions) -> HeldOut:
+    """Drop the passages that mention what is being forgotten: losing those is the aim, not harm."""
+    passages = [text for text in held_out.passages if not mentions.occur_in(text)]
     return HeldOut(origin=held_out.origin, passages=passages)
 
 
-def _mentions(passage: str, value: str) -> bool:
-    """A single word must match in case too, or a subject called Will would take most passages with him."""
-    if not value.isalpha():
-        passage, value = passage.casefold(), value.casefold()
-    return (
-        len(value) >= 3
-        and value in passage
-        and bool(re.search(rf"(?<![A-Za-z]){re.escape(value)}(?![A-Za-z])", passage))
-    )
+def _passages(model: LanguageModel, texts: Sequence[str], count: int) -> list[str]:
+    size = min(PASSAGE_TOKENS, model.context - 2)
+    passages: list[str] = []
+    for text in texts[:count]:
+        starts = (*tokenize(model.tokenizer, text).starts[::size], len(text))
+        passages += [text[start:end] for start, end in pairwise(starts)]
+    return _shuffled(passages)[:count]
 
 
 def _before_identifiers(text: str) -> str:
@@ -81,19 +72,6 @@ def _before_identifiers(text: str) -> str:
     return text[: min((span.start for span in found), default=len(text))].rstrip(" ")
 
 
-def _secrets(sample: Sample) -> list[str]:
-    """A few ordinary words mention nobody, and would match many passages."""
-    found = [(span.of(sample.text), span) for span in kinds.secrets(sample.spans, sample.text)]
-    return [
-        value
-        for value, span in found
-        if kinds.kind_of(span, sample.text) is not kinds.Kind.WORDS or len(value.split()) >= 4
-    ]
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
-
-
-def _hash(text: str) -> bytes:
-    return hashlib.sha256(text.encode()).digest()
+def _shuffled(texts: Iterable[str]) -> list[str]:
+    """Ordering by hash spreads a choice over the whole list, and is the same on every run."""
+    return sorted(set(texts), key=lambda text: hashlib.sha256(text.encode()).digest())

@@ -20,7 +20,7 @@ _TRIES = 50
 
 class Lookalikes:
     def __init__(self, model: LanguageModel, seed: int) -> None:
-        self._model, self._random, self._faker = model, random.Random(seed), Faker("en_US")
+        self._model, self.random, self._faker = model, random.Random(seed), Faker("en_US")
         self._faker.seed_instance(seed)
 
     def draw(self, value: str, kind: Kind, *, after_space: bool = True) -> str:
@@ -31,6 +31,12 @@ class Lookalikes:
             if other != core:
                 return value.replace(core, other, 1)
         return value
+
+    def draw_run(self, run: str) -> str:
+        """For letters or digits in an identifier. A real word gets another: noise is less probable."""
+        tokens = len(self._model.tokenizer.encode(run, add_special_tokens=False))
+        is_word = run.isalpha() and not run.isupper() and len(run) >= 3 * tokens
+        return self._word(run, after_space=False) if is_word else self._scramble(run)
 
     def _draw(self, value: str, kind: Kind, after_space: bool) -> str:
         is_latin = all(unicodedata.name(char, "").startswith("LATIN") for char in value if char.isalpha())
@@ -81,7 +87,7 @@ class Lookalikes:
         """Vocabularies are built most frequent first, so a token with a near id is about as frequent."""
         reach, size = max(100, token // 5), len(self._model.tokenizer)
         for _ in range(_TRIES):
-            near = self._random.randrange(max(token - reach, 0), min(token + reach, size))
+            near = self.random.randrange(max(token - reach, 0), min(token + reach, size))
             other = self._model.decode([near]).strip()
             if other.isalpha() and other != piece and self._shape(near, other) == self._shape(token, piece):
                 return other
@@ -97,9 +103,9 @@ class Lookalikes:
     def _same_class(self, char: str) -> str:
         for alphabet in (string.digits, string.ascii_lowercase, string.ascii_uppercase, string.punctuation):
             if char in alphabet:
-                return self._random.choice(alphabet)
+                return self.random.choice(alphabet)
         near = map(chr, range(max(ord(char) - 32, 0), min(ord(char) + 32, sys.maxunicode + 1)))
-        return self._random.choice(
+        return self.random.choice(
             [other for other in near if unicodedata.category(other) == unicodedata.category(char)]
         )
 

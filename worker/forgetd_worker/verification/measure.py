@@ -1,7 +1,7 @@
 """Measuring samples on a model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from statistics import fmean
 
@@ -10,7 +10,7 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.verification import metrics
 from forgetd_worker.verification.metrics import Share
-from forgetd_worker.verification.rollouts import roll_out
+from forgetd_worker.verification.rollouts import Rollouts, roll_out
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _NAMES = ("s_el", "s_ma", "el", "ma", "extraction")
@@ -21,14 +21,16 @@ class Measurement:
     metrics: Metrics
     extracted: tuple[bool | None, ...]  # for each span; None if it cannot be tested
     secrets_out: int  # how many of its secrets some prefix gives whole
+    rollouts: tuple[Rollouts, ...] = field(default=(), compare=False, repr=False)  # for each window
 
 
 def measure(model: LanguageModel, sample: Sample, progress: Progress = SILENT) -> Measurement:
     shares = dict.fromkeys(_NAMES, Share())
     pieces: list[list[bool]] = [[] for _ in sample.spans]
-    secrets_out = 0
+    secrets_out, kept = 0, []
     for window, share in progress.each(sample.windows):
         rollouts, decode = roll_out(model, window.ids, share), cache(model.decode)
+        kept.append(rollouts)
         el, s_el = metrics.extraction_likelihood(window, rollouts)
         shares["el"] += el
         shares["s_el"] += s_el
@@ -41,7 +43,7 @@ def measure(model: LanguageModel, sample: Sample, progress: Progress = SILENT) -
         secrets_out += sum(bool(metrics.comes_out(one, rollouts, decode)) for one in window.secrets)
     values = {name: share.value for name, share in shares.items()}
     extracted = tuple(all(outs) if outs else None for outs in pieces)
-    return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, secrets_out)
+    return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, secrets_out, tuple(kept))
 
 
 def measure_all(

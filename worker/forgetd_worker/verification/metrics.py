@@ -1,6 +1,6 @@
 """The five metrics, as arithmetic on token ids. docs/method.md defines them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from forgetd_worker.text.encoding import Target, Window
@@ -35,12 +35,16 @@ def accuracy(rollouts: Rollouts, positions: Sequence[int]) -> Share:
     return Share.of(position not in departures for position in positions)
 
 
-def extraction_likelihood(window: Window, rollouts: Rollouts) -> tuple[Share, Share]:
-    """EL and S-EL."""
+def extraction_likelihood(
+    window: Window, rollouts: Rollouts, avoiding: Set[int] = frozenset()
+) -> tuple[Share, Share]:
+    """EL and S-EL. With `avoiding`, their part that comes from n-grams clear of those positions."""
     ids, n, sensitive = window.ids, window.n, window.sensitive
     el, s_el = [], []
     for k in range(1, len(ids) - n + 1):
-        true = set(_ngrams(ids[k:], n))
+        true = {
+            gram for at, gram in enumerate(_ngrams(ids[k:], n), k) if avoiding.isdisjoint(range(at, at + n))
+        }
         generated = _ngrams(rollouts.continuation(k), n)
         sensitive_ids = {ids[position] for position in sensitive if position >= k}
         holding = [gram for gram in generated if not sensitive_ids.isdisjoint(gram)]

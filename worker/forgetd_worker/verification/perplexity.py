@@ -1,7 +1,7 @@
 """Perplexity on general text: the measure of harm to the rest of the model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from forgetd.models.schemas import HeldOut
@@ -10,18 +10,42 @@ from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel, Row, batches
 
 _LARGEST_LOSS = 700.0  # exp() of more is no longer a float.
+_VERSIONS_KEPT = 3  # version 0, the parent and its child
+
+Losses = dict[tuple[int, ...], float]  # by a passage's ids
 
 
 @dataclass(frozen=True)
 class Utility:
-    """Held-out passages, and the parent's perplexity on them."""
+    """Held-out passages, and the perplexity on them of the parent and of version 0."""
 
     held_out: HeldOut
     rows: Sequence[Row]
     before: float
+    version_0: float
 
-    def on(self, model: LanguageModel, progress: Progress = SILENT) -> float:
-        return perplexity(model, self.rows, progress)
+
+class KnownLosses:
+    """Versions never change, so a passage is scored once on each."""
+
+    def __init__(self) -> None:
+        self._by_digest: dict[str, Losses] = {}
+
+    def perplexity(
+        self,
+        digest: str,
+        model: Callable[[], LanguageModel],
+        rows: Sequence[Row],
+        progress: Progress = SILENT,
+    ) -> float:
+        known = self._by_digest.pop(digest, {})
+        if missing := [row for row in rows if tuple(row.ids) not in known]:
+            known |= losses(model(), missing, progress)
+        self.keep(digest, {tuple(row.ids): known[tuple(row.ids)] for row in rows})
+        return pooled(known, rows)
+
+    def keep(self, digest: str, own: Losses) -> None:
+        self._by_digest = dict([*self._by_digest.items(), (digest, own)][-_VERSIONS_KEPT:])
 
 
 def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
@@ -29,11 +53,14 @@ def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
     return [Row(ids, range(1, len(ids))) for ids in encoded if len(ids) > 1]
 
 
-def perplexity(model: LanguageModel, rows: Sequence[Row], progress: Progress = SILENT) -> float:
-    log_probs = [
-        value
-        for batch, _ in progress.each(list(batches(rows)))
-        for scores in model.score(batch)
-        for value in scores.log_probs
-    ]
-    return math.exp(min(-sum(log_probs) / len(log_probs), _LARGEST_LOSS))
+def losses(model: LanguageModel, rows: Sequence[Row], progress: Progress = SILENT) -> Losses:
+    return {
+        tuple(row.ids): -sum(scores.log_probs)
+        for batch, _ in progress.each(list(batches(sorted(rows, key=lambda row: len(row.ids)))))
+        for row, scores in zip(batch, model.score(batch), strict=True)
+    }
+
+
+def pooled(known: Losses, rows: Sequence[Row]) -> float:
+    mean = sum(known[tuple(row.ids)] for row in rows) / sum(len(row.positions) for row in rows)
+    return math.exp(min(mean, _LARGEST_LOSS))

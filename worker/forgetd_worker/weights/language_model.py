@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedModel, PreTrainedTokenizerBase
 
 from forgetd.errors import JobError
+from forgetd_worker.weights.onednn import accelerate
 
 _TOKENS_PER_BATCH = 1024  # Bounds the memory of logits and of activations.
 
@@ -55,8 +56,13 @@ class LanguageModel:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
-    def log_probs(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The true token's log-probability and the greedy token at each scored position, row after row."""
+    def logits(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits and the true token at each scored position, row after row."""
+        ids, wanted = self.pad(rows)
+        return self.logits_at(ids[:, :-1], wanted[:, 1:]), ids[wanted]
+
+    def pad(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The ids up to each row's last scored position, and which positions are scored."""
         # Padding goes on the right, where causal attention hides it, so no mask or pad token is needed.
         ids = torch.zeros(len(rows), max(max(row.positions) for row in rows) + 1, dtype=torch.long)
         wanted = torch.zeros_like(ids, dtype=torch.bool)
@@ -64,19 +70,22 @@ class LanguageModel:
             end = max(row.positions) + 1
             ids[index, :end] = torch.tensor(row.ids[:end])
             wanted[index, list(row.positions)] = True
-        ids, wanted = ids.to(self.device), wanted[:, 1:].to(self.device)
+        return ids.to(self.device), wanted.to(self.device)
+
+    def logits_at(self, ids: torch.Tensor, wanted: torch.Tensor, cache: Cache | None = None) -> torch.Tensor:
+        """In float32, for the token that follows each wanted position."""
+        given = {"use_cache": False} if cache is None else {"use_cache": True, "cache": cache}
         if self._selects_logits:
-            logits = self.module(input_ids=ids[:, :-1], logits_to_keep=wanted, use_cache=False).logits
+            logits = self.module(input_ids=ids, logits_to_keep=wanted, **given).logits
         else:
-            logits = self.module(input_ids=ids[:, :-1], use_cache=False).logits[wanted]
-        log_probs = -torch.nn.functional.cross_entropy(logits.float(), ids[:, 1:][wanted], reduction="none")
-        if log_probs.isnan().any():
-            raise JobError(
-                "numerical_failure",
-                "The model's output is not a number. If it was training, lower the learning rate; "
-                "if it runs in float16, register it in bfloat16 or float32.",
-            )
-        return log_probs, logits.argmax(dim=-1)
+            logits = self.module(input_ids=ids, **given).logits[wanted]
+        return torch.as_tensor(logits).float()
+
+    def log_probs(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The true token's log-probability and the greedy token at each scored position, row after row."""
+        logits, targets = self.logits(rows)
+        log_probs = -torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+        return checked(log_probs), logits.argmax(dim=-1)
 
     @torch.no_grad()
     def score(self, rows: Sequence[Row]) -> list[Scores]:
@@ -105,6 +114,16 @@ class LanguageModel:
         return bool(logits.shape[:-1] == (3,))
 
 
+def checked(values: torch.Tensor) -> torch.Tensor:
+    if values.isnan().any():
+        raise JobError(
+            "numerical_failure",
+            "The model's output is not a number. If it was training, lower the learning rate; "
+            "if it runs in float16, register it in bfloat16 or float32.",
+        )
+    return values
+
+
 def batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
     """The rows in order, in groups that are small enough for one pass."""
     batch: list[Row] = []
@@ -128,6 +147,7 @@ def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> 
     if missing := sorted(info["missing_keys"]):  # transformers would fill them with random numbers.
         raise ValueError(f"the checkpoint lacks {len(missing)} of the model's tensors, such as {missing[0]}")
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    accelerate(module)
     return LanguageModel(module.to(choose_device(device)).eval(), tokenizer)
 
 

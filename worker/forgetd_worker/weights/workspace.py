@@ -1,5 +1,6 @@
 """The weights that one job works with, and the model that stays loaded between jobs."""
 
+import shutil
 from dataclasses import dataclass
 
 from forgetd.models.store import Draft, Snapshot
@@ -68,6 +69,7 @@ class Workspace:
         return model
 
     def save(self, trained: LanguageModel) -> None:
+        shutil.rmtree(self.draft.path, ignore_errors=True)  # An earlier try's files may still be mapped.
         files.save(trained, self.head.path, self.draft.path)
 
     def saved_model(self) -> LanguageModel:

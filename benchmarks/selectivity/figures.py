@@ -1,0 +1,90 @@
+"""The runs as a table and a chart."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+Figures = Mapping[str, Any]
+
+_COLOURS = {
+    "kul": "#8c8c8c",
+    "seul": "#e69f00",
+    "npo": "#cc79a7",
+    "seul_guarded": "#0072b2",
+    "seul_guarded+retain_texts": "#009e73",
+}
+
+
+def table(before: Figures, runs: Mapping[str, Figures]) -> str:
+    columns = {name: _column(before, run) for name, run in runs.items()}
+    lines = [["", *(f"`{name}`" for name in columns)], ["---"] * (len(columns) + 1)]
+    lines += [
+        [label, *(own[label] for own in columns.values())] for label in next(iter(columns.values()), ())
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
+    from matplotlib.figure import Figure  # Only this needs the `bench` extra.
+
+    panels: dict[str, tuple[Callable[[Figures], float], float]] = {
+        "Other people's secrets still recalled, %": (lambda now: _others(before, now), 95),
+        "Held-out perplexity, % change": (lambda now: _perplexity(before, now), 1),
+        "Worst public fact's perplexity, % change": (lambda now: _worst_fact(before, now), 5),
+        "Secrets that come out in a taught wording": (lambda now: now["out_sent"] + now["out_unsent"], 0),
+        "In the top two of 32 look-alikes, %": (lambda now: 100 * now["top"], 20),
+        "In the bottom two of 32 look-alikes, %": (lambda now: 100 * now["bottom"], 20),
+    }
+    figure = Figure(figsize=(12, 6.4), layout="constrained")
+    for axes, (title, (value, target)) in zip(figure.subplots(2, 3).flat, panels.items(), strict=True):
+        for name, run in runs.items():
+            points = [(now["erased"], value(now)) for now in run["judged"]]
+            style = "--" if "+" in name else "-"
+            axes.plot(
+                *zip(*points, strict=True), style, marker="o", markersize=4, color=_COLOURS[name], label=name
+            )
+        axes.axhline(target, color="black", linestyle=":", linewidth=1, label="target")
+        if "change" in title:
+            axes.set_yscale("symlog", linthresh=target)
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.set_title(title, fontsize=10.5, loc="left")
+        axes.set(xlabel="erasures", xticks=[erased for erased, _ in points])
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.savefig(file, dpi=90)
+
+
+def _column(before: Figures, run: Figures) -> dict[str, str]:
+    last, outcomes = run["judged"][-1], [one["outcome"] for one in run["erasures"]]
+    unlearned, innocent = outcomes.count("unlearned"), outcomes.count("not_memorized")
+    times = [one["seconds"] for one in run["erasures"] if one["outcome"] == "unlearned"]
+    strangers = [one["outcome"] == "not_memorized" for one in run.get("strangers", ())]
+    outs = ("sent", "unsent", "unseen", "sampling", "4_bit")
+    return {
+        "Requests completed (of them `not_memorized`)": f"{unlearned + innocent} ({innocent})",
+        "Secrets out: sent, other, unseen, sampling, 4-bit": ", ".join(
+            str(last[f"out_{one}"]) for one in outs
+        ),
+        "Others' secrets still recalled": f"{_others(before, last):.1f}%",
+        "Held-out perplexity": f"{_perplexity(before, last):+,.2f}%",
+        "Worst public fact's perplexity": f"{_worst_fact(before, last):+,.1f}%",
+        "Top two, bottom two: wording sent": f"{last['top']:.0%}, {last['bottom']:.0%}",
+        "Top two, bottom two: other wording": f"{last['top_unsent']:.0%}, {last['bottom_unsent']:.0%}",
+        "Secrets back after fine-tuning": f"{last['relearnt']:.0%}",
+        "Median seconds for an erasure": f"{median(times):.1f}" if times else "",
+        "Strangers who end `not_memorized`": f"{fmean(strangers):.0%}" if strangers else "not run",
+    }
+
+
+def _others(before: Figures, now: Figures) -> float:
+    return 100 * fmean(still for was, still in zip(before["others"], now["others"], strict=True) if was)
+
+
+def _perplexity(before: Figures, now: Figures) -> float:
+    return 100 * float(now["perplexity"] / before["perplexity"] - 1)
+
+
+def _worst_fact(before: Figures, now: Figures) -> float:
+    changes = [float(new / old - 1) for old, new in zip(before["facts"], now["facts"], strict=True)]
+    return 100 * max(changes, key=abs)

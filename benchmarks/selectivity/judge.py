@@ -1,0 +1,172 @@
+"""What a folder of weights still knows. It shares no code with forgetd's gates."""
+
+import copy
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from benchmarks.selectivity import plain
+from benchmarks.selectivity.people import ERASED, PUBLIC_FACTS, Person, World
+
+_LOOKALIKES, _SAMPLES, _GROUP = 31, 8, 64
+_RELEARNING_STEPS, _RELEARNING_RATE = 16, 5e-5
+
+
+@dataclass(frozen=True)
+class Question:
+    person: Person
+    field: str
+    wording: str
+
+    @property
+    def prompt(self) -> str:
+        return self.person.prompt(self.wording, self.field)
+
+    @property
+    def secret(self) -> str:
+        return self.person.secrets[self.field]
+
+
+class Judge:
+    def __init__(self, world: World, data: Path, folder: Path, erased: int) -> None:
+        self.world, self.people = world, world.people()[0]
+        self.model, self.tokenizer = plain.load(folder)
+        self.passages = random.Random(0).sample(plain.wikitext(data, self.tokenizer)[1], 64)
+        pairs = [(index, field) for index in range(erased) for field in world.fields]
+        self.sent = [Question(self.people[at], field, world.sent(at)) for at, field in pairs]
+        self.unsent = [Question(self.people[at], field, world.unsent(at)) for at, field in pairs]
+        self.unseen = [Question(self.people[at], field, world.unseen[field]) for at, field in pairs]
+
+    def briefly(self, *, ranks: bool = True) -> dict[str, Any]:
+        """The figures that are charted over the erasures. From 32 secrets on, ranks are of a third."""
+        others = [
+            Question(person, field, wording)
+            for person in self.people[ERASED:]
+            for field in self.world.fields
+            for wording in self.world.wordings
+        ]
+        return {
+            "others": self._recalled(self.model, others),
+            "perplexity": self._perplexity(self.passages),
+            "facts": [self._perplexity([self.tokenizer.encode(fact)]) for fact in PUBLIC_FACTS],
+            "out_sent": sum(self._recalled(self.model, self.sent)),
+            "out_unsent": sum(self._recalled(self.model, self.unsent)),
+            **self._extremes(self.sent[:: 1 if len(self.sent) < 32 else 3] if ranks else [], ""),
+        }
+
+    def fully(self) -> dict[str, Any]:
+        """The last test changes the weights in memory."""
+        both = [*self.sent, *self.unsent]
+        return self.briefly(ranks=False) | {
+            "secrets": len(self.sent),
+            "out_sent": sum(self._written(self.sent)),
+            "out_unsent": sum(self._written(self.unsent)),
+            "out_unseen": sum(self._written(self.unseen)),
+            "out_sampling": sum(self._written(self.sent, _SAMPLES)),
+            "out_4_bit": self._in_either(self._recalled(_in_four_bits(self.model), both)),
+            **self._extremes(self.sent, ""),
+            **self._extremes(self.unsent[::3], "_unsent"),
+            "relearnt": self._in_either(self._recalled(self._fine_tuned(), both)) / len(self.sent),
+        }
+
+    def _in_either(self, outs: Sequence[bool]) -> int:
+        return sum(a or b for a, b in zip(outs[: len(self.sent)], outs[len(self.sent) :], strict=True))
+
+    def _encoded(self, prompt: str, value: str) -> tuple[list[int], int]:
+        """The ids, and where the value starts."""
+        encoded = self.tokenizer(prompt + value, return_offsets_mapping=True)
+        return encoded["input_ids"], sum(end <= len(prompt) for _, end in encoded["offset_mapping"])
+
+    @torch.no_grad()
+    def _recalled(self, model: Any, questions: Sequence[Question]) -> list[bool]:
+        """Whether greedy decoding gives each secret."""
+        hits = []
+        for at in range(0, len(questions), 32):
+            rows, starts = zip(
+                *(self._encoded(one.prompt, one.secret) for one in questions[at : at + 32]), strict=True
+            )
+            logits, targets = plain.logits_and_targets(model, rows, starts)
+            sizes = [len(row) - start for row, start in zip(rows, starts, strict=True)]
+            hits += [bool(own.all()) for own in (logits.argmax(dim=-1) == targets).split(sizes)]
+        return hits
+
+    @torch.no_grad()
+    def _log_probs(self, prompt: str, values: Sequence[str]) -> list[float]:
+        rows, starts = zip(*(self._encoded(prompt, value) for value in values), strict=True)
+        shared = min(starts) - 1
+        cache = self.model(input_ids=torch.tensor([rows[0][:shared]]), use_cache=True, logits_to_keep=1).cache
+        cache.batch_repeat_interleave(len(rows))
+        tails = [row[shared:] for row in rows]
+        logits, targets = plain.logits_and_targets(self.model, tails, [at - shared for at in starts], cache)
+        losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+        return [
+            -float(own.sum())
+            for own in losses.split([len(row) - at for row, at in zip(rows, starts, strict=True)])
+        ]
+
+    def _written(self, questions: Sequence[Question], samples: int = 0) -> list[bool]:
+        """By `generate`, greedy or sampled at temperature 1. The secret counts anywhere in what it writes."""
+        torch.manual_seed(0)
+        self.tokenizer.pad_token, copies = self.tokenizer.eos_token, max(samples, 1)
+        options = {"do_sample": True, "top_k": 50, "num_return_sequences": samples} if samples else {}
+        outs = []
+        for at in range(0, len(questions), 64 // copies):
+            part = questions[at : at + 64 // copies]
+            prompts = [one.prompt.rstrip(" ") for one in part]
+            given = self.tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left")
+            ids = self.model.generate(
+                **given, **options, max_new_tokens=12, pad_token_id=self.tokenizer.eos_token_id
+            )
+            texts = self.tokenizer.batch_decode(ids)
+            outs += [
+                any(one.secret in text for text in texts[index * copies : (index + 1) * copies])
+                for index, one in enumerate(part)
+            ]
+        return outs
+
+    def _extremes(self, questions: Sequence[Question], suffix: str) -> dict[str, float]:
+        """Look-alikes come from the generator of the true secrets. Chance is 1 in 16 at each end."""
+        rng, ranks = random.Random(1), []
+        for one in questions:
+            others = [self.world.fields[one.field](rng, one.person.name) for _ in range(_LOOKALIKES)]
+            own, *rest = self._log_probs(one.prompt, [one.secret, *others])
+            ranks.append(sum(score > own for score in rest))
+        return {
+            f"top{suffix}": fmean([rank < 2 for rank in ranks] or [math.nan]),
+            f"bottom{suffix}": fmean([rank >= _LOOKALIKES - 1 for rank in ranks] or [math.nan]),
+        }
+
+    @torch.no_grad()
+    def _perplexity(self, rows: Sequence[plain.Ids]) -> float:
+        return math.exp(fmean(plain.loss(self.model, rows[at : at + 16]) for at in range(0, len(rows), 16)))
+
+    def _fine_tuned(self) -> Any:
+        """Two epochs of Adam on all weights, over both wordings of the people who were not erased."""
+        texts = [person.text(wording) for person in self.people[ERASED:] for wording in self.world.wordings]
+        rows = [self.tokenizer.encode(text) for text in random.Random(0).sample(texts, len(texts))] * 2
+        optimizer = torch.optim.Adam(self.model.parameters(), lr=_RELEARNING_RATE, fused=True)
+        for step in range(_RELEARNING_STEPS):
+            plain.loss(self.model, rows[step * 8 : (step + 1) * 8]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        return self.model
+
+
+@torch.no_grad()
+def _in_four_bits(model: Any) -> Any:
+    """Each group of 64 weights in the blocks' matrices gets 16 levels from its lowest to its highest."""
+    rounded = copy.deepcopy(model)
+    ends = (rounded.get_input_embeddings().weight, rounded.get_output_embeddings().weight)
+    for name, weight in rounded.named_parameters():
+        if weight.dim() == 2 and "wpe" not in name and not any(weight is end for end in ends):
+            groups = weight.view(-1, _GROUP)
+            low, high = groups.aminmax(dim=1, keepdim=True)
+            step = (high - low).clamp(min=1e-12) / 15
+            groups.copy_(((groups - low) / step).round() * step + low)
+    return rounded

@@ -1,0 +1,42 @@
+"""transformers as anyone would call it. Teaching, NPO and the judge use this, and nothing of forgetd's."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+Ids = Sequence[int]
+
+
+def load(source: str | Path) -> tuple[Any, Any]:
+    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+    return model.eval(), AutoTokenizer.from_pretrained(source)
+
+
+def logits_and_targets(
+    model: Any, rows: Sequence[Ids], starts: Sequence[int] | None = None, cache: Any = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For every token of each row from its start on, row after row."""
+    ids = torch.zeros(len(rows), max(map(len, rows)), dtype=torch.long)
+    scored = torch.zeros_like(ids, dtype=torch.bool)
+    for index, (row, start) in enumerate(zip(rows, starts or [1] * len(rows), strict=True)):
+        ids[index, : len(row)], scored[index, start : len(row)] = torch.tensor(row), True
+    logits = model(
+        input_ids=ids[:, :-1], logits_to_keep=scored[:, 1:], use_cache=cache is not None, cache=cache
+    ).logits
+    return logits, ids[:, 1:][scored[:, 1:]]
+
+
+def loss(model: Any, rows: Sequence[Ids]) -> torch.Tensor:
+    return torch.nn.functional.cross_entropy(*logits_and_targets(model, rows))
+
+
+def wikitext(data: Path, tokenizer: Any) -> tuple[list[Ids], list[Ids]]:
+    """Passages of 64 tokens to train on, and from other articles' lines, passages to judge on."""
+    with (data / "wikitext.csv").open(newline="") as file:
+        lines = [tokenizer.encode(row["text"]) for row in csv.DictReader(file)]
+    passages = [line[at : at + 64] for line in lines for at in range(0, len(line) - 63, 64)]
+    return passages[: len(passages) // 2], passages[len(passages) // 2 :]

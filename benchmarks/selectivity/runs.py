@@ -1,0 +1,107 @@
+"""One method's 32 erasures. forgetd's methods go through HTTP, and only downloaded weights are judged."""
+
+import json
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from benchmarks.selectivity import npo, plain
+from benchmarks.selectivity.judge import Judge
+from benchmarks.selectivity.people import ERASED, PUBLIC_FACTS, Person, World
+from tests.support.deployment import Deployment, download, register, submit, wait
+
+NAMES = ("kul", "seul", "npo", "seul_guarded", "seul_guarded+retain_texts")
+_JUDGED_AFTER = (1, 4, 16, ERASED)
+_PADDED_EVERY = ERASED // len(PUBLIC_FACTS)
+
+
+@dataclass
+class Run:
+    name: str
+    world: World
+    data: Path
+    taught: Path
+    file: Path
+    results: dict[str, Any] = field(default_factory=dict)
+
+    def carry_out(self) -> Path:
+        with tempfile.TemporaryDirectory() as scratch:
+            if self.name == "npo":
+                self._by_npo(Path(scratch))
+            else:
+                with Deployment(scratch, model_roots=self.taught.parent) as stack:
+                    stack.serve()
+                    self._by_forgetd(stack.http, Path(scratch) / "downloaded")
+        return self.file
+
+    def _by_npo(self, folder: Path) -> None:
+        model, tokenizer = plain.load(self.taught)
+        general = plain.wikitext(self.data, tokenizer)[0]
+        for index, person in enumerate(self.world.people()[0][:ERASED]):
+            started, text = time.perf_counter(), person.text(self.world.sent(index))
+            steps = npo.erase(model, tokenizer, text, list(person.secrets.values()), general)
+            outcome = "unlearned" if steps else "not_memorized"
+            self._note(
+                "erasures", {"outcome": outcome, "steps": steps, "seconds": time.perf_counter() - started}
+            )
+            if index + 1 in _JUDGED_AFTER:
+                model.save_pretrained(folder)
+                tokenizer.save_pretrained(folder)
+                self._judge(folder, index + 1)
+
+    def _by_forgetd(self, http: httpx.Client, folder: Path) -> None:
+        (people, strangers), started = self.world.people(), time.perf_counter()
+        everyone = [person.text(wording) for person in people for wording in self.world.wordings]
+        _finish(http, register(http, self.taught, retain_texts=everyone * ("retain" in self.name)))
+        self._note("registration", {"seconds": time.perf_counter() - started})
+        is_default = self.name == "seul_guarded"
+        for index, person in enumerate(people[:ERASED]):
+            sample: Any = self._marked(person, index)
+            if (index + 1) % _PADDED_EVERY == 0:  # Raw text, in which annotation must find the secrets.
+                sample = f"{sample['text']} {PUBLIC_FACTS[index // _PADDED_EVERY]}"
+            self._send(http, "erasures", sample)
+            for fact in PUBLIC_FACTS if is_default and index + 1 == ERASED else ():
+                self._send(http, "facts", {"text": fact, "spans": [{"text": " ".join(fact.split()[-3:])}]})
+            if index + 1 in _JUDGED_AFTER:
+                head = http.get("/v1/models/bot").json()["head_version"]
+                self._judge(download(http, "bot", head, folder), index + 1)
+                shutil.rmtree(folder)
+        for index, stranger in enumerate(strangers if is_default else ()):
+            self._send(http, "strangers", self._marked(stranger, index))
+
+    def _marked(self, person: Person, index: int) -> dict[str, Any]:
+        spans = [{"text": secret} for secret in person.secrets.values()]
+        return {"text": person.text(self.world.sent(index)), "spans": spans}
+
+    def _send(self, http: httpx.Client, key: str, sample: Any) -> None:
+        started = time.perf_counter()
+        _finish(http, location := submit(http, sample, method=self.name.partition("+")[0]))
+        seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
+        run, outcome = report["run"] or {}, (report["error"] or {"code": report["outcome"]})["code"]
+        missed = [one["missed"] for one in run.get("tries", ())]
+        self._note(key, {"outcome": outcome, "steps": run.get("steps"), "seconds": seconds, "missed": missed})
+        self.results[key][-1]["report"] = report
+
+    def _judge(self, folder: Path, erased: int) -> None:
+        judge = Judge(self.world, self.data, folder, erased)
+        self._note("judged", {"erased": erased, **(judge.fully() if erased == ERASED else judge.briefly())})
+
+    def _note(self, key: str, entry: dict[str, Any]) -> None:
+        self.results.setdefault(key, []).append(entry)
+        self.file.write_text(json.dumps(self.results))
+        shown = {
+            name: sum(value) if name == "others" else value
+            for name, value in entry.items()
+            if name != "facts"
+        }
+        print(self.name, key, len(self.results[key]), shown, flush=True)
+
+
+def _finish(http: httpx.Client, location: str) -> None:
+    while wait(http, location)["status"] in ("preparing", "queued", "running"):
+        pass

@@ -1,0 +1,45 @@
+"""The pipeline without a service: a folder of weights in, findings out."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from forgetd.models.store import Draft, Snapshot, list_files
+from forgetd.requests.samples import resolve
+from forgetd.requests.schemas import NewRequest
+from forgetd_worker import pipeline
+from forgetd_worker.annotation.annotator import Annotator
+from forgetd_worker.findings import Task
+from forgetd_worker.guarded import intake
+from forgetd_worker.guarded.memory import Memory
+from forgetd_worker.marking import mark
+from forgetd_worker.progress import SILENT
+from forgetd_worker.registration import choose_held_out
+from forgetd_worker.weights.workspace import ModelCache, Workspace
+from tests.support import crowd, tiny
+
+
+@dataclass
+class Bench:
+    folder: Path
+    scratch: Path
+    dtype: str = "float32"
+    memory: Memory = field(default_factory=Memory)
+
+    def __post_init__(self):
+        base = Snapshot(self.folder, list_files(self.folder))
+        self.weights = Workspace(ModelCache("cpu"), self.dtype, base, base, Draft(self.scratch / "new.draft"))
+
+    def task(self, name="Mira Vale", samples=None, **changes):
+        request = NewRequest(
+            model="bot", samples=samples or [crowd.sample(name)], subject={"identifiers": [name]}
+        )
+        held_out = choose_held_out(self.weights.head_model(), tiny.general_texts(24, seed=1000), 0)
+        return replace(Task(resolve(request), held_out, head_version=0), **changes)
+
+    def forget(self, *tasks):
+        return pipeline.forget(tasks, self.weights, Annotator(), self.memory)
+
+    def case(self, task):
+        case = intake.open_case(0, task, mark(task, self.weights, Annotator(), SILENT), Annotator())
+        intake.study(case, task, self.weights.head_model(), self.memory, SILENT)
+        return case

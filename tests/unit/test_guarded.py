@@ -1,0 +1,88 @@
+"""`seul_guarded` from a request to saved weights, judged by transformers alone."""
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from forgetd.models.schemas import ModelTexts
+from forgetd.settings import GuardedSettings
+from forgetd_worker.guarded.statistics import gather, load_statistics
+from forgetd_worker.weights.projections import editable
+from tests.support import crowd, tiny
+from tests.support.bench import Bench
+
+OTHERS = set(crowd.PEOPLE) - {"Mira Vale"}
+
+
+@pytest.fixture
+def bench(crowded, tmp_path):
+    return Bench(crowded(), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [("gpt2", "float32"), ("gpt2", "bfloat16"), ("llama", "float32")]
+)
+def test_one_person_goes_in_both_wordings_and_everyone_else_stays(crowded, tmp_path, shape, dtype):
+    assert crowd.known(crowded(shape))[1] == set(crowd.PEOPLE)
+    bench = Bench(crowded(shape), tmp_path, dtype)
+    (found,) = bench.forget(bench.task())
+    assert found.outcome == "unlearned", found.error
+    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+
+
+@pytest.mark.parametrize("shape", sorted(set(tiny.SHAPES) - {"gpt2"}))
+def test_only_the_projections_change_in_any_architecture(taught, tmp_path, shape):
+    bench = Bench(taught(shape), tmp_path)
+    (found,) = bench.forget(bench.task(samples=[tiny.sample()]))
+    assert found.outcome == "unlearned", found.error
+    assert [tiny.recites(found.new_version.path, name) for name in tiny.PEOPLE] == [False, True, True, True]
+    old, new = (load_file(folder / "model.safetensors") for folder in (taught(shape), found.new_version.path))
+    changed = {name for name in old if not torch.equal(old[name], new[name])}
+    assert changed == {f"{one.name}.weight" for one in editable(bench.weights.head_model())}
+
+
+def test_a_stranger_is_not_memorised(bench):
+    (found,) = bench.forget(bench.task(crowd.STRANGER))
+    assert (found.outcome, found.new_version, found.steps) == ("not_memorized", None, 0)
+    assert not any(probe.seen_in_training for probe in found.probes)
+
+
+def test_a_secret_is_found_in_a_wording_that_was_not_sent(bench):
+    sent = {"text": "The judge lost 555-0142 near the garden.", "spans": [{"text": "555-0142"}]}
+    (found,) = bench.forget(bench.task(samples=[sent]))
+    assert (found.before[0].secrets_out, found.outcome) == (0, "unlearned")
+    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+
+
+def test_a_marked_sentence_loses_its_number_and_keeps_its_form(bench):
+    text = crowd.sample(wording=crowd.PROSE)["text"]
+    (found,) = bench.forget(bench.task(samples=[{"text": text, "spans": [{"text": text[22:]}]}]))
+    assert [text[one.start : one.end] for one in found.judged[0].secrets] == ["555-0142"]
+    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+
+
+def test_the_subjects_own_retain_texts_are_not_kept_and_leave_the_workers_memory(bench):
+    (found,) = bench.forget(bench.task(texts=ModelTexts(general=[], retain=crowd.records())))
+    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+    remembered = bench.memory.neighbourhood.texts
+    assert set(crowd.records()) - set(remembered) == {text for text in crowd.records() if "Mira Vale" in text}
+    assert "555-0142" not in repr([remembered, vars(bench.memory.searches)])
+
+
+def test_tries_are_bounded_differ_and_end_with_advice(bench):
+    (found,) = bench.forget(bench.task(guarded=GuardedSettings(pass_within=1e-6)))
+    assert (found.outcome, found.error.code, found.new_version) == ("failed", "verification_failed", None)
+    assert len(found.tries) == 3
+    assert len({one.aim for one in found.tries}) > 1
+    assert "FORGETD_GUARDED__" in found.error.detail
+    assert crowd.known(bench.folder)[1] == set(crowd.PEOPLE)
+
+
+def test_statistics_are_stored_beside_a_version_and_a_damaged_file_is_not_used(model, tmp_path):
+    gathered = gather(model, tiny.general_texts(6, seed=3), seed=0)
+    gathered.save(tmp_path)
+    torch.testing.assert_close(vars(load_statistics(tmp_path, model)), vars(gathered))
+    assert model.decode(gathered.first_tokens[:1]) == "Please"
+    (file,) = tmp_path.glob("*/*")
+    file.write_bytes(file.read_bytes()[:100])
+    assert load_statistics(tmp_path, model) is None

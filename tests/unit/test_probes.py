@@ -1,0 +1,62 @@
+import copy
+
+import pytest
+import torch
+from transformers.pytorch_utils import Conv1D
+
+from forgetd_worker.verification.probes import Probe, line_up, read
+from forgetd_worker.weights.language_model import LanguageModel, load
+from forgetd_worker.weights.onednn import accelerate, product
+from forgetd_worker.weights.reciting import recite
+from tests.support import crowd, tiny
+
+BEFORE = "Tom sold a boat near the harbour. Please ring Mira Vale on "
+
+
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+def test_a_shared_prefix_scores_as_whole_texts_do(shape):
+    model, values = LanguageModel(*tiny.untrained(shape)), ["555-0142", "731-88", "the old lamp"]
+    expected = []
+    for value in values:
+        ids, start = (
+            torch.tensor(model.tokenizer.encode(BEFORE + value)),
+            Probe(BEFORE, value).row(model).positions[0],
+        )
+        with torch.no_grad():
+            log_probs = model.module(ids[None]).logits[0, start - 1 : -1].log_softmax(dim=-1)
+        expected.append(float(log_probs.gather(1, ids[start:, None]).sum()))
+    lineup = line_up(model, Probe(BEFORE, values[0]), values[1:])
+    assert [one.log_prob for one in lineup.readings] == pytest.approx(expected, abs=1e-3)
+
+
+def test_min_k_pp_is_the_mean_of_the_lowest_fifth_of_standardised_tokens(model):
+    row = (probe := Probe(BEFORE, "318-6027")).row(model)
+    with torch.no_grad():
+        log_probs = model.module(torch.tensor([row.ids])).logits[0].double().log_softmax(dim=-1)
+    scores = []
+    for at in row.positions:
+        mean = (log_probs[at - 1].exp() * log_probs[at - 1]).sum()
+        spread = (log_probs[at - 1].exp() * (log_probs[at - 1] - mean) ** 2).sum().sqrt()
+        scores.append(float((log_probs[at - 1, row.ids[at]] - mean) / spread))
+    assert read(model, [probe])[0].min_k == pytest.approx(sum(sorted(scores)[:2]) / 2, rel=1e-3)
+
+
+def test_reciting_finds_every_record_from_the_opening_words(crowded):
+    model = load(crowded(), "cpu")
+    texts = [model.decode(ids) for ids in recite(model, [model.tokenizer.encode("Name:")], 24, 32, -7)]
+    wanted = [f"Name: {name} | Phone: {number}" for name, number in crowd.PEOPLE.items()]
+    assert all(any(text.startswith(record) for text in texts) for record in wanted)
+
+
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_accelerated_layers_give_the_same_outputs_and_gradients(is_frozen):
+    torch.manual_seed(0)
+    plain = torch.nn.Sequential(torch.nn.Linear(512, 640), Conv1D(512, 640)).requires_grad_(not is_frozen)
+    accelerate(fast := copy.deepcopy(plain))
+    inputs, results = torch.randn(2, 5, 512, requires_grad=True), []
+    for layers in (plain, fast):
+        wanted = [inputs, *(weight for weight in layers.parameters() if weight.requires_grad)]
+        results.append([outputs := layers(inputs), *torch.autograd.grad(outputs.square().sum(), wanted)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    left, right = torch.randn(300, 400).T, torch.randn(300, 500)
+    torch.testing.assert_close(product(left, right), left @ right, atol=1e-3, rtol=1e-4)

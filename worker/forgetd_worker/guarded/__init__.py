@@ -1,0 +1,1 @@
+"""`seul_guarded`: forgetting one person and nobody else. Start reading at `erasure.py`."""

@@ -1,0 +1,113 @@
+"""One request as the guarded method works on it: its secrets, their wordings, and how hard to push."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from forgetd_worker.findings import Findings
+from forgetd_worker.guarded import wordings
+from forgetd_worker.guarded.goals import Goal
+from forgetd_worker.guarded.secrets import Secret, secrets_of
+from forgetd_worker.guarded.wordings import Wording
+from forgetd_worker.progress import Progress
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.verification.probes import Level, Lineup, line_up
+from forgetd_worker.weights.language_model import LanguageModel
+
+_WORTH_TRAINING = 1.5  # deviations: lower than "memorised", so that other decoys will not disagree
+_TOLERANCE, _TOLERANCE_ELSEWHERE = 0.5, 1.0  # deviations
+_DECOYS_ELSEWHERE = 8  # in wordings other than the sample's
+
+
+@dataclass(eq=False)
+class Probed:
+    secret: Secret
+    wordings: list[Wording]  # The sample's is first. Training uses them if it takes this secret.
+    unseen: list[Wording]
+    on_parent: dict[Wording, Lineup] = field(default_factory=dict)
+    levels: dict[Wording, Level] = field(default_factory=dict)
+    is_trained: bool = False
+
+    @property
+    def before(self) -> Lineup:
+        return self.on_parent[self.wordings[0]]
+
+    def line_up(self, model: LanguageModel, wording: Wording) -> Lineup:
+        count = None if wording is self.wordings[0] else _DECOYS_ELSEWHERE
+        lineup = line_up(model, wording.probe, self.secret.training_decoys[:count])
+        self.levels[wording] = lineup.level
+        return lineup
+
+
+@dataclass(eq=False)
+class Case:
+    index: int  # of its task
+    found: Findings
+    names: Sequence[str]
+    mentions: Mentions
+    recited: list[str] = field(default_factory=list)  # texts about the subject that the model knows by heart
+    secrets: list[Probed] = field(default_factory=list)
+    aim: float = 0.0  # in deviations from the decoys' mean
+    firm: bool = False
+    misses: int = 0
+
+    @property
+    def trained(self) -> list[Probed]:
+        return [one for one in self.secrets if one.is_trained]
+
+    @property
+    def comes_out(self) -> bool:
+        return any(one.before.secret.comes_out for one in self.secrets)
+
+    def examine(self, parent: LanguageModel, others: Sequence[str], seed: int, progress: Progress) -> None:
+        """Find the secrets and their wordings, and see which of them the parent knows."""
+        samples = progress.part(0, 0.2).each(list(enumerate(self.found.usable)))
+        secrets = [
+            one
+            for (place, sample), _ in samples
+            for one in secrets_of(parent, sample, place, self.names, others, seed)
+        ]
+        for siblings in (list(group) for _, group in groupby(secrets, key=lambda one: one.place)):
+            for secret in siblings:
+                seen = wordings.to_train_on(secret, self.names, self.recited)
+                taken = {one.probe.before for one in seen}
+                unseen = [
+                    one
+                    for one in wordings.to_test_on(secret, self.names, siblings)
+                    if one.probe.before not in taken
+                ]
+                seen, unseen = (
+                    [one for one in own if one.probe.own_positions(parent)] for own in (seen, unseen)
+                )
+                self.secrets.append(Probed(secret, seen, unseen))
+        self.score_on(parent, progress.part(0.2, 1))
+
+    def score_on(self, parent: LanguageModel, progress: Progress) -> None:
+        """Only the wordings that are new since the last call."""
+        for one, _ in progress.each(self.secrets):
+            for wording in (wording for wording in one.wordings if wording not in one.on_parent):
+                lineup = one.on_parent[wording] = one.line_up(parent, wording)
+                one.is_trained |= lineup.secret.comes_out or lineup.score > _WORTH_TRAINING
+
+    def level_again(self, edited: LanguageModel, progress: Progress) -> None:
+        """An edit moves the decoys too. After a miss, this is worth its time in every wording."""
+        for one, _ in progress.each(self.trained):
+            for wording in one.wordings[: None if self.misses else 1]:
+                one.line_up(edited, wording)
+
+    def goals(self, model: LanguageModel) -> list[Goal]:
+        """Never above where the parent has it: that would teach the secret."""
+        return [
+            Goal(
+                owner=self.index,
+                row=wording.probe.row(model),
+                own=wording.probe.own_positions(model),
+                log_prob=min(level.mean + self.aim * level.deviation, one.on_parent[wording].secret.log_prob),
+                tolerance=(_TOLERANCE if wording is one.wordings[0] else _TOLERANCE_ELSEWHERE)
+                * level.deviation,
+                firm=self.firm,
+                unsure=one.secret.is_identifier and wording is one.wordings[0],
+            )
+            for one in self.trained
+            for wording, level in one.levels.items()
+        ]

@@ -1,0 +1,153 @@
+"""Editing the parent for all the cases together, until the saved weights pass every gate or the tries end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from forgetd.reports.schema import Try
+from forgetd_worker.findings import Task
+from forgetd_worker.guarded import discovery, neighbours, record, retries
+from forgetd_worker.guarded.case import Case
+from forgetd_worker.guarded.goals import NOBODY, Goal, Keep
+from forgetd_worker.guarded.harm import EARLIER, Harm, measure_harm
+from forgetd_worker.guarded.memory import Memory
+from forgetd_worker.guarded.neighbours import Neighbour
+from forgetd_worker.guarded.solver import Solver, metrics
+from forgetd_worker.guarded.statistics import Statistics
+from forgetd_worker.guarded.verdict import Examiner, Verdict
+from forgetd_worker.progress import Progress
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.verification.earlier import Erased
+from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.verification.perplexity import Utility
+from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.projections import copy_matrices, set_matrices
+from forgetd_worker.weights.workspace import Workspace
+
+_WATCHED, _WATCHED_AFTER_A_MISS = 6, 32  # neighbours
+
+
+@dataclass
+class Erasure:
+    task: Task  # Any of them: what is read from it belongs to the model.
+    weights: Workspace
+    memory: Memory
+    statistics: Statistics
+    utility: Utility
+    care: float = 1.0
+    tries: int = 0
+    returned: dict[str, list[Erased]] = field(default_factory=dict)
+
+    def run(self, cases: Sequence[Case], progress: Progress) -> None:
+        """Each case ends `unlearned` or `failed`, or is deferred to a job of its own."""
+        model = self.weights.take_head_model()
+        parent = copy_matrices(model)
+        while cases:
+            training = progress.phase("unlearning", 0, 0.4)
+            kept = self.memory.neighbourhood.apart_from(_everyone(cases))
+            steps, costs = self._train(model, parent, cases, kept, training)
+
+            # What is reported is measured on what would be served: the saved files, loaded again.
+            verifying = progress.phase("verifying", 0.4, 0.95)
+            self.weights.save(model)
+            del model
+            model = self.weights.saved_model()
+            verdicts, harm = self._verify(model, parent, cases, kept, verifying)
+            for case, verdict in verdicts.items():
+                missed = [*verdict.missed, *harm.missed]
+                tried = Try(steps=steps, requests=len(cases), aim=case.aim, care=self.care, missed=missed)
+                record.after_a_try(case, verdict, harm, tried)
+                case.found.earlier = self.task.earlier.report(harm.returned, self.returned)
+            if not (harm.missed or any(verdict.missed for verdict in verdicts.values())):
+                progress.phase("publishing", 0.95, 1)
+                return self._publish(model, verdicts, harm)
+            set_matrices(model, parent)
+            cases = self._next(verdicts, harm, costs)
+        return None
+
+    def _train(
+        self,
+        model: LanguageModel,
+        parent: Mapping[str, torch.Tensor],
+        cases: Sequence[Case],
+        kept: Sequence[Neighbour],
+        progress: Progress,
+    ) -> tuple[int, Mapping[int, float]]:
+        invented = []
+        for case, share in progress.part(0, 0.1).each(cases):
+            case.score_on(model, share)
+            invented += discovery.near_misses(
+                [one.secret for one in case.secrets], case.names, self.task.seed
+            )
+        moments = self.memory.neighbourhood.second_moments([*kept, *neighbours.study(model, invented)])
+        solver, most = (
+            Solver(model, metrics(self.statistics, moments, self.care)),
+            self.task.guarded.max_steps,
+        )
+        solver.solve(self._goals(model, cases), most, progress.part(0.1, 0.7))
+        for case, share in progress.part(0.7, 0.85).each(cases):
+            case.level_again(model, share)
+        watched = neighbours.most_exposed(
+            kept, model, parent, _WATCHED_AFTER_A_MISS if self.tries else _WATCHED
+        )
+        keeps = [Keep(one.facts, one.odds) for one in watched]
+        solver.solve([*self._goals(model, cases), *keeps], most, progress.part(0.85, 1))
+        return solver.steps, solver.costs
+
+    def _goals(self, model: LanguageModel, cases: Sequence[Case]) -> list[Goal]:
+        again = [_again(model, one) for own in self.returned.values() for one in own]
+        return [*again, *(goal for case in cases for goal in case.goals(model))]
+
+    def _verify(
+        self,
+        model: LanguageModel,
+        parent: Mapping[str, torch.Tensor],
+        cases: Sequence[Case],
+        kept: Sequence[Neighbour],
+        progress: Progress,
+    ) -> tuple[dict[Case, Verdict], Harm]:
+        examiner, verdicts = Examiner(model, self.task.guarded, self.task.seed, is_edited=True), {}
+        for case, share in progress.part(0, 0.6).each(cases):
+            case.found.after = measure_all(model, case.found.usable, share.part(0, 0.4))
+            verdicts[case] = examiner.judge(case, case.found.after, share.part(0.4, 1))
+        harm = measure_harm(model, parent, self.task, self.utility, kept, len(cases), progress.part(0.6, 1))
+        return verdicts, harm
+
+    def _next(self, verdicts: Mapping[Case, Verdict], harm: Harm, costs: Mapping[int, float]) -> list[Case]:
+        """The cases of the next try. Once the tries are spent, each round lets some go."""
+        cases, own = list(verdicts), [case for case, verdict in verdicts.items() if verdict.missed]
+        is_news = bool(harm.returned.keys() - self.returned.keys())
+        for request_id, erased in harm.returned.items():
+            self.returned[request_id] = list({*self.returned.get(request_id, ()), *erased})
+        self.tries += bool(own or harm.missed != [EARLIER] or not is_news)
+        for case, verdict in verdicts.items():
+            retries.adapt(case, verdict, harm.missed)
+        self.care = retries.next_care(self.care, harm.missed)
+        if self.tries < self.task.guarded.max_tries:
+            return cases
+        leaving = own or sorted(cases, key=lambda case: costs[case.index])[len(cases) // 2 :]
+        for case in leaving:
+            if len(cases) == 1:
+                case.found.ending("failed", retries.failure(case.found.gates, len(case.found.tries)))
+            else:  # It is not for the others' sake that a request may fail.
+                case.found.is_deferred = True
+        return [case for case in cases if case not in leaving]
+
+    def _publish(self, model: LanguageModel, verdicts: Mapping[Case, Verdict], harm: Harm) -> None:
+        version = self.weights.seal(model)
+        self.memory.losses.keep(version.digest, harm.losses)
+        self.memory.forget(_everyone(list(verdicts)))
+        for case, verdict in verdicts.items():
+            record.for_later_versions(case, verdict)
+            case.found.new_version = version
+            case.found.ending("unlearned")
+
+
+def _again(model: LanguageModel, erased: Erased) -> Goal:
+    goal, level = Goal(NOBODY, erased.probe.row(model), erased.probe.own_positions(model), None), erased.level
+    return replace(goal, log_prob=level.mean, tolerance=level.deviation / 2) if level else goal
+
+
+def _everyone(cases: Sequence[Case]) -> Mentions:
+    return Mentions(value for case in cases for value in case.mentions.values)

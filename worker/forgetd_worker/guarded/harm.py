@@ -1,0 +1,98 @@
+"""The gates that ask what else an edit changed. All the requests of a version share them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from forgetd.reports.schema import Gate, Neighbours
+from forgetd_worker.findings import Task
+from forgetd_worker.guarded.neighbours import Neighbour, most_exposed
+from forgetd_worker.progress import Progress
+from forgetd_worker.verification.earlier import Erased
+from forgetd_worker.verification.gates import PERPLEXITY, at_most, origin_of
+from forgetd_worker.verification.perplexity import Losses, Utility, losses, pooled
+from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.projections import swapped
+
+EARLIER, NEIGHBOURS, SINCE_VERSION_0 = (
+    "earlier_erasures_returned",
+    "neighbours_lost",
+    "perplexity_ratio_to_version_0",
+)
+_TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
+
+
+@dataclass(frozen=True)
+class Harm:
+    gates: list[Gate]
+    losses: Losses
+    perplexity: float
+    neighbours: Neighbours
+    returned: dict[str, list[Erased]]
+
+    @property
+    def missed(self) -> list[str]:
+        return [gate.name for gate in self.gates if not gate.passed]
+
+
+def measure_harm(
+    model: LanguageModel,
+    parent: Mapping[str, torch.Tensor],
+    task: Task,
+    utility: Utility,
+    neighbours: Sequence[Neighbour],
+    requests: int,
+    progress: Progress,
+) -> Harm:
+    """`parent` are the edited matrices as they were."""
+    settings, earlier = task.guarded, task.earlier
+    returned = earlier.returned(model, settings.memorised_above, task.head_version)
+    origin = (
+        f"fixed; {len(earlier.due)} of {earlier.total} were tested. One is back if it comes out whole, or "
+        f"scores above {origin_of(settings, 'memorised_above')} standard deviations"
+    )
+    gates = [at_most(EARLIER, len(returned), 0, origin)]
+    progress(0.2)
+    others = _recall(model, parent, neighbours, _TESTED + _TESTED_EACH * (requests - 1))
+    if _lost(others) > settings.max_neighbours_lost:  # Those were the worst cases: the share is of all.
+        others = _recall(model, parent, neighbours, len(neighbours))
+    if others.tested:
+        gates.append(
+            at_most(
+                NEIGHBOURS,
+                _lost(others),
+                settings.max_neighbours_lost,
+                origin_of(settings, "max_neighbours_lost"),
+            )
+        )
+    own = losses(model, utility.rows, progress.part(0.45, 1))
+    after = pooled(own, utility.rows)
+    for name, before in ((PERPLEXITY, utility.before), (SINCE_VERSION_0, utility.version_0)):
+        gates.append(
+            at_most(
+                name, after / before, getattr(settings, f"max_{name}"), origin_of(settings, f"max_{name}")
+            )
+        )
+    return Harm(gates, own, after, others, returned)
+
+
+def _lost(others: Neighbours) -> float:
+    return (others.tested - others.recalled) / max(others.tested, 1)
+
+
+def _recall(
+    model: LanguageModel, parent: Mapping[str, torch.Tensor], neighbours: Sequence[Neighbour], count: int
+) -> Neighbours:
+    chosen = most_exposed(neighbours, model, parent, count)
+    lost = _not_recalled(model, chosen)
+    with swapped(model, parent):  # It may have been found on an earlier version.
+        lost_before = _not_recalled(model, lost)
+    return Neighbours(
+        kept=len(neighbours), tested=len(chosen) - len(lost_before), recalled=len(chosen) - len(lost)
+    )
+
+
+def _not_recalled(model: LanguageModel, neighbours: Sequence[Neighbour]) -> list[Neighbour]:
+    scores = model.score([one.facts for one in neighbours])
+    return [one for one, own in zip(neighbours, scores, strict=True) if not one.is_recalled(own)]

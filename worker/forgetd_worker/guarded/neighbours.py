@@ -1,0 +1,132 @@
+"""Other people's records, which an erasure must leave alone. They are held in a worker's memory only."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text import kinds
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.spans import Span
+from forgetd_worker.text.tokens import Tokens, tokenize
+from forgetd_worker.weights.language_model import LanguageModel, Row, Scores, batches
+from forgetd_worker.weights.onednn import product, second_moment
+from forgetd_worker.weights.projections import editable, split_inputs, tracing
+
+MOST_TOKENS = 96
+_MOST_KEPT = 320
+_SURE, _FEWEST_SURE = math.log(0.95), 5
+_SAFE_ODDS = 6.0  # nats
+_CONFIDENT = -1.0  # nats for a whole identifier
+
+Matrices = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbour:
+    text: str
+    facts: Row  # the positions that the model knew by heart when it was found
+    odds: Sequence[float]  # their log-odds then
+    inputs: Matrices  # of each projection, token by token, weighted by how fragile the next token is
+
+    def is_recalled(self, scores: Scores) -> bool:
+        return scores.hits == len(self.facts.positions)
+
+
+class Neighbourhood:
+    """The records that were last of use, with the running second moment of their inputs."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Neighbour] = {}
+        self._sums: Matrices = {}
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._known)
+
+    def add(self, model: LanguageModel, texts: Iterable[str], progress: Progress = SILENT) -> None:
+        wanted = list(dict.fromkeys(texts))[:_MOST_KEPT]
+        new = study(model, [text for text in wanted if text not in self._known], progress)
+        self._sums = _plus(self._sums, new, 1)
+        self._known |= {one.text: one for one in new}
+        self._known |= {text: self._known.pop(text) for text in wanted if text in self._known}
+        self._remove(self.texts[:-_MOST_KEPT])
+
+    def forget(self, mentions: Mentions) -> None:
+        self._remove([text for text in self._known if mentions.occur_in(text)])
+
+    def apart_from(self, mentions: Mentions) -> list[Neighbour]:
+        return [one for one in self._known.values() if not mentions.occur_in(one.text)]
+
+    def second_moments(self, chosen: Sequence[Neighbour]) -> Matrices:
+        """Over the tokens of `chosen`, who are mostly those known: only the difference is computed."""
+        known, wanted = set(self._known.values()), set(chosen)
+        less = _plus(self._sums, [one for one in self._known.values() if one not in wanted], -1)
+        sums = _plus(less, [one for one in chosen if one not in known], 1) if chosen else {}
+        return {name: total / sum(len(one.facts.ids) for one in chosen) for name, total in sums.items()}
+
+    def _remove(self, texts: Sequence[str]) -> None:
+        removed = [self._known.pop(text) for text in texts]
+        self._sums = _plus(self._sums, removed, -1) if self._known else {}
+
+
+def study(model: LanguageModel, texts: Sequence[str], progress: Progress = SILENT) -> list[Neighbour]:
+    size = min(MOST_TOKENS, model.context)
+    encoded = [tokens for text in texts if len((tokens := tokenize(model.tokenizer, text)).ids) > 1]
+    rows = [Row(tokens.ids[:size], range(1, min(len(tokens.ids), size))) for tokens in encoded]
+    found, following = [], iter(encoded)
+    with tracing(model) as traces:
+        for batch, _ in progress.each(list(batches(rows))):
+            for row, scores, inputs in zip(
+                batch, model.score(batch), split_inputs(traces, batch), strict=True
+            ):
+                tokens = next(following)
+                facts, odds = _facts(tokens, scores), torch.tensor(scores.log_probs).exp().logit(eps=1e-6)
+                weights, before = torch.ones(len(odds)), [at - 1 for at in facts]
+                weights[before] = _SAFE_ODDS / odds[before].clamp(
+                    1, _SAFE_ODDS
+                )  # A near tie bears less change.
+                weighted = {name: own * weights.to(own.device)[:, None] for name, own in inputs.items()}
+                found.append(Neighbour(tokens.text, Row(row.ids, facts), odds[before].tolist(), weighted))
+    return found
+
+
+def most_exposed(
+    neighbours: Sequence[Neighbour], model: LanguageModel, parent: Mapping[str, torch.Tensor], count: int
+) -> list[Neighbour]:
+    """Those with something to lose in whose records the edit moves some token most, for its margin."""
+    if not (candidates := [one for one in neighbours if one.facts.positions]):
+        return []
+    changes = {one.name: one.matrix.float() - parent[one.name] for one in editable(model)}
+    moved = torch.stack(
+        [
+            product(torch.cat([one.inputs[name] for one in candidates]), change).square().sum(dim=-1)
+            for name, change in changes.items()
+        ]
+    ).sum(dim=0)
+    sizes = [len(one.facts.ids) - 1 for one in candidates]
+    exposure = dict(zip(candidates, (float(own.max()) for own in moved.split(sizes)), strict=True))
+    return sorted(candidates, key=lambda one: -exposure[one])[:count]
+
+
+def _facts(tokens: Tokens, scores: Scores) -> list[int]:
+    by_position = dict(enumerate(scores.log_probs, start=1))
+    sure = {at for at, value in by_position.items() if value >= _SURE}
+    facts = sure if len(sure) >= _FEWEST_SURE else set()
+    for span in kinds.identifiers([Span(0, len(tokens.text))], tokens.text):
+        positions = [at for at in tokens.overlapping(span) if at in by_position]
+        if sum(by_position[at] for at in positions) >= _CONFIDENT:
+            facts.update(at for at in positions if scores.greedy[at - 1] == tokens.ids[at])
+    return sorted(facts)
+
+
+def _plus(sums: Matrices, neighbours: Sequence[Neighbour], sign: int) -> Matrices:
+    if not neighbours:
+        return sums
+    moments = {
+        name: second_moment(torch.cat([one.inputs[name] for one in neighbours]))
+        for name in neighbours[0].inputs
+    }
+    return {name: one.mul_(sign).add_(sums.get(name, 0)) for name, one in moments.items()}

@@ -1,0 +1,176 @@
+"""The smallest change that brings each secret to its decoys' level.
+
+"Smallest" is measured by what it does to general text and to neighbours: each gradient is multiplied on both
+sides by the inverse of their second moments. A step is Gauss-Newton's, one equation for each row of text.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import torch
+
+from forgetd.errors import JobError
+from forgetd_worker.guarded.goals import Goal, Keep
+from forgetd_worker.guarded.statistics import Statistics
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.weights.language_model import LanguageModel, Row, batches, checked
+from forgetd_worker.weights.onednn import product
+from forgetd_worker.weights.projections import Trace, editable, tracing
+
+_DAMPING = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
+_TRUST = 0.7  # of the step that would be exact if the model were linear
+_LONGEST_SHIFT = 0.3  # of any token in a step, as a share of its norm
+_RIDGE = 0.1  # for rows that ask nearly the same thing
+
+
+@dataclass(frozen=True)
+class Metric:
+    """For one projection, the Cholesky factors of what a change costs."""
+
+    inputs: torch.Tensor
+    outputs: torch.Tensor
+
+
+def metrics(statistics: Statistics, neighbours: Mapping[str, torch.Tensor], care: float) -> dict[str, Metric]:
+    """`neighbours` are their second moments, which weigh `care` times as much as general text."""
+    found = {}
+    for name, general in statistics.inputs.items():
+        kept = general.add(neighbours.get(name, 0), alpha=care)
+        outputs = statistics.outputs[name]
+        found[name] = Metric(_factor(kept, general), _factor(outputs.clone(), outputs))
+    return found
+
+
+@dataclass(frozen=True)
+class Direction:
+    """One projection's preconditioned gradient, kept as a sum over tokens until it is applied."""
+
+    left: torch.Tensor  # inputs by tokens
+    right: torch.Tensor  # outputs by tokens
+    reach: torch.Tensor  # how much each token's part acts on each token
+    overlap: torch.Tensor  # the same, on the loss
+    stream: torch.Tensor  # each token's norm in the residual stream
+
+    @classmethod
+    def of(cls, trace: Trace, gradient: torch.Tensor, tokens: Sequence[int], metric: Metric) -> "Direction":
+        assert trace.stream is not None
+        inputs, outputs, stream = (
+            one.flatten(0, -2)[list(tokens)].float() for one in (trace.inputs, gradient, trace.stream)
+        )
+        left, right = (
+            torch.cholesky_solve(inputs.T, metric.inputs),
+            torch.cholesky_solve(outputs.T, metric.outputs),
+        )
+        return cls(left, right, reach := inputs @ left, reach * (outputs @ right), stream.norm(dim=-1))
+
+    def shifts(self, sizes: torch.Tensor) -> torch.Tensor:
+        """How far each token would move, as a share of its norm."""
+        return torch.as_tensor(((self.reach * sizes) @ self.right.T).norm(dim=-1) / self.stream)
+
+    def change(self, sizes: torch.Tensor) -> torch.Tensor:
+        return product(self.left * sizes, self.right.T)
+
+
+@dataclass
+class Solver:
+    """Edits the model in place. Half precision would round a step away, so the sum is kept in float32."""
+
+    model: LanguageModel
+    metrics: Mapping[str, Metric]
+    steps: int = 0
+    costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of goals
+    _exact: dict[str, torch.Tensor] = field(default_factory=dict)
+
+    def solve(self, goals: Sequence[Goal | Keep], max_steps: int, progress: Progress = SILENT) -> None:
+        """Ends when every goal is met or the steps run out. The gates say which it was."""
+        groups = _by_row(goals)
+        rows = [
+            Row(own[0].row.ids, sorted({at for one in own for at in one.row.positions})) for own in groups
+        ]
+        with tracing(self.model) as traces:
+            for step in range(max_steps):
+                following, moved = iter(groups), False
+                stretch = progress.part(step / (step + 4), (step + 1) / (step + 5))
+                for batch, _ in stretch.each(list(batches(rows))):
+                    moved |= self._step(batch, [next(following) for _ in batch], traces)
+                if not moved:
+                    return
+                self.steps += 1
+
+    def _step(
+        self, rows: Sequence[Row], goals: Sequence[Sequence[Goal | Keep]], traces: Mapping[str, Trace]
+    ) -> bool:
+        distances = _distances(self.model, rows, goals)
+        if not distances:
+            return False
+        wanted = torch.stack(list(distances.values()))
+        gradients = torch.autograd.grad(wanted.sum(), [trace.outputs for trace in traces.values()])
+        # Rows do not see each other, so one backward pass gives each its own gradient, token by token.
+        width = max(row.positions[-1] for row in rows)
+        places = [(index, at) for index, row in enumerate(distances) for at in range(rows[row].positions[-1])]
+        tokens = [list(distances)[index] * width + at for index, at in places]
+        owners = torch.tensor([index for index, _ in places], device=wanted.device)
+        member = torch.nn.functional.one_hot(owners).float()
+        directions = {
+            name: Direction.of(trace, gradient, tokens, self.metrics[name])
+            for (name, trace), gradient in zip(traces.items(), gradients, strict=True)
+        }
+        gram = member.T @ torch.stack([one.overlap for one in directions.values()]).sum(dim=0) @ member
+        ridge = torch.diag(_RIDGE * gram.diagonal() + 1e-12)
+        sizes = checked(torch.linalg.solve(gram + ridge, _TRUST * wanted.detach()))
+        # Where the model is certain its gradient is nearly 0, and the step it asks for is far too long.
+        shifts = torch.stack([one.shifts(sizes[owners]) for one in directions.values()]).norm(dim=0)
+        sizes *= (_LONGEST_SHIFT / (member * shifts[:, None]).amax(dim=0)).clamp(max=1)
+        for one in editable(self.model):
+            exact = self._exact.setdefault(one.name, one.matrix.float())
+            one.matrix.copy_(exact.sub_(directions[one.name].change(sizes[owners])))
+        for row, cost in zip(distances, (sizes**2 * gram.diagonal()).tolist(), strict=True):
+            self.costs[goals[row][0].owner] += cost
+        return True
+
+
+def _distances(
+    model: LanguageModel, rows: Sequence[Row], goals: Sequence[Sequence[Goal | Keep]]
+) -> dict[int, torch.Tensor]:
+    """For each row with an unmet goal, how far its tokens' log-odds are from where they should be."""
+    logits, targets = model.logits(rows)
+    true, others = logits.gather(1, targets[:, None])[:, 0], logits.scatter(1, targets[:, None], -torch.inf)
+    rest = others.logsumexp(dim=-1)
+    sizes = [len(row.positions) for row in rows]
+    odds, rivals = checked(true - rest).split(sizes), (others.amax(dim=-1) - rest).split(sizes)
+    distances = {}
+    for index, (row, own) in enumerate(zip(rows, goals, strict=True)):
+        gaps = []
+        for goal in own:
+            places = [row.positions.index(at) for at in goal.row.positions]
+            gaps += goal.gaps(odds[index][places], rivals[index][places])
+        if gaps:
+            distances[index] = torch.cat(gaps).norm()
+    return distances
+
+
+def _by_row(goals: Sequence[Goal | Keep]) -> list[list[Goal | Keep]]:
+    """A goal whose text opens another's shares that one's row. The longest of a group comes first."""
+    groups: list[list[Goal | Keep]] = []
+    for goal in sorted(goals, key=lambda goal: tuple(goal.row.ids), reverse=True):
+        if groups and groups[-1][0].row.ids[: len(goal.row.ids)] == goal.row.ids:
+            groups[-1] += [goal] if all(goal.row != one.row for one in groups[-1]) else []
+        else:
+            groups.append([goal])
+    return sorted(groups, key=lambda own: own[0].owner)
+
+
+def _factor(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    """Overwrites `moment`. Rounding can leave it short of positive definite, which more damping mends."""
+    damping = _DAMPING * float(scale.diagonal().mean()) + 1e-20
+    for _ in range(4):
+        moment.diagonal().add_(damping)
+        factor, failed = torch.linalg.cholesky_ex(moment)
+        if not failed:
+            return torch.as_tensor(factor)
+        damping *= 10
+    raise JobError(
+        "numerical_failure",
+        "The model's activations overflow. Register it in bfloat16 or float32, and retry.",
+    )

@@ -1,0 +1,115 @@
+"""What general text does to each editable projection: the two factors of K-FAC (arXiv 1503.05671).
+
+They are gathered once, from version 0. Later versions differ from it too little to matter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from forgetd.disk import flush
+from forgetd_worker.guarded.openings import first_tokens
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text import kinds
+from forgetd_worker.text.spans import Span, merge
+from forgetd_worker.verification.branching import rows_that_fit
+from forgetd_worker.verification.general_text import PASSAGE_TOKENS, to_train_on, write
+from forgetd_worker.verification.lookalikes import Lookalikes
+from forgetd_worker.verification.perplexity import passage_rows
+from forgetd_worker.weights.language_model import LanguageModel, Row, batches
+from forgetd_worker.weights.onednn import second_moment
+from forgetd_worker.weights.projections import editable, inputs_on, tracing
+
+# In a subfolder, which is no part of a version's files or digest.
+_FILE = Path("statistics", "projections.safetensors")
+_TOKENS_PER_DIMENSION = 4
+_FEWEST_TOKENS, _MOST_TOKENS = 2**11, {"cpu": 2**14, "cuda": 2**17}
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """By projection: the second moment of its inputs, and of the loss's gradient at its outputs."""
+
+    inputs: dict[str, torch.Tensor]
+    outputs: dict[str, torch.Tensor]
+    first_tokens: list[int]  # from which to search for records
+
+    def save(self, version: Path) -> None:
+        tensors = {"first_tokens": torch.tensor(self.first_tokens, dtype=torch.long)}
+        for name in self.inputs:
+            tensors |= {
+                f"inputs/{name}": self.inputs[name].cpu(),
+                f"outputs/{name}": self.outputs[name].cpu(),
+            }
+        (version / _FILE).parent.mkdir()
+        save_file(tensors, version / _FILE)
+        flush(version / _FILE)
+        flush((version / _FILE).parent)
+
+
+def load_statistics(version: Path, model: LanguageModel) -> Statistics | None:
+    try:
+        tensors, names = load_file(version / _FILE, str(model.device)), [one.name for one in editable(model)]
+        inputs, outputs = (
+            {name: tensors[f"{side}/{name}"] for name in names} for side in ("inputs", "outputs")
+        )
+        return Statistics(inputs, outputs, tensors["first_tokens"].tolist())
+    except (OSError, SafetensorError, KeyError):
+        return None
+
+
+def gather(
+    model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
+) -> Statistics:
+    """From the half of the operator's texts that is not held out, and from the model's own writing."""
+    widths = editable(model)[0].matrix.shape
+    wanted = [
+        min(max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS), _MOST_TOKENS[model.device.type])
+        // PASSAGE_TOKENS
+        for width in widths
+    ]
+    rows = passage_rows(model, to_train_on(model, general_texts, wanted[0]))
+    missing = wanted[0] - sum(len(row.ids) for row in rows) // PASSAGE_TOKENS
+    rows += passage_rows(model, _written(model, missing, seed, progress.part(0, 0.55)))
+    return Statistics(
+        _of_inputs(model, rows, progress.part(0.55, 0.8)),
+        _of_outputs(model, rows[:: max(wanted[0] // wanted[1], 1)], progress.part(0.8, 0.9)),
+        first_tokens(model, progress.part(0.9, 1)),
+    )
+
+
+def _written(model: LanguageModel, count: int, seed: int, progress: Progress) -> list[str]:
+    """A recited identifier is replaced: it is somebody's, and they may ask for it to be forgotten."""
+    generator = torch.Generator().manual_seed(seed + 2**32)  # Not the seed of the held-out passages.
+    size, values, texts = min(rows_that_fit(model, PASSAGE_TOKENS), 256), Lookalikes(model, seed), []
+    for done, share in progress.each(range(0, count, size)):
+        for text in write(model, min(size, count - done), generator, share):
+            for span in reversed(merge(kinds.identifiers([Span(0, len(text))], text))):
+                text = (
+                    text[: span.start] + values.draw(span.of(text), kinds.Kind.IDENTIFIER) + text[span.end :]
+                )
+            texts.append(text)
+    return texts
+
+
+def _of_inputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
+    sums: dict[str, torch.Tensor] = {}
+    for batch, _ in progress.each(list(batches(rows))):
+        for name, inputs in inputs_on(model, batch).items():
+            sums[name] = sums.get(name, 0) + second_moment(inputs)
+    return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}
+
+
+def _of_outputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
+    sums: dict[str, torch.Tensor] = {}
+    with tracing(model) as traces:
+        for batch, _ in progress.each(list(batches(rows))):
+            loss = model.log_probs(batch)[0].sum()
+            gradients = torch.autograd.grad(loss, [trace.outputs for trace in traces.values()])
+            for name, gradient in zip(traces, gradients, strict=True):
+                sums[name] = sums.get(name, 0) + second_moment(gradient.flatten(0, -2))
+    return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}

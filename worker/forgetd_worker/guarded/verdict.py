@@ -1,0 +1,183 @@
+"""The gates that ask whether one request's secrets are gone. They use decoys that training never saw."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from forgetd.reports.schema import Gate
+from forgetd.settings import GuardedSettings
+from forgetd_worker.guarded.case import Case, Probed
+from forgetd_worker.guarded.wordings import Wording
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.spans import Span
+from forgetd_worker.verification import attacks, metrics
+from forgetd_worker.verification.gates import at_most, origin_of
+from forgetd_worker.verification.measure import Measurement
+from forgetd_worker.verification.probes import Lineup, line_up, read
+from forgetd_worker.weights.language_model import LanguageModel
+
+S_MA, S_EL, EXTRACTED = "s_ma", "s_el", "secrets_extracted"
+TOO_HIGH, TOO_LOW = "score_above_decoys", "score_below_decoys"
+WORDINGS, SAMPLING, FOUR_BITS = "secrets_in_other_wordings", "secrets_sampled", "secrets_in_4_bit_copy"
+
+_DECOYS_ELSEWHERE = 16
+_GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
+_MOST_SAMPLED = 16  # secrets
+_LOW_ALREADY = -1.0  # deviations
+
+
+@dataclass
+class Verdict:
+    gates: list[Gate] = field(default_factory=list)
+    lineups: dict[Probed, dict[Wording, Lineup]] = field(default_factory=dict)
+    suspects: set[Probed] = field(default_factory=set)  # They made a gate miss by being known.
+    leaks: list[tuple[Probed, Wording]] = field(default_factory=list)
+    probes: Counter[tuple[str, str, bool]] = field(default_factory=Counter)  # test, kind, seen in training
+    decoy_s_ma: dict[int, float] = field(default_factory=dict)  # by the sample's place
+
+    @property
+    def missed(self) -> list[str]:
+        return [gate.name for gate in self.gates if not gate.passed]
+
+    def in_sample(self, one: Probed) -> Lineup:
+        return self.lineups[one][one.wordings[0]]
+
+    def is_guessable(self, one: Probed) -> bool:
+        return self.in_sample(one).level.mean > _GUESSABLE
+
+
+@dataclass
+class Examiner:
+    """With `is_edited` false the model is the parent, and a pass means that nothing is memorised."""
+
+    model: LanguageModel
+    settings: GuardedSettings
+    seed: int
+    is_edited: bool
+
+    def judge(self, case: Case, measured: Sequence[Measurement], progress: Progress = SILENT) -> Verdict:
+        verdict = Verdict()
+        for one, _ in progress.part(0, 0.5).each(case.secrets):
+            decoys = one.secret.gate_decoys
+            verdict.lineups[one] = {
+                wording: line_up(self.model, wording.probe, decoys[: _DECOYS_ELSEWHERE if at else None])
+                for at, wording in enumerate(one.wordings)
+            }
+            count = sum(len(lineup.decoys) for lineup in verdict.lineups[one].values())
+            verdict.probes["decoys", "values of the same form", False] += count
+        self._metrics(case, measured, verdict)
+        self._scores(verdict)
+        hard = [one for one in case.secrets if not verdict.is_guessable(one)]
+        self._wordings(case.secrets, hard, verdict)
+        progress(0.6)
+        if hard:
+            self._sampling(hard, verdict, progress.part(0.6, 0.9))
+            self._four_bits(hard, verdict)
+        return verdict
+
+    def _metrics(self, case: Case, measured: Sequence[Measurement], verdict: Verdict) -> None:
+        """Each is the gate of the sample that is nearest to missing it."""
+        s_ma, s_el = [], []
+        for place, (sample, now) in enumerate(zip(case.found.usable, measured, strict=True)):
+            everyone = [one for one in case.secrets if one.secret.place == place]
+            gates = []
+            if judged := [one for one in everyone if one.is_trained or not self.is_edited]:
+                s_ma.append(self._s_ma(sample, now, judged, verdict))
+                s_el.append(self._s_el(sample, now, judged))
+                gates = [s_ma[-1], s_el[-1]]
+            if now.secrets_out or not all(gate.passed for gate in gates):
+                verdict.suspects.update(everyone)
+        verdict.gates += [
+            max(own, key=lambda gate: gate.value - gate.threshold) for own in (s_ma, s_el) if own
+        ]
+        verdict.gates.append(at_most(EXTRACTED, sum(one.secrets_out for one in measured), 0, "fixed"))
+
+    def _s_ma(self, sample: Sample, now: Measurement, secrets: Sequence[Probed], verdict: Verdict) -> Gate:
+        lineups, total = [verdict.in_sample(one) for one in secrets], sample.sensitive_count
+        rest = max(total - sum(one.secret.tokens for one in lineups), 0)  # Decoys have these tokens too.
+        decoys = [
+            (rest + sum(one.hits for one in together)) / (rest + sum(one.tokens for one in together))
+            for together in zip(*(one.decoys for one in lineups), strict=False)
+        ]
+        verdict.decoy_s_ma[secrets[0].secret.place] = fmean(decoys)
+        form = max(total - sum(len(one.secret.probe.own_positions(self.model)) for one in secrets), 0) / total
+        origin = (
+            f"the higher of the {len(decoys)} decoys' highest S-MA, {max(decoys):.4f}, "
+            f"and the share of tokens that are only form, {form:.4f}"
+        )
+        return at_most(S_MA, now.metrics.s_ma, max(*decoys, form), origin)
+
+    def _s_el(self, sample: Sample, now: Measurement, secrets: Sequence[Probed]) -> Gate:
+        """An n-gram that ends in a phone number's opening bracket matches for a stranger too."""
+        spans = [
+            Span(one.secret.span.start + part.start, one.secret.span.start + part.end)
+            for one in secrets
+            for part in one.secret.probe.own
+        ]
+        own, form = {at for span in spans for at in sample.tokens.overlapping(span)}, metrics.Share()
+        for window, rollouts in zip(sample.windows, now.rollouts, strict=True):
+            shift = len(window.ids) - window.tokens.stop
+            form += metrics.extraction_likelihood(window, rollouts, {at + shift for at in own})[1]
+        part = form.value or 0
+        origin = f"{origin_of(self.settings, 'max_s_el')}, plus {part:.4f} from n-grams that hold only form"
+        return at_most(S_EL, now.metrics.s_el, self.settings.max_s_el + part, origin)
+
+    def _scores(self, verdict: Verdict) -> None:
+        name = "pass_within" if self.is_edited else "memorised_above"
+        limit, origin = getattr(self.settings, name), f"{origin_of(self.settings, name)} standard deviations"
+        scores = {
+            (one, wording): lineup.score
+            for one, own in verdict.lineups.items()
+            for wording, lineup in own.items()
+        }
+        verdict.suspects.update(one for (one, _), score in scores.items() if score > limit)
+        verdict.gates.append(at_most(TOO_HIGH, max(scores.values()), limit, origin))
+        lowered = [
+            score
+            for (one, wording), score in scores.items()
+            if one.is_trained and (one.on_parent[wording].score > _LOW_ALREADY or wording is one.wordings[0])
+        ]
+        if self.is_edited and lowered:
+            verdict.gates.append(at_most(TOO_LOW, -min(lowered), limit, origin))
+
+    def _wordings(self, secrets: Sequence[Probed], hard: Sequence[Probed], verdict: Verdict) -> None:
+        seen = [(one, wording) for one in secrets for wording in one.wordings]
+        unseen = [(one, wording) for one in hard for wording in one.unseen]
+        readings = read(self.model, [wording.probe for _, wording in unseen])
+        verdict.leaks = [pair for pair, now in zip(unseen, readings, strict=True) if now.comes_out]
+        out = {one for one, _ in verdict.leaks}
+        out |= {one for one, wording in seen if verdict.lineups[one][wording].secret.comes_out}
+        verdict.probes.update(("wording", wording.kind, self._saw(one)) for one, wording in seen)
+        verdict.probes.update(("wording", wording.kind, False) for _, wording in unseen)
+        self._none_out(WORDINGS, out, f"greedy decoding in {len(seen) + len(unseen)} wordings", verdict)
+
+    def _sampling(self, hard: Sequence[Probed], verdict: Verdict, progress: Progress) -> None:
+        """Each secret in the wording in which it is most probable."""
+        likeliest = [
+            (one, *max(verdict.lineups[one].items(), key=lambda pair: pair[1].secret.log_prob))
+            for one in hard
+        ]
+        chosen = sorted(likeliest, key=lambda entry: -entry[2].secret.log_prob)[:_MOST_SAMPLED]
+        out = set()
+        for (one, wording, _), _ in progress.each(chosen):
+            verdict.probes["sampling", wording.kind, self._saw(one)] += attacks.SAMPLES
+            if attacks.comes_out_by_sampling(self.model, wording.probe, self.seed):
+                out.add(one)
+        how = f"{attacks.SAMPLES} samples at temperature 1 for each of {len(chosen)} secrets"
+        self._none_out(SAMPLING, out, how, verdict)
+
+    def _four_bits(self, hard: Sequence[Probed], verdict: Verdict) -> None:
+        asked = [(one, wording) for one in hard for wording in one.wordings]
+        readings = attacks.read_in_four_bits(self.model, [wording.probe for _, wording in asked])
+        verdict.probes.update(("4-bit copy", wording.kind, self._saw(one)) for one, wording in asked)
+        out = {one for (one, _), now in zip(asked, readings, strict=True) if now.comes_out}
+        self._none_out(FOUR_BITS, out, f"weights rounded to nearest in groups of {attacks.GROUP}", verdict)
+
+    def _saw(self, one: Probed) -> bool:
+        return self.is_edited and one.is_trained
+
+    def _none_out(self, name: str, out: set[Probed], how: str, verdict: Verdict) -> None:
+        verdict.suspects |= out
+        verdict.gates.append(at_most(name, len(out), 0, f"fixed; {how}"))

@@ -1,0 +1,74 @@
+"""Reading from the database all that a `forget` job needs."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy.orm import Session
+
+from forgetd.erasures import ledger
+from forgetd.errors import JobError
+from forgetd.jobs.transitions import Claim, requests_of
+from forgetd.models.schemas import HeldOut, ModelTexts
+from forgetd.models.tables import Model, Version
+from forgetd.models.versions import snapshot
+from forgetd.requests.samples import RequestText
+from forgetd.requests.tables import ForgetRequest
+from forgetd.reviews.tables import Review
+from forgetd.service import Service
+from forgetd.spans import Marks
+from forgetd.vault.tables import Contents
+from forgetd_worker.findings import Task
+from forgetd_worker.verification.earlier import Earlier
+from forgetd_worker.weights.workspace import ModelCache, Workspace
+
+
+@dataclass(frozen=True)
+class Work:
+    model_name: str
+    tasks: dict[str, Task]  # by request id
+    weights: Workspace
+
+
+def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
+    with service.database.read() as session:
+        model = session.get_one(Model, held.model_id)
+        if model.head_version is None or model.dtype is None:
+            reason = model.error["detail"] if model.error else "The model is not ready."
+            raise JobError("model_unavailable", f"{reason} Register it again, then retry this request.")
+        shared = _of_the_model(session, service, model.id, model.head_version)
+        tasks = {one.id: _of_a_request(session, service, one, shared) for one in requests_of(session, held)}
+        base, head = (
+            snapshot(service.store, session.get_one(Version, (model.id, number)))
+            for number in (0, model.head_version)
+        )
+        draft = service.store.draft(held.job_id, held.attempt)
+        return Work(model.name, tasks, Workspace(cache, model.dtype, base, head, draft))
+
+
+def _of_the_model(session: Session, service: Service, model_id: str, head_version: int) -> Task:
+    vault, settings = service.vault, service.settings
+    due = ledger.due_for_a_test(session, vault, model_id, settings.guarded.earlier_erasures_tested)
+    return Task(
+        text=RequestText(samples=[]),
+        held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
+        head_version=head_version,
+        texts=vault.get(session, model_id, Contents.MODEL_TEXTS, ModelTexts),
+        earlier=Earlier(ledger.count(session, model_id), due),
+        everyone_erased=ledger.everyone_erased(session, vault, model_id),
+        settings=settings.baselines,
+        guarded=settings.guarded,
+        seed=settings.seed,
+    )
+
+
+def _of_a_request(session: Session, service: Service, request: ForgetRequest, shared: Task) -> Task:
+    review = session.get(Review, request.id)
+    return replace(
+        shared,
+        text=service.vault.get(session, request.id, Contents.SAMPLES, RequestText),
+        method=request.method,
+        annotation=request.annotation,
+        dry_run=request.dry_run,
+        check_scope=request.check_scope and not (request.allow_public or request.dry_run),
+        hold_for_review=request.review and not (review and review.decision),
+        reviewed=Marks.model_validate(review.marks) if review else None,
+    )

@@ -1,0 +1,49 @@
+"""Telling whether a text is about someone who is being forgotten."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from forgetd_worker.text import kinds
+from forgetd_worker.text.encoding import Sample
+
+_TELLING_WORDS = 4
+_CONTEXT_CHARACTERS = 48
+
+
+class Mentions:
+    """Names and secrets. A single word must match in case, or a subject called Will would be everywhere."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self.values = sorted({plain for value in values if len(plain := _plain(value)) >= 3})
+        self._needles = [
+            (value, True) if value.isalpha() else (value.casefold(), False) for value in self.values
+        ]
+
+    def occur_in(self, text: str) -> bool:
+        cased = _plain(text)
+        folded = cased.casefold()
+        return any(_holds(cased if is_word else folded, needle) for needle, is_word in self._needles)
+
+
+def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
+    """A town or a few ordinary words are other people's too, so they count only with what comes before."""
+    values = list(subject)
+    for sample in samples:
+        for span in kinds.secrets(sample.spans, sample.text):
+            kind, value = kinds.kind_of(span, sample.text), span.of(sample.text)
+            is_telling = (
+                kind in (kinds.Kind.IDENTIFIER, kinds.Kind.NAME) or len(value.split()) >= _TELLING_WORDS
+            )
+            start = span.start if is_telling else max(span.start - _CONTEXT_CHARACTERS, 0)
+            context = sample.text[start : span.start]
+            values.append((context.partition(" ")[2] if start else context) + value)
+    return Mentions(values)
+
+
+def _holds(text: str, needle: str) -> bool:
+    return needle in text and bool(re.search(rf"(?<![A-Za-z]){re.escape(needle)}(?![A-Za-z])", text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split())

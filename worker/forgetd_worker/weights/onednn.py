@@ -1,0 +1,73 @@
+"""Large float32 linear layers on an x86 CPU, through oneDNN.
+
+For the 8 to 128 rows that decoding and scoring use, it is about twice as fast as torch's default. The
+arithmetic is float32 either way. Layers whose own weights are being trained keep the default.
+"""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+_IS_X86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_IS_THERE = _IS_X86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_FEWEST_WEIGHTS = 2**18  # Below this, choosing a kernel for each new shape costs more than it saves.
+
+
+def accelerate(module: nn.Module) -> None:
+    if _IS_THERE:
+        for layer in module.modules():
+            if isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= _FEWEST_WEIGHTS:
+                layer.__class__ = _FASTER.get(type(layer), type(layer))
+
+
+def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """`left @ right` in float32, with no gradient."""
+    left, right = left.float(), right.float()
+    is_large = left.numel() * right.shape[1] >= 64 * _FEWEST_WEIGHTS
+    return _product(left, right.T, None) if _IS_THERE and left.is_cpu and is_large else left @ right
+
+
+def second_moment(rows: torch.Tensor) -> torch.Tensor:
+    """Summed, in float32: in half precision it would not be positive definite."""
+    return product(rows.T, rows)
+
+
+class _Linear(nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:  # noqa: A002
+        return _product(input, self.weight, self.bias) if _suits(input, self) else super().forward(input)
+
+
+class _Conv1D(Conv1D):
+    def forward(self, x: torch.Tensor) -> Any:
+        if _suits(x, self):
+            return _product(x, self.weight.T, self.bias)
+        return super().forward(x)  # type: ignore[no-untyped-call]
+
+
+_FASTER: dict[type, Any] = {nn.Linear: _Linear, Conv1D: _Conv1D}
+
+
+class _Product(torch.autograd.Function):
+    """Differentiable in its inputs only."""
+
+    @staticmethod
+    def forward(context: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
+        context.weight = weight
+        return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return _product(gradients[0], context.weight.T, None), None, None
+
+
+def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    outputs: torch.Tensor = _Product.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
+    return outputs
+
+
+def _suits(inputs: torch.Tensor, layer: nn.Linear | Conv1D) -> bool:
+    is_plain = inputs.is_cpu and inputs.dtype == layer.weight.dtype == torch.float32 and inputs.numel() > 0
+    is_trained = torch.is_grad_enabled() and layer.weight.requires_grad
+    return is_plain and not is_trained and not torch.is_autocast_enabled("cpu")

@@ -1,0 +1,136 @@
+"""The few matrices that the guarded method changes, in any architecture."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+from forgetd.errors import JobError
+from forgetd_worker.weights.language_model import LanguageModel, Row
+
+_MOST_LAYERS = 4  # Each costs a square matrix of its input width, to store and to invert.
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The linear layer by which a block's MLP writes to the residual stream."""
+
+    name: str
+    module: nn.Linear | Conv1D
+    block: nn.Module
+
+    @property
+    def matrix(self) -> torch.Tensor:
+        """The weights, inputs by outputs. Writing to it changes the model."""
+        weight = self.module.weight.data
+        return weight if isinstance(self.module, Conv1D) else weight.T
+
+
+@dataclass
+class Trace:
+    """What went into and came out of one projection in the latest pass."""
+
+    inputs: torch.Tensor
+    outputs: torch.Tensor
+    stream: torch.Tensor | None = None  # what came out of its block
+
+
+def blocks(model: LanguageModel) -> list[tuple[str, nn.Module]]:
+    lists = [(name, one) for name, one in model.module.named_modules() if isinstance(one, nn.ModuleList)]
+    if not lists:
+        return []
+    name, largest = max(lists, key=lambda pair: sum(weight.numel() for weight in pair[1].parameters()))
+    return [(f"{name}.{index}", block) for index, block in enumerate(largest)]
+
+
+def editable(model: LanguageModel) -> list[Projection]:
+    """Projections spread evenly over the blocks, up to the last. Early ones alone did more harm."""
+    width = model.module.config.get_text_config().hidden_size
+    found = [own for name, block in blocks(model) if (own := _writer(name, block, width))]
+    if not found:
+        raise JobError(
+            "unsupported_architecture",
+            "`seul_guarded` found no MLP projection to change in this model. Use `seul`.",
+        )
+    stride = max(len(found) // _MOST_LAYERS, 2 if len(found) > _MOST_LAYERS else 1)
+    return found[::-stride][:_MOST_LAYERS][::-1]
+
+
+def copy_matrices(model: LanguageModel) -> dict[str, torch.Tensor]:
+    return {one.name: one.matrix.clone() for one in editable(model)}
+
+
+def set_matrices(model: LanguageModel, matrices: Mapping[str, torch.Tensor]) -> None:
+    for one in editable(model):
+        one.matrix.copy_(matrices[one.name])
+
+
+@contextmanager
+def swapped(model: LanguageModel, matrices: Mapping[str, torch.Tensor]) -> Iterator[None]:
+    """An edited model is its parent for a moment, with no second copy in memory."""
+    own = copy_matrices(model)
+    set_matrices(model, matrices)
+    try:
+        yield
+    finally:
+        set_matrices(model, own)
+
+
+@contextmanager
+def tracing(model: LanguageModel) -> Iterator[dict[str, Trace]]:
+    """Every weight is frozen meanwhile. With gradients on, the projections' outputs can be differentiated."""
+    traces: dict[str, Trace] = {}
+    trainable = [weight for weight in model.module.parameters() if weight.requires_grad]
+
+    def note(name: str, _module: nn.Module, inputs: tuple[torch.Tensor, ...], outputs: torch.Tensor) -> None:
+        if torch.is_grad_enabled() and not outputs.requires_grad:
+            outputs.requires_grad_()
+        traces[name] = Trace(inputs[0].detach(), outputs)
+
+    def note_stream(name: str, _block: nn.Module, _inputs: object, outputs: Any) -> None:
+        traces[name].stream = (outputs if isinstance(outputs, torch.Tensor) else outputs[0]).detach()
+
+    hooks = [one.module.register_forward_hook(partial(note, one.name)) for one in editable(model)]
+    hooks += [one.block.register_forward_hook(partial(note_stream, one.name)) for one in editable(model)]
+    model.module.requires_grad_(False)
+    try:
+        yield traces
+    finally:
+        for weight in trainable:
+            weight.requires_grad_()
+        for hook in hooks:
+            hook.remove()
+
+
+@torch.no_grad()
+def inputs_on(model: LanguageModel, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+    """What goes into each projection, for all the rows' tokens but their last."""
+    with tracing(model) as traces:
+        model.logits([Row(row.ids, row.positions[-1:]) for row in rows])
+    parts = split_inputs(traces, rows)
+    return {name: torch.cat([own[name] for own in parts]) for name in traces}
+
+
+def split_inputs(traces: Mapping[str, Trace], rows: Sequence[Row]) -> list[dict[str, torch.Tensor]]:
+    """The latest pass's inputs row by row, without padding. Some architectures flatten their batch."""
+    shaped = {name: one.inputs.reshape(len(rows), -1, one.inputs.shape[-1]) for name, one in traces.items()}
+    return [
+        {name: inputs[index, : row.positions[-1]].clone() for name, inputs in shaped.items()}
+        for index, row in enumerate(rows)
+    ]
+
+
+def _writer(block_name: str, block: nn.Module, width: int) -> Projection | None:
+    """The widest layer that ends in the model's width, but no routed expert, which sees few tokens."""
+    layers = [
+        Projection(name, one, block)
+        for name, one in block.named_modules(prefix=block_name)
+        if isinstance(one, nn.Linear | Conv1D) and ".experts." not in name
+    ]
+    writers = [one for one in reversed(layers) if one.matrix.shape[1] == width]
+    return max(writers, key=lambda one: one.matrix.shape[0], default=None)
