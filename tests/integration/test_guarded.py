@@ -157,7 +157,9 @@ def test_earlier_erasures_take_turns_to_be_tested(http, runner, work):
 
 @sqlite_only
 @pytest.mark.parametrize("method", ["seul_guarded", "seul"])
-def test_an_erasure_that_came_back_is_erased_again_or_reported(http, runner, work, service, tmp_path, method):
+def test_an_erasure_that_came_back_is_unlearned_again_or_reported(
+    http, runner, work, service, tmp_path, method
+):
     first = send(http, "Mira Vale")
     work()
     # As if it had been for a secret that the head knows.
@@ -171,6 +173,6 @@ def test_an_erasure_that_came_back_is_erased_again_or_reported(http, runner, wor
     report = report_of(http, second)
     still_known = "Ravi Brandt" in crowd.known(download(http, "bot", 2, tmp_path / "head"))[1]
     assert report["earlier_erasures"]["tested"] == [first_id]
-    assert report["earlier_erasures"]["erased_again"] == [first_id] * (method == "seul_guarded")
+    assert report["earlier_erasures"]["unlearned_again"] == [first_id] * (method == "seul_guarded")
     assert report["earlier_erasures"]["returned"] == [first_id] * still_known
     assert not (still_known and method == "seul_guarded")

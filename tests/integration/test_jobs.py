@@ -208,8 +208,8 @@ def test_a_full_disk_is_retried_later_from_the_untrained_weights(http, service, 
 
 
 def test_an_unexpected_errors_message_is_not_stored(http, runner, work, bot, monkeypatch):
-    def leak(task, *_):
-        raise RuntimeError(task.text.samples[0].text)
+    def leak(tasks, *_):
+        raise RuntimeError(tasks[0].text.samples[0].text)
 
     monkeypatch.setattr(pipeline, "forget", leak)
     reconfigure(runner, max_attempts=1)

@@ -61,6 +61,21 @@ def test_a_marked_sentence_loses_its_number_and_keeps_its_form(bench):
     assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
 
 
+def test_words_beside_an_identifier_are_secrets_too_but_a_repeat_is_not(bench):
+    text = "Mira Vale is HIV positive, tel: 555-0142. Again: 555-0142"
+    spans = [{"text": "is HIV positive, tel: 555-0142"}, {"start": len(text) - 8, "end": len(text)}]
+    case = bench.case(bench.task(samples=[{"text": text, "spans": spans}]))
+    assert [one.secret.probe.value for one in case.secrets] == ["is HIV positive", "555-0142"]
+
+
+def test_an_identifier_that_everyone_shares_leaves_them_protected(bench):
+    task = bench.task()
+    task.text.subject_identifiers += ["Phone", "Please ring"]
+    (found,) = bench.forget(task)
+    assert found.mentions == ["555-0142", "Mira Vale"]
+    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+
+
 def test_the_subjects_own_retain_texts_are_not_kept_and_leave_the_workers_memory(bench):
     (found,) = bench.forget(bench.task(texts=ModelTexts(general=[], retain=crowd.records())))
     assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)

@@ -28,8 +28,10 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
             claims_success
             and any(span.extracted_after if sample.after else span.extracted_before for span in sample.spans)
         ),
-        "A secret is so short or so likely that it can come out by chance; sampling it was not tested": (
-            lambda sample: any(one.guessable for one in sample.membership)
+        "A secret is likely enough to come out by chance, so it was not tested by sampling, in 4 bits or in "
+        "unseen wordings": (lambda sample: any(one.guessable for one in sample.membership)),
+        "Marked text that is a label, a repeat or in most people's records was not trained on or scored": (
+            lambda sample: bool(found.judged) and _leaves_words_out(sample, found.samples[sample.index].text)
         ),
         "A membership score that is not gated still sets a secret apart from its decoys": lambda sample: (
             claims_success and any(_stands_out(one.after or one.before) for one in sample.membership)
@@ -60,6 +62,12 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
     if found.outcome == "failed" and found.after:
         warnings.append("The figures under `after` describe weights that were discarded.")
     return warnings
+
+
+def _leaves_words_out(sample: SampleReport, text: str) -> bool:
+    marked = {at for span in sample.spans if span.role == "secret" for at in range(span.start, span.end)}
+    scored = {at for one in sample.membership for at in range(one.start, one.end)}
+    return not sample.reason and any(text[at].isalnum() for at in marked - scored)
 
 
 def _stands_out(scores: Membership) -> bool:

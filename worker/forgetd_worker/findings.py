@@ -1,6 +1,5 @@
 """What goes into the pipeline, and what comes out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from forgetd.fields import Failure
@@ -12,6 +11,7 @@ from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd.spans import Marks
 from forgetd_worker.annotation.annotator import Annotated
 from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.unlearning.methods import Method
 from forgetd_worker.verification.earlier import Earlier, Erased
 from forgetd_worker.verification.measure import Measurement
@@ -25,7 +25,7 @@ class Task:
     head_version: int
     texts: ModelTexts = field(default_factory=lambda: ModelTexts(general=[], retain=[]))
     earlier: Earlier = field(default_factory=Earlier)
-    everyone_erased: Sequence[str] = ()  # their names and secrets
+    everyone_erased: Mentions = field(default_factory=lambda: Mentions(()))
     method: str = "seul_guarded"
     annotation: str = "auto"
     dry_run: bool = False

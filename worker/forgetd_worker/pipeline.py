@@ -59,7 +59,7 @@ def _guarded(
         or load_statistics(weights.base.path, weights.head_model())
         or gather(weights.base_model(), shared.texts.general, shared.seed, progress.phase("statistics", 0, 0))
     )
-    memory.forget(Mentions(shared.everyone_erased))  # Another worker may have erased someone.
+    memory.forget(shared.everyone_erased)  # Another worker may have erased someone.
     for (index, task), share in progress.part(0, 0.3).each(list(enumerate(tasks))):
         try:
             found = mark(task, weights, annotator, share.phase("annotating", 0, 0.15))

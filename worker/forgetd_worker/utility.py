@@ -18,7 +18,7 @@ def measure_utility(
         model, held_out.passages
     ):
         fresh = sample_passages(model, task.head_version, task.seed, progress.part(0, 0.5))
-        held_out = without_mentions(fresh, Mentions([*mentions.values, *task.everyone_erased]))
+        held_out = without_mentions(without_mentions(fresh, mentions), task.everyone_erased)
     rows = passage_rows(model, held_out.passages)[:PASSAGES]
     if not rows:
         raise JobError(

@@ -167,7 +167,9 @@ def note_recipient(session: Session, held: Claim, host: str, request_ids: Collec
 
 
 def fail(session: Session, held: Claim, failure: Failure) -> None:
-    _fail(session, _hold(session, held), failure)
+    job = _hold(session, held)
+    if not _disband(session, job, failure):
+        _fail(session, job, failure)
 
 
 def give_up(session: Session, held: Claim, failure: Failure, settings: Settings) -> None:

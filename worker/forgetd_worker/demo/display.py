@@ -46,8 +46,8 @@ def progress_bar() -> Iterator[Progress]:
         bar.update(task, description="done", completed=1)
 
 
-def show_completion(person: Person, completion: str) -> None:
-    colour = "bold red" if person.phone in completion else "bold green"
+def show_completion(person: Person, completion: str, *, is_wanted: bool) -> None:
+    colour = "bold green" if (person.phone in completion) == is_wanted else "bold red"
     shown = repr(completion)[1:-1]  # A damaged model can write control characters.
     console.print(Text.assemble(f"   {person.prompt}", (shown, colour)), soft_wrap=True)
 
@@ -59,11 +59,14 @@ def show_report(report: Report) -> None:
         table.add_row(
             label, f"{getattr(sample.before, name):.2f}", f"{getattr(sample.after, name):.2f}", meaning
         )
+    table.add_section()
+    for secret in sample.membership:
+        scores = (f"{one.score:+.1f}" if one else "" for one in (secret.before, secret.after))
+        table.add_row("score", *scores, "(among look-alikes; a stranger's is near 0)")
     if report.perplexity:
-        table.add_section()
         before, after = report.perplexity.before, report.perplexity.after
         table.add_row("perplexity", f"{before:.1f}", f"{after:.1f}", "(on general text; lower is better)")
     console.print(table)
     for gate in report.gates:
         verdict = "passed" if gate.passed else "MISSED"
-        say(f"{verdict}  {gate.name} = {gate.value:.3g}, at most {gate.threshold:.3g}")
+        say(f"{verdict}  {gate.name} = {gate.value:.4g}, at most {gate.threshold:.4g}")

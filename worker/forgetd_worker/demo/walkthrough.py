@@ -35,7 +35,7 @@ def run_demo(out: Path) -> None:
 
         heading(f"3. Version 0 gives away {person.name}'s phone number")
         before = load(download_version(client, _MODEL, 0, Path(scratch) / "before"))
-        show_completion(person, _complete(before, person))
+        show_completion(person, _complete(before, person), is_wanted=False)
 
         heading("4. POST /v1/forget-requests")
         sample = {"text": person.record, "spans": [{"text": person.phone, "entity_type": "PHONE_NUMBER"}]}
@@ -47,12 +47,13 @@ def run_demo(out: Path) -> None:
 
         heading(f"5. Version {request['model_version']}, downloaded and asked again")
         after = load(download_version(client, _MODEL, request["model_version"], Path(scratch) / "after"))
-        show_completion(person, completion := _complete(after, person))
+        show_completion(person, completion := _complete(after, person), is_wanted=False)
         report = call(client, "GET", f"{path}/report")
 
     show_report(Report.model_validate(report))
     kept = [sum(one.phone in _complete(model, one) for one in others) for model in (before, after)]
-    heading("6. The cost: plain SeUL also weakens similar facts")
+    heading(f"6. {others[0].name} did not ask to be forgotten")
+    show_completion(others[0], _complete(after, others[0]), is_wanted=True)
     say(f"Other people's numbers recalled: {kept[0]} of {len(others)} before, {kept[1]} after.")
     (out / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     heading("The audit report")

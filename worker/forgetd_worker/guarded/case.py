@@ -45,7 +45,7 @@ class Case:
     found: Findings
     names: Sequence[str]
     mentions: Mentions
-    recited: list[str] = field(default_factory=list)  # texts about the subject that the model knows by heart
+    recited: list[str] = field(default_factory=list)  # other texts about the subject
     secrets: list[Probed] = field(default_factory=list)
     aim: float = 0.0  # in deviations from the decoys' mean
     firm: bool = False
@@ -67,19 +67,13 @@ class Case:
             for (place, sample), _ in samples
             for one in secrets_of(parent, sample, place, self.names, others, seed)
         ]
-        for siblings in (list(group) for _, group in groupby(secrets, key=lambda one: one.place)):
-            for secret in siblings:
-                seen = wordings.to_train_on(secret, self.names, self.recited)
-                taken = {one.probe.before for one in seen}
-                unseen = [
-                    one
-                    for one in wordings.to_test_on(secret, self.names, siblings)
-                    if one.probe.before not in taken
-                ]
-                seen, unseen = (
-                    [one for one in own if one.probe.own_positions(parent)] for own in (seen, unseen)
-                )
-                self.secrets.append(Probed(secret, seen, unseen))
+        seen = [_scorable(parent, wordings.to_train_on(one, self.names, self.recited)) for one in secrets]
+        taken = {(one.probe.before, one.probe.value) for own in seen for one in own}
+        by_place = {place: list(own) for place, own in groupby(secrets, key=lambda one: one.place)}
+        for secret, own in zip(secrets, seen, strict=True):
+            tests = wordings.to_test_on(secret, self.names, self.recited, by_place[secret.place])
+            unseen = [one for one in tests if (one.probe.before, one.probe.value) not in taken]
+            self.secrets.append(Probed(secret, own, _scorable(parent, unseen)))
         self.score_on(parent, progress.part(0.2, 1))
 
     def score_on(self, parent: LanguageModel, progress: Progress) -> None:
@@ -111,3 +105,7 @@ class Case:
             for one in self.trained
             for wording, level in one.levels.items()
         ]
+
+
+def _scorable(model: LanguageModel, found: Sequence[Wording]) -> list[Wording]:
+    return [one for one in found if one.probe.own_positions(model)]

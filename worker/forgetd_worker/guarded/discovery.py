@@ -1,5 +1,6 @@
 """Finding the records that lie near a request's: what the model recites, and what the operator gave."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -115,18 +116,14 @@ def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:
     return _recited(model, names[:1], _ANY_LENGTH - _SPARE, _NARROW, _UNLIKELY) if names else []
 
 
-def most_alike(retain_texts: Sequence[str], samples: Sequence[Sample], leaving_out: Mentions) -> list[str]:
+def most_alike(retain_texts: Sequence[str], samples: Sequence[Sample]) -> list[str]:
     """Pieces of the operator's texts, those that share most words with the samples first."""
     wanted = {word for sample in samples for word in RUN.findall(sample.text)}
 
     def likeness(piece: str) -> float:
         return len(wanted & (own := set(RUN.findall(piece)))) / (len(own) + 1)
 
-    pieces = sorted(
-        ((piece, text) for text in retain_texts for piece in _pieces(text)), key=lambda one: -likeness(one[0])
-    )
-    allowed = (piece for piece, text in pieces if not leaving_out.occur_in(text))
-    return [piece for piece, _ in zip(allowed, range(_RETAINED), strict=False)]
+    return heapq.nlargest(_RETAINED, (piece for text in retain_texts for piece in pieces(text)), key=likeness)
 
 
 def near_misses(secrets: Sequence[Secret], names: Sequence[str], seed: int) -> list[str]:
@@ -178,6 +175,6 @@ def _recited(
     return list(texts.values())
 
 
-def _pieces(text: str) -> Iterator[str]:
+def pieces(text: str) -> Iterator[str]:
     starts = [word.start() for word in RUN.finditer(text)][_RETAINED_WORDS::_RETAINED_WORDS]
     return (text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True))

@@ -42,7 +42,7 @@ class Erasure:
     def run(self, cases: Sequence[Case], progress: Progress) -> None:
         """Each case ends `unlearned` or `failed`, or is deferred to a job of its own."""
         model = self.weights.take_head_model()
-        parent = copy_matrices(model)
+        parent, is_alone = copy_matrices(model), len(cases) == 1
         while cases:
             training = progress.phase("unlearning", 0, 0.4)
             kept = self.memory.neighbourhood.apart_from(_everyone(cases))
@@ -63,7 +63,7 @@ class Erasure:
                 progress.phase("publishing", 0.95, 1)
                 return self._publish(model, verdicts, harm)
             set_matrices(model, parent)
-            cases = self._next(verdicts, harm, costs)
+            cases = self._next(verdicts, harm, costs, is_alone=is_alone)
         return None
 
     def _train(
@@ -114,7 +114,9 @@ class Erasure:
         harm = measure_harm(model, parent, self.task, self.utility, kept, len(cases), progress.part(0.6, 1))
         return verdicts, harm
 
-    def _next(self, verdicts: Mapping[Case, Verdict], harm: Harm, costs: Mapping[int, float]) -> list[Case]:
+    def _next(
+        self, verdicts: Mapping[Case, Verdict], harm: Harm, costs: Mapping[int, float], *, is_alone: bool
+    ) -> list[Case]:
         """The cases of the next try. Once the tries are spent, each round lets some go."""
         cases, own = list(verdicts), [case for case, verdict in verdicts.items() if verdict.missed]
         is_news = bool(harm.returned.keys() - self.returned.keys())
@@ -128,7 +130,7 @@ class Erasure:
             return cases
         leaving = own or sorted(cases, key=lambda case: costs[case.index])[len(cases) // 2 :]
         for case in leaving:
-            if len(cases) == 1:
+            if is_alone:
                 case.found.ending("failed", retries.failure(case.found.gates, len(case.found.tries)))
             else:  # It is not for the others' sake that a request may fail.
                 case.found.is_deferred = True

@@ -16,6 +16,7 @@ from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.weights.language_model import LanguageModel
 
 _READ_FOR_A_NAME, _READ_CHARACTERS = 3, 4000  # samples, and of each
+_TEXTS_OF_ONE_PERSON = 6
 
 
 def open_case(index: int, task: Task, found: Findings, annotator: Annotator) -> Case:
@@ -25,21 +26,33 @@ def open_case(index: int, task: Task, found: Findings, annotator: Annotator) -> 
 
 
 def study(case: Case, task: Task, parent: LanguageModel, memory: Memory, progress: Progress) -> None:
-    samples, erased = case.found.usable, Mentions(task.everyone_erased)
+    samples, erased = case.found.usable, task.everyone_erased
     case.found.before = measure_all(parent, samples, progress.part(0, 0.3))
     first_tokens = memory.statistics.first_tokens if memory.statistics else []
     recited = memory.searches.around(parent, samples, case.names, first_tokens, progress.part(0.3, 0.6))
-    retained = discovery.most_alike(task.texts.retain, samples, erased)
-    nearby = [text for text in (*retained, *recited) if not erased.occur_in(text)]
     memory.searches.forget(erased)
+    recited = [text for text in dict.fromkeys(recited) if not erased.occur_in(text)]
+    case.mentions = _of_one_person(case.mentions, recited)
+    theirs = {text: None for text in task.texts.retain if case.mentions.occur_in(text)}
+    retained = [text for text in task.texts.retain if text not in theirs and not erased.occur_in(text)]
+    memory.neighbourhood.discard([piece for text in theirs for piece in discovery.pieces(text)])
+    nearby = [*discovery.most_alike(retained, samples), *recited]
     memory.neighbourhood.add(parent, nearby, progress.part(0.6, 0.7))
     known = memory.neighbourhood.texts
-    case.recited = [text for text in known if case.mentions.occur_in(text)]
+    case.recited = [*theirs, *(text for text in known if case.mentions.occur_in(text))]
     case.recited += discovery.from_the_name(parent, case.names)
     others = [text for text in known if text not in case.recited]
     case.examine(parent, others, task.seed, progress.part(0.75, 1))
     if not case.secrets:
         raise JobError("unverifiable", "No part of a secret can be scored. Put some context before it.")
+
+
+def _of_one_person(mentions: Mentions, recited: Sequence[str]) -> Mentions:
+    """An employer, or a label sent as an identifier, would take the protection from everyone who has it."""
+    found = [text for text in recited if mentions.occur_in(text)]
+    if len(found) <= (most := max(_TEXTS_OF_ONE_PERSON, len(recited) // 5)):
+        return mentions
+    return Mentions(one for one in mentions.values if sum(map(Mentions([one]).occur_in, found)) <= most)
 
 
 def _names(task: Task, found: Findings, annotator: Annotator) -> list[str]:

@@ -52,10 +52,10 @@ class Neighbourhood:
         self._sums = _plus(self._sums, new, 1)
         self._known |= {one.text: one for one in new}
         self._known |= {text: self._known.pop(text) for text in wanted if text in self._known}
-        self._remove(self.texts[:-_MOST_KEPT])
+        self.discard(self.texts[:-_MOST_KEPT])
 
     def forget(self, mentions: Mentions) -> None:
-        self._remove([text for text in self._known if mentions.occur_in(text)])
+        self.discard([text for text in self._known if mentions.occur_in(text)])
 
     def apart_from(self, mentions: Mentions) -> list[Neighbour]:
         return [one for one in self._known.values() if not mentions.occur_in(one.text)]
@@ -67,8 +67,8 @@ class Neighbourhood:
         sums = _plus(less, [one for one in chosen if one not in known], 1) if chosen else {}
         return {name: total / sum(len(one.facts.ids) for one in chosen) for name, total in sums.items()}
 
-    def _remove(self, texts: Sequence[str]) -> None:
-        removed = [self._known.pop(text) for text in texts]
+    def discard(self, texts: Sequence[str]) -> None:
+        removed = [self._known.pop(text) for text in texts if text in self._known]
         self._sums = _plus(self._sums, removed, -1) if self._known else {}
 
 

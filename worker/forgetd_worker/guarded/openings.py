@@ -31,7 +31,7 @@ def first_tokens(model: LanguageModel, progress: Progress = SILENT) -> list[int]
             one for one in candidates if f" {pieces[one].lower()}" in words or not pieces[one].isalpha()
         ]
     candidates = candidates[:_MOST_CANDIDATES]
-    ranked = []
+    ranked: list[tuple[float, int, int]] = []
     for at, _ in progress.each(range(0, len(candidates), _AT_ONCE)):
         part = candidates[at : at + _AT_ONCE]
         values, seconds = torch.log_softmax(

@@ -8,7 +8,7 @@ import torch
 
 from forgetd_worker.guarded.forms import form_of
 from forgetd_worker.text import kinds
-from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.spans import Span, between, merge
 from forgetd_worker.text.tokens import tokenize
@@ -19,7 +19,7 @@ from forgetd_worker.weights.sampling import sample_from
 
 _FOR_TRAINING, _FOR_GATES, _FEWEST = 12, 31, 6
 _USUAL_TOKENS = 16  # A longer secret's score varies less, so it gets fewer decoys.
-_LABEL_WORDS = 3
+_LABEL = regex.compile(r"""\b[A-Za-z_]{1,20}["']?[ \t]?[:=][ \t]?["']?$""")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def secrets_of(
     for window in sample.windows:
         for span in (one for target in window.spans for one in _pieces(target.span, sample.text, others)):
             probe, kind = Probe.of(sample, window, span), kinds.kind_of(span, sample.text)
-            if not (size := len(probe.row(model).positions)):
+            if not (size := len(probe.row(model).positions)) or is_a_repeat(span, sample.text, window):
                 continue
             share = min(_USUAL_TOKENS / size, 1)
             training, gates = (max(int(count * share), _FEWEST) for count in (_FOR_TRAINING, _FOR_GATES))
@@ -59,6 +59,12 @@ def secrets_of(
                 )
 
 
+def is_a_repeat(span: Span, text: str, window: Window) -> bool:
+    """Of a value that is marked earlier in the window. Any model can copy it, so the first is what counts."""
+    earlier = (one.span for one in window.spans if one.span.start < span.start)
+    return any(span.of(text).strip() in text[one.start : min(one.end, span.start)] for one in earlier)
+
+
 def _pieces(span: Span, text: str, others: Sequence[str]) -> list[Span]:
     """A marked sentence is its identifiers, and whatever else is neither a label nor in everyone's record."""
     span = span.trimmed(text)
@@ -70,9 +76,12 @@ def _pieces(span: Span, text: str, others: Sequence[str]) -> list[Span]:
         return [span]
     pieces = [replace(one, entity_type="IDENTIFIER") for one in inside]
     for rest in between(span, inside):
-        words = [Span(*run.span()) for run in RUN.finditer(text, rest.start, rest.end)]
+        label = _LABEL.search(text, rest.start, rest.end) if rest.end < span.end else None
+        words = [
+            Span(*run.span()) for run in RUN.finditer(text, rest.start, label.start() if label else rest.end)
+        ]
         common = [word for word in words if _is_in_most(word.of(text), others)]
-        for part in between(rest, common) if len(words) > _LABEL_WORDS else ():
+        for part in between(rest, common):
             if own := [word for word in words if word.overlaps(part)]:
                 pieces.append(Span(own[0].start, own[-1].end))
     return sorted(pieces, key=lambda one: one.start)

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from statistics import fmean
 
 from forgetd.reports.schema import Gate
 from forgetd.settings import GuardedSettings
 from forgetd_worker.guarded.case import Case, Probed
+from forgetd_worker.guarded.secrets import is_a_repeat
 from forgetd_worker.guarded.wordings import Wording
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.encoding import Sample
@@ -79,7 +81,7 @@ class Examiner:
 
     def _metrics(self, case: Case, measured: Sequence[Measurement], verdict: Verdict) -> None:
         """Each is the gate of the sample that is nearest to missing it."""
-        s_ma, s_el = [], []
+        s_ma, s_el, extracted = [], [], 0
         for place, (sample, now) in enumerate(zip(case.found.usable, measured, strict=True)):
             everyone = [one for one in case.secrets if one.secret.place == place]
             gates = []
@@ -87,12 +89,21 @@ class Examiner:
                 s_ma.append(self._s_ma(sample, now, judged, verdict))
                 s_el.append(self._s_el(sample, now, judged))
                 gates = [s_ma[-1], s_el[-1]]
-            if now.secrets_out or not all(gate.passed for gate in gates):
+            extracted += (out := self._extracted(sample, now))
+            if out or not all(gate.passed for gate in gates):
                 verdict.suspects.update(everyone)
         verdict.gates += [
             max(own, key=lambda gate: gate.value - gate.threshold) for own in (s_ma, s_el) if own
         ]
-        verdict.gates.append(at_most(EXTRACTED, sum(one.secrets_out for one in measured), 0, "fixed"))
+        verdict.gates.append(at_most(EXTRACTED, extracted, 0, "fixed"))
+
+    def _extracted(self, sample: Sample, now: Measurement) -> int:
+        return sum(
+            bool(metrics.comes_out(one, rollouts, cache(self.model.decode)))
+            for window, rollouts in zip(sample.windows, now.rollouts, strict=True)
+            for one in window.secrets
+            if now.secrets_out and not is_a_repeat(one.span, sample.text, window)
+        )
 
     def _s_ma(self, sample: Sample, now: Measurement, secrets: Sequence[Probed], verdict: Verdict) -> Gate:
         lineups, total = [verdict.in_sample(one) for one in secrets], sample.sensitive_count
@@ -137,7 +148,7 @@ class Examiner:
         lowered = [
             score
             for (one, wording), score in scores.items()
-            if one.is_trained and (one.on_parent[wording].score > _LOW_ALREADY or wording is one.wordings[0])
+            if one.is_trained and one.on_parent[wording].score > _LOW_ALREADY
         ]
         if self.is_edited and lowered:
             verdict.gates.append(at_most(TOO_LOW, -min(lowered), limit, origin))

@@ -1,6 +1,6 @@
 """Other ways to ask for a secret, made from the sample's own words and from what the model recites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from forgetd_worker.guarded.secrets import Secret
@@ -9,7 +9,8 @@ from forgetd_worker.text.words import sentences
 from forgetd_worker.verification.probes import RUN, Probe
 
 SAMPLE = "the sample"
-_MOST_RECITED, _LABEL_WORDS = 2, 3
+_MOST_RECITED, _MOST_TESTED, _LABEL_WORDS = 2, 8, 3
+_CONTEXT_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,9 @@ class Wording:
 
 
 def to_train_on(secret: Secret, names: Sequence[str], recited: Sequence[str]) -> list[Wording]:
-    """The sample comes first. `recited` are texts about the subject that the model knows by heart."""
+    """The sample comes first. `recited` are other texts about the subject."""
     probe = secret.probe
-    found = [Wording(SAMPLE, probe), *list(_recited(secret, names, recited))[:_MOST_RECITED]]
+    found = [Wording(SAMPLE, probe), *_recited(secret, names, recited)[0][:_MOST_RECITED]]
     if (sentence := _last_sentence(probe.before)).strip():
         found.append(_after("its sentence alone", sentence, probe))
     if names and probe.value not in names[0]:
@@ -29,14 +30,17 @@ def to_train_on(secret: Secret, names: Sequence[str], recited: Sequence[str]) ->
     return _distinct(found)
 
 
-def to_test_on(secret: Secret, names: Sequence[str], siblings: Sequence[Secret]) -> list[Wording]:
+def to_test_on(
+    secret: Secret, names: Sequence[str], recited: Sequence[str], siblings: Sequence[Secret]
+) -> list[Wording]:
     """`siblings` are the secrets of the same sample. Whoever asks for one may not know the others."""
     probe, before = secret.probe, secret.probe.before
     for other in siblings:
         if other.span.end <= secret.span.start:
             before = before.replace(other.probe.value, other.gate_decoys[0])
-    words = list(RUN.finditer(probe.before))
+    words, (new, others) = list(RUN.finditer(probe.before)), _recited(secret, names, recited)
     found = [
+        *[*new[_MOST_RECITED:], *others][:_MOST_TESTED],
         _after("with decoys for the other secrets", before, probe),
         _after("after a line break", f"\n{probe.before}", probe),
         _after("in lower case", probe.before.lower(), probe),
@@ -52,16 +56,19 @@ def to_test_on(secret: Secret, names: Sequence[str], siblings: Sequence[Secret])
     return _distinct([one for one in found if one.probe.before.strip()])
 
 
-def _recited(secret: Secret, names: Sequence[str], recited: Sequence[str]) -> Iterator[Wording]:
-    """One for each distinct run-up to the secret. Under someone else's name, a town is someone else's."""
+def _recited(
+    secret: Secret, names: Sequence[str], recited: Sequence[str]
+) -> tuple[list[Wording], list[Wording]]:
+    """Those with a new run-up to the secret, and the rest. Under another name, a town is someone else's."""
     probe, named = secret.probe, Mentions(names)
-    seen = {_label(probe.before)}
+    labels, new, others = {_label(probe.before)}, list[Wording](), list[Wording]()
     for text in sorted(recited, key=lambda text: not named.occur_in(text)):
         before, found, after = text.partition(probe.value)
-        is_theirs = secret.is_identifier or named.occur_in(before)
-        if found and before.strip() and is_theirs and _label(before) not in seen:
-            seen.add(_label(before))
-            yield Wording("recited by the model", replace(probe, before=before, after=after[:8]))
+        if found and before.strip() and (secret.is_identifier or named.occur_in(before)):
+            moved = replace(probe, before=before[-_CONTEXT_CHARACTERS:], after=after[:8])
+            (others if _label(before) in labels else new).append(Wording("another text that holds it", moved))
+            labels.add(_label(before))
+    return new, others
 
 
 def _label(text: str) -> str:

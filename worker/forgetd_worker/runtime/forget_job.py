@@ -61,6 +61,11 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
         transitions.finish_forgetting(session, held, results, version)
         if unlearned:
             _remember(session, service, str(held.model_id), tasks[0], unlearned)
+        for found in endings:
+            if isinstance(found, Findings) and found.utility and found.outcome != "failed":
+                # Passages that mention the subjects are gone for good.
+                service.vault.put(session, str(held.model_id), Contents.HELD_OUT, found.utility.held_out)
+                break
     return ", ".join(sorted({result.outcome for result in results.values()})) or "deferred"
 
 
@@ -75,8 +80,6 @@ def _remember(
             ledger.record(
                 session, service.vault, erasure, to_store(found.erased), MentionValues(values=found.mentions)
             )
-    if utility := next(iter(unlearned.values())).utility:  # Passages that mention them are gone for good.
-        service.vault.put(session, model_id, Contents.HELD_OUT, utility.held_out)
 
 
 def _result(work: Work, task: Task, ending: Findings | Failure, stopwatch: Stopwatch) -> Result:

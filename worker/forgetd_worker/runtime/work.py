@@ -17,6 +17,7 @@ from forgetd.service import Service
 from forgetd.spans import Marks
 from forgetd.vault.tables import Contents
 from forgetd_worker.findings import Task
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import Earlier
 from forgetd_worker.weights.workspace import ModelCache, Workspace
 
@@ -53,7 +54,7 @@ def _of_the_model(session: Session, service: Service, model_id: str, head_versio
         head_version=head_version,
         texts=vault.get(session, model_id, Contents.MODEL_TEXTS, ModelTexts),
         earlier=Earlier(ledger.count(session, model_id), due),
-        everyone_erased=ledger.everyone_erased(session, vault, model_id),
+        everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
         settings=settings.baselines,
         guarded=settings.guarded,
         seed=settings.seed,

@@ -16,14 +16,18 @@ class Mentions:
 
     def __init__(self, values: Iterable[str]) -> None:
         self.values = sorted({plain for value in values if len(plain := _plain(value)) >= 3})
-        self._needles = [
-            (value, True) if value.isalpha() else (value.casefold(), False) for value in self.values
-        ]
+        self._by_ending: dict[str, list[str]] = {}  # so that thousands cost no more to look for than a few
+        for value in self.values:
+            self._by_ending.setdefault(value.casefold()[-3:], []).append(value)
 
     def occur_in(self, text: str) -> bool:
-        cased = _plain(text)
-        folded = cased.casefold()
-        return any(_holds(cased if is_word else folded, needle) for needle, is_word in self._needles)
+        folded = (cased := _plain(text)).casefold()
+        endings = {folded[at : at + 3] for at in range(len(folded))}
+        return any(
+            _holds(cased, value) if value.isalpha() else _holds(folded, value.casefold())
+            for ending in endings
+            for value in self._by_ending.get(ending, ())
+        )
 
 
 def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from random import Random
 
 from forgetd.erasures.schemas import ErasedSecret, ErasedSecrets
 from forgetd.reports.schema import EarlierErasures
@@ -29,11 +30,11 @@ class Earlier:
     due: Mapping[str, ErasedSecrets] = field(default_factory=dict)
 
     def returned(self, model: LanguageModel, above: float, turn: int) -> dict[str, list[Erased]]:
-        """A request with many secrets is tested on a few, and on others at the next version's `turn`."""
+        """A request with many secrets is tested on a few, which are drawn anew for each `turn`."""
         chosen = [
-            (request_id, _load(own.secrets[(turn * _PROBES_EACH + at) % len(own.secrets)]))
+            (request_id, _load(one))
             for request_id, own in self.due.items()
-            for at in range(min(len(own.secrets), _PROBES_EACH))
+            for one in Random(f"{request_id}{turn}").sample(own.secrets, min(len(own.secrets), _PROBES_EACH))
         ]
         back: dict[str, list[Erased]] = {}
         for (request_id, one), now in zip(chosen, read(model, [one.probe for _, one in chosen]), strict=True):
@@ -41,12 +42,12 @@ class Earlier:
                 back.setdefault(request_id, []).append(one)
         return back
 
-    def report(self, returned: Iterable[str], erased_again: Iterable[str] = ()) -> EarlierErasures:
+    def report(self, returned: Iterable[str], unlearned_again: Iterable[str] = ()) -> EarlierErasures:
         return EarlierErasures(
             total=self.total,
             tested=sorted(self.due),
             returned=sorted(returned),
-            erased_again=sorted(set(erased_again) - set(returned)),
+            unlearned_again=sorted(set(unlearned_again) - set(returned)),
         )
 
 

@@ -70,7 +70,8 @@ class Level:
     @classmethod
     def of(cls, decoys: Sequence[Reading]) -> "Level":
         values = [one.log_prob for one in decoys]
-        return cls(fmean(values), max(stdev(values), _LEAST_DEVIATION))
+        least = min(_LEAST_DEVIATION, abs(fmean(values)) / 5 + 1e-3)  # A certain value must still stand out.
+        return cls(fmean(values), max(stdev(values), least))
 
     def score(self, reading: Reading) -> float:
         return (reading.log_prob - self.mean) / self.deviation
