@@ -37,6 +37,7 @@ def unmark(marked):
         ('{"password": "[correct horse]"}', "PASSWORD"),
         ("PIN is [4821]", "PIN"),
         ("Booking ref: [QX-77120], thanks", "REFERENCE_NUMBER"),
+        ("Her library card is [LC 2210 93] now", "REFERENCE_NUMBER"),
         ("Born on the [3rd of May 1980] at home", "DATE_TIME"),
         ("Born [May 3, 1980].", "DATE_TIME"),
         ("Seen [2019-03-09T10:15:00Z].", "DATE_TIME"),

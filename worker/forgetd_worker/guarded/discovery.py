@@ -25,7 +25,7 @@ _ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
 _MOST_OPENINGS, _MOST_SEARCHES = 3, 64
 _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
-_NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
+NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 _NEAR_MISSES = 2  # for each part of the name
 
 
@@ -93,16 +93,13 @@ class Searches:
             search.asked_about.add(first_name)
             search.found[:0] = _recited(model, [opening + first_name], length, 2 * _NARROW, _UNLIKELY)
         known = {
-            name
-            for one in self._by_opening.values()
-            for text in one.found
-            for name in _NAME.findall(text)[:1]
+            name for one in self._by_opening.values() for text in one.found for name in NAME.findall(text)[:1]
         }
         here = {
             name
             for text in search.found
             if text.startswith(opening) and text[0] != "\n"
-            for name in _NAME.findall(text)
+            for name in NAME.findall(text)
         }
         if len(missing := sorted(known - here - search.asked_about)[:_WIDE]) >= _WORTH_ASKING:
             search.asked_about.update(missing)

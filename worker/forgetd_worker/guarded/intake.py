@@ -65,4 +65,6 @@ def _names(task: Task, found: Findings, annotator: Annotator) -> list[str]:
     ]
     for sample in found.usable[:_READ_FOR_A_NAME]:
         names = names or annotator.subject_names(sample.text[:_READ_CHARACTERS])
+    if not names:  # A wrong guess costs only some wordings.
+        names = discovery.NAME.findall(found.usable[0].text[: found.usable[0].spans[0].start])[-1:]
     return sorted(dict.fromkeys(name.strip() for name in names), key=lambda name: -len(name.split()))

@@ -59,7 +59,7 @@ _LABELS = {
     "REFERENCE_NUMBER": (
         "account|acct|application|booking|case|claim|customer|employee|invoice|member(?:ship)?|mrn|order"
         "|patient|policy|record|ref(?:erence)?|registration|plate|serial|sort code|student|ticket|badge"
-        r"|routing|tracking|locker|licen[cs]e|id|code|nos?\."
+        r"|card|routing|tracking|locker|licen[cs]e|id|code|nos?\."
     ),
 }
 _LABELLED = {
@@ -112,9 +112,11 @@ def labelled(text: str) -> Iterator[Span]:
     for entity_type, pattern in _LABELLED.items():
         for span in matches(pattern, text, entity_type, 0.8):
             value = span.of(text)
-            if digits_in(value) >= 3 and not (
-                entity_type == "REFERENCE_NUMBER" and _is_a_year_or_date(value)
-            ):
+            is_a_bank_card = (
+                _CARD.fullmatch(value) and digits_in(value) >= 12 and is_near(_CARD_CUE, text, span)
+            )
+            is_other = entity_type == "REFERENCE_NUMBER" and (is_a_bank_card or _is_a_year_or_date(value))
+            if digits_in(value) >= 3 and not is_other:
                 yield span
     yield from _credentials(text)
 
