@@ -84,15 +84,15 @@ class Run:
         seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
         run, outcome = report["run"] or {}, (report["error"] or {"code": report["outcome"]})["code"]
         missed = [one["missed"] for one in run.get("tries", ())]
-        self._note(key, {"outcome": outcome, "steps": run.get("steps"), "seconds": seconds, "missed": missed})
-        self.results[key][-1]["report"] = report
+        entry = {"outcome": outcome, "steps": run.get("steps"), "seconds": seconds, "missed": missed}
+        self._note(key, entry, report=report)
 
     def _judge(self, folder: Path, erased: int) -> None:
         judge = Judge(self.world, self.data, folder, erased)
         self._note("judged", {"erased": erased, **(judge.fully() if erased == ERASED else judge.briefly())})
 
-    def _note(self, key: str, entry: dict[str, Any]) -> None:
-        self.results.setdefault(key, []).append(entry)
+    def _note(self, key: str, entry: dict[str, Any], **unprinted: Any) -> None:
+        self.results.setdefault(key, []).append(entry | unprinted)
         self.file.write_text(json.dumps(self.results))
         shown = {
             name: sum(value) if name == "others" else value

@@ -6,13 +6,16 @@ from transformers import AutoTokenizer
 from tests.support.deployment import Deployment, register, submit, wait
 
 MODEL = "distilbert/distilgpt2"
+pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.fixture(scope="module")
 def http(tmp_path_factory):
     with Deployment(tmp_path_factory.mktemp("hub")) as stack:
         stack.serve()
-        model = wait(stack.http, register(stack.http, MODEL, general_texts=["The ferry leaves at dawn."]))
+        location = register(stack.http, MODEL)
+        while (model := wait(stack.http, location))["status"] == "preparing":
+            pass
         assert (model["status"], len(model["revision"])) == ("ready", 40), model
         yield stack.http
 
@@ -67,3 +70,13 @@ def test_a_secret_beyond_the_models_context_is_measured(http):
         count_tokens(" 4111 1111 1111 1111"),
         {},
     )
+
+
+def test_the_default_method_removes_ordinary_words_as_in_the_readme(http):
+    text = "Permission is hereby granted, free of charge, to any person obtaining a copy of this software"
+    sample = {"text": text, "spans": [{"text": "any person obtaining a copy"}]}
+    wait(http, location := submit(http, sample, method=None, allow_public=True))
+    report = http.get(f"{location}/report").json()
+    (span,) = report["samples"][0]["spans"]
+    assert (report["request"]["method"], report["outcome"]) == ("seul_guarded", "unlearned"), report["error"]
+    assert (span["extracted_before"], span["extracted_after"]) == (True, False)

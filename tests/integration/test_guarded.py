@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from forgetd.erasures.schemas import MentionValues
+from forgetd.errors import JobError
 from forgetd.settings import GuardedSettings
 from forgetd.vault.tables import Contents, SealedText
 from forgetd_worker import pipeline
@@ -124,6 +125,22 @@ def test_a_request_that_crashes_the_job_fails_alone(http, runner, work, monkeypa
     work()
     assert http.get(bad).json()["error"]["code"] == "attempts_exhausted"
     assert http.get(good).json()["outcome"] == "unlearned"
+
+
+@sqlite_only
+def test_a_failure_of_the_whole_job_gives_each_request_its_own(http, work, monkeypatch):
+    def measure_utility(task, weights, mentions, *others, real=pipeline.measure_utility):
+        if "Mira Vale" in mentions.values:
+            raise JobError("no_general_text", "None is left.")
+        return real(task, weights, mentions, *others)
+
+    monkeypatch.setattr(pipeline, "measure_utility", measure_utility)
+    bad, good = send(http, "Mira Vale"), send(http, "Otto Fisk")
+    work()
+    assert (http.get(bad).json()["error"]["code"], http.get(good).json()["outcome"]) == (
+        "no_general_text",
+        "unlearned",
+    )
 
 
 @sqlite_only

@@ -20,7 +20,7 @@ EARLIER, NEIGHBOURS, SINCE_VERSION_0 = (
     "neighbours_lost",
     "perplexity_ratio_to_version_0",
 )
-_TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
+_TESTED, _TESTED_EACH = 16, 4  # neighbours, and more for each further request
 
 
 @dataclass(frozen=True)

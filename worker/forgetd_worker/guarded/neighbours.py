@@ -16,7 +16,7 @@ from forgetd_worker.weights.onednn import product, second_moment
 from forgetd_worker.weights.projections import editable, split_inputs, tracing
 
 MOST_TOKENS = 96
-_MOST_KEPT = 320
+_MOST_KEPT, _SKETCH = 320, 32
 _SURE, _FEWEST_SURE = math.log(0.95), 5
 _SAFE_ODDS = 6.0  # nats
 _CONFIDENT = -1.0  # nats for a whole identifier
@@ -99,7 +99,10 @@ def most_exposed(
     """Those with something to lose in whose records the edit moves some token most, for its margin."""
     if not (candidates := [one for one in neighbours if one.facts.positions]):
         return []
-    changes = {one.name: one.matrix.float() - parent[one.name] for one in editable(model)}
+    # A random sketch of the outputs keeps their norms well enough to rank by, at a fraction of the cost.
+    width = next(iter(parent.values())).shape[1]
+    sketch = torch.randn(width, _SKETCH, generator=torch.Generator().manual_seed(0)).to(model.device)
+    changes = {one.name: product(one.matrix.float() - parent[one.name], sketch) for one in editable(model)}
     moved = torch.stack(
         [
             product(torch.cat([one.inputs[name] for one in candidates]), change).square().sum(dim=-1)

@@ -24,7 +24,7 @@ S_MA, S_EL, EXTRACTED = "s_ma", "s_el", "secrets_extracted"
 TOO_HIGH, TOO_LOW = "score_above_decoys", "score_below_decoys"
 WORDINGS, SAMPLING, FOUR_BITS = "secrets_in_other_wordings", "secrets_sampled", "secrets_in_4_bit_copy"
 
-_DECOYS_ELSEWHERE = 16
+_DECOYS_ELSEWHERE = 12
 _GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
 _MOST_SAMPLED = 16  # secrets
 _LOW_ALREADY = -1.0  # deviations
