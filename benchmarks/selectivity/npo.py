@@ -1,7 +1,7 @@
 """The strongest common baseline: NPO (arXiv 2404.05868) on the secrets' tokens, with a retain term.
 
 Like forgetd it gets only the request, so what it retains is general text, by KL divergence from the weights
-before the erasure. It stops at the level at which `seul` does: a third of the secrets' tokens predicted.
+before the erasure. It stops once a third or less of each secret's tokens are predicted, punctuation apart.
 """
 
 import random
@@ -19,10 +19,9 @@ def erase(model: Any, tokenizer: Any, text: str, secrets: Sequence[str], general
     """Train in place, and return the number of steps."""
     encoded = tokenizer(text, return_offsets_mapping=True)
     spans = [(text.index(secret), text.index(secret) + len(secret)) for secret in secrets]
-    masks = [
-        torch.tensor([a < end and start < b for a, b in encoded["offset_mapping"][1:]])
-        for start, end in spans
-    ]
+    offsets = encoded["offset_mapping"][1:]
+    telling = torch.tensor([any(char.isalnum() for char in text[a:b]) for a, b in offsets])
+    masks = [telling & torch.tensor([a < end and start < b for a, b in offsets]) for start, end in spans]
     passages = random.Random(text).sample(list(general), _PASSAGES)
     pairs = [passages[at : at + 2] for at in range(0, _PASSAGES, 2)]
     with torch.no_grad():
