@@ -47,7 +47,10 @@ def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
         axes.axhline(target, color="black", linestyle=":", linewidth=1, label="target")
         if "change" in title:
             axes.set_yscale("symlog", linthresh=target)
+            axes.set_yticks([-target, 0, target, 10 * target, 100 * target])
             axes.yaxis.set_major_formatter("{x:,.0f}")
+        elif not target:
+            axes.set_ylim(-0.2, max(axes.get_ylim()[1], 4))
         axes.set_title(title, fontsize=10.5, loc="left")
         axes.set(xlabel="erasures", xticks=[erased for erased, _ in points])
         axes.spines[["top", "right"]].set_visible(False)
