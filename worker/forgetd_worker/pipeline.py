@@ -10,14 +10,14 @@ from forgetd.fields import Failure
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.findings import Findings, Task
 from forgetd_worker.guarded import intake, record, retries
-from forgetd_worker.guarded.case import Case
+from forgetd_worker.guarded.case import Case, everyone_in
 from forgetd_worker.guarded.erasure import Erasure
 from forgetd_worker.guarded.memory import Memory
 from forgetd_worker.guarded.statistics import gather, load_statistics
 from forgetd_worker.guarded.verdict import Examiner
 from forgetd_worker.marking import mark, why_all_were_skipped
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.mentions import Mentions, mentions_of
+from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.unlearning.ascent import unlearn
 from forgetd_worker.unlearning.methods import perplexity_gate, prepare_method
 from forgetd_worker.utility import measure_utility
@@ -78,8 +78,7 @@ def _guarded(
         return endings
 
     measuring = progress.phase("measuring", 0.3, 0.35)
-    everyone = Mentions(value for case in cases for value in case.mentions.values)
-    utility = measure_utility(shared, weights, everyone, memory.losses, measuring)
+    utility = measure_utility(shared, weights, everyone_in(cases), memory.losses, measuring)
     for case in cases:
         case.found.utility = utility
     Erasure(shared, weights, memory, memory.statistics, utility).run(cases, progress.part(0.35, 1))

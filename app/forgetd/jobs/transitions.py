@@ -94,8 +94,7 @@ def renew(session: Session, held: Claim, settings: Settings, phase: str | None, 
     """Extend the lease. A job that is past its deadline fails instead, and the result is False."""
     job, moment = _hold(session, held), now(session)
     if job.deadline_at and moment >= job.deadline_at:
-        if not _disband(session, job, PAST_DEADLINE):
-            _fail(session, job, PAST_DEADLINE)
+        _fail(session, job, PAST_DEADLINE)
         return False
     job.lease_expires_at = moment + timedelta(seconds=settings.lease_seconds)
     job.phase, job.progress = phase, progress
@@ -167,9 +166,7 @@ def note_recipient(session: Session, held: Claim, host: str, request_ids: Collec
 
 
 def fail(session: Session, held: Claim, failure: Failure) -> None:
-    job = _hold(session, held)
-    if not _disband(session, job, failure):
-        _fail(session, job, failure)
+    _fail(session, _hold(session, held), failure)
 
 
 def give_up(session: Session, held: Claim, failure: Failure, settings: Settings) -> None:
@@ -269,6 +266,8 @@ def _lose_attempt(session: Session, job: Job, failure: Failure, settings: Settin
 
 
 def _fail(session: Session, job: Job, failure: Failure) -> None:
+    if _disband(session, job, failure):
+        return
     if job.model and job.kind == JobKind.PREPARE:
         job.model.status, job.model.error = ModelStatus.FAILED, failure.model_dump()
     _end(session, job, JobStatus.FAILED, failure)

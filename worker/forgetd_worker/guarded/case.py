@@ -107,5 +107,9 @@ class Case:
         ]
 
 
+def everyone_in(cases: Sequence[Case]) -> Mentions:
+    return Mentions(value for case in cases for value in case.mentions.values)
+
+
 def _scorable(model: LanguageModel, found: Sequence[Wording]) -> list[Wording]:
     return [one for one in found if one.probe.own_positions(model)]

@@ -12,7 +12,6 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.text.words import sentences
 from forgetd_worker.verification.probes import RUN
@@ -167,7 +166,7 @@ def _recited(
     texts: dict[str, str] = {}
     for ids in recite(model, starts, length, width, floor, progress):
         text = model.decode(ids[lead:])
-        first = next(iter(kinds.identifiers([Span(0, len(text))], text)), None)
+        first = next(iter(kinds.identifiers_in(text)), None)
         texts.setdefault(text[max(first.start - 4, 0) : first.end] if first else text, text)
     return list(texts.values())
 

@@ -8,7 +8,7 @@ import torch
 from forgetd.reports.schema import Try
 from forgetd_worker.findings import Task
 from forgetd_worker.guarded import discovery, neighbours, record, retries
-from forgetd_worker.guarded.case import Case
+from forgetd_worker.guarded.case import Case, everyone_in
 from forgetd_worker.guarded.goals import NOBODY, Goal, Keep
 from forgetd_worker.guarded.harm import EARLIER, Harm, measure_harm
 from forgetd_worker.guarded.memory import Memory
@@ -17,7 +17,6 @@ from forgetd_worker.guarded.solver import Solver, metrics
 from forgetd_worker.guarded.statistics import Statistics
 from forgetd_worker.guarded.verdict import Examiner, Verdict
 from forgetd_worker.progress import Progress
-from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import Erased
 from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.verification.perplexity import Utility
@@ -45,7 +44,7 @@ class Erasure:
         parent, is_alone = copy_matrices(model), len(cases) == 1
         while cases:
             training = progress.phase("unlearning", 0, 0.4)
-            kept = self.memory.neighbourhood.apart_from(_everyone(cases))
+            kept = self.memory.neighbourhood.apart_from(everyone_in(cases))
             steps, costs = self._train(model, parent, cases, kept, training)
 
             # What is reported is measured on what would be served: the saved files, loaded again.
@@ -139,7 +138,7 @@ class Erasure:
     def _publish(self, model: LanguageModel, verdicts: Mapping[Case, Verdict], harm: Harm) -> None:
         version = self.weights.seal(model)
         self.memory.losses.keep(version.digest, harm.losses)
-        self.memory.forget(_everyone(list(verdicts)))
+        self.memory.forget(everyone_in(list(verdicts)))
         for case, verdict in verdicts.items():
             record.for_later_versions(case, verdict)
             case.found.new_version = version
@@ -149,7 +148,3 @@ class Erasure:
 def _again(model: LanguageModel, erased: Erased) -> Goal:
     goal, level = Goal(NOBODY, erased.probe.row(model), erased.probe.own_positions(model), None), erased.level
     return replace(goal, log_prob=level.mean, tolerance=level.deviation / 2) if level else goal
-
-
-def _everyone(cases: Sequence[Case]) -> Mentions:
-    return Mentions(value for case in cases for value in case.mentions.values)

@@ -10,7 +10,7 @@ from forgetd_worker.findings import Task
 from forgetd_worker.guarded.neighbours import Neighbour, most_exposed
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.earlier import Erased
-from forgetd_worker.verification.gates import PERPLEXITY, at_most, origin_of
+from forgetd_worker.verification.gates import PERPLEXITY, at_most, origin_of, within
 from forgetd_worker.verification.perplexity import Losses, Utility, losses, pooled
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import swapped
@@ -58,22 +58,13 @@ def measure_harm(
     if _lost(others) > settings.max_neighbours_lost:  # Those were the worst cases: the share is of all.
         others = _recall(model, parent, neighbours, len(neighbours))
     if others.tested:
-        gates.append(
-            at_most(
-                NEIGHBOURS,
-                _lost(others),
-                settings.max_neighbours_lost,
-                origin_of(settings, "max_neighbours_lost"),
-            )
-        )
+        gates.append(within(NEIGHBOURS, _lost(others), settings, "max_neighbours_lost"))
     own = losses(model, utility.rows, progress.part(0.45, 1))
     after = pooled(own, utility.rows)
-    for name, before in ((PERPLEXITY, utility.before), (SINCE_VERSION_0, utility.version_0)):
-        gates.append(
-            at_most(
-                name, after / before, getattr(settings, f"max_{name}"), origin_of(settings, f"max_{name}")
-            )
-        )
+    gates += [
+        within(PERPLEXITY, after / utility.before, settings, "max_perplexity_ratio"),
+        within(SINCE_VERSION_0, after / utility.version_0, settings, "max_perplexity_ratio_to_version_0"),
+    ]
     return Harm(gates, own, after, others, returned)
 
 

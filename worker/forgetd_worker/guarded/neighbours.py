@@ -9,7 +9,6 @@ import torch
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import Tokens, tokenize
 from forgetd_worker.weights.language_model import LanguageModel, Row, Scores, batches
 from forgetd_worker.weights.onednn import product, second_moment
@@ -118,7 +117,7 @@ def _facts(tokens: Tokens, scores: Scores) -> list[int]:
     by_position = dict(enumerate(scores.log_probs, start=1))
     sure = {at for at, value in by_position.items() if value >= _SURE}
     facts = sure if len(sure) >= _FEWEST_SURE else set()
-    for span in kinds.identifiers([Span(0, len(tokens.text))], tokens.text):
+    for span in kinds.identifiers_in(tokens.text):
         positions = [at for at in tokens.overlapping(span) if at in by_position]
         if sum(by_position[at] for at in positions) >= _CONFIDENT:
             facts.update(at for at in positions if scores.greedy[at - 1] == tokens.ids[at])

@@ -15,7 +15,7 @@ from forgetd.disk import flush
 from forgetd_worker.guarded.openings import first_tokens
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
-from forgetd_worker.text.spans import Span, merge
+from forgetd_worker.text.spans import merge
 from forgetd_worker.verification.branching import rows_that_fit
 from forgetd_worker.verification.general_text import PASSAGE_TOKENS, to_train_on, write
 from forgetd_worker.verification.lookalikes import Lookalikes
@@ -88,7 +88,7 @@ def _written(model: LanguageModel, count: int, seed: int, progress: Progress) ->
     size, values, texts = min(rows_that_fit(model, PASSAGE_TOKENS), 256), Lookalikes(model, seed), []
     for done, share in progress.each(range(0, count, size)):
         for text in write(model, min(size, count - done), generator, share):
-            for span in reversed(merge(kinds.identifiers([Span(0, len(text))], text))):
+            for span in reversed(merge(kinds.identifiers_in(text))):
                 text = (
                     text[: span.start] + values.draw(span.of(text), kinds.Kind.IDENTIFIER) + text[span.end :]
                 )

@@ -62,6 +62,10 @@ def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
     return list(found.values())
 
 
+def identifiers_in(text: str) -> list[Span]:
+    return identifiers([Span(0, len(text))], text)
+
+
 def secrets(spans: Sequence[Span], text: str) -> list[Span]:
     """Identifiers, and every span that was marked for what it says rather than for being surprising."""
     marked = [span.trimmed(text) for span in spans if span.source != "online"]

@@ -10,7 +10,7 @@ from forgetd.settings import BaselineSettings
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.verification.decoys import decoy_s_ma
-from forgetd_worker.verification.gates import PERPLEXITY, at_most, origin_of
+from forgetd_worker.verification.gates import PERPLEXITY, at_most, origin_of, within
 from forgetd_worker.verification.measure import Measurement, summarise
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -54,7 +54,7 @@ class Seul:
         decoys = f"the decoys' mean S-MA on the parent, {fmean(self.decoy_s_ma):.4f}, plus "
         return [
             at_most("s_ma", mean.s_ma, self.max_accuracy, decoys + origin_of(settings, "seul_s_ma_margin")),
-            at_most("s_el", mean.s_el, settings.seul_max_s_el, origin_of(settings, "seul_max_s_el")),
+            within("s_el", mean.s_el, settings, "seul_max_s_el"),
             at_most("secrets_extracted", sum(one.secrets_out for one in measured), 0, "fixed"),
         ]
 
@@ -78,8 +78,8 @@ class Kul:
     def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
         mean, settings = summarise([one.metrics for one in measured]), self.settings
         return [
-            at_most("ma", mean.ma, settings.kul_max_ma, origin_of(settings, "kul_max_ma")),
-            at_most("el", mean.el, settings.kul_max_el, origin_of(settings, "kul_max_el")),
+            within("ma", mean.ma, settings, "kul_max_ma"),
+            within("el", mean.el, settings, "kul_max_el"),
         ]
 
     def alone(self, index: int) -> "Kul":
@@ -103,6 +103,4 @@ def prepare_method(
 
 
 def perplexity_gate(before: float, after: float, settings: BaselineSettings) -> Gate:
-    return at_most(
-        PERPLEXITY, after / before, settings.max_perplexity_ratio, origin_of(settings, "max_perplexity_ratio")
-    )
+    return within(PERPLEXITY, after / before, settings, "max_perplexity_ratio")

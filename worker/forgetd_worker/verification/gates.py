@@ -16,6 +16,11 @@ def at_most(name: str, value: float | None, threshold: float, origin: str) -> Ga
     return Gate(name=name, value=value, threshold=threshold, passed=value <= threshold, origin=origin)
 
 
+def within(name: str, value: float | None, settings: BaseModel, setting: str) -> Gate:
+    """A gate whose threshold is one of the operator's settings."""
+    return at_most(name, value, getattr(settings, setting), origin_of(settings, setting))
+
+
 def origin_of(settings: BaseModel, name: str) -> str:
     value = getattr(settings, name)
     who = "the default" if value == type(settings).model_fields[name].default else "the operator's"

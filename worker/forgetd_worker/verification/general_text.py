@@ -10,7 +10,6 @@ from forgetd.models.schemas import HeldOut
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.sampling import sample_from
@@ -68,7 +67,7 @@ def _passages(model: LanguageModel, texts: Sequence[str], count: int) -> list[st
 
 
 def _before_identifiers(text: str) -> str:
-    found = kinds.identifiers([Span(0, len(text))], text)
+    found = kinds.identifiers_in(text)
     return text[: min((span.start for span in found), default=len(text))].rstrip(" ")
 
 
