@@ -17,13 +17,13 @@ COPY constraints.txt /opt/constraints.txt
 # torch gets a layer of its own, so that a change to forgetd does not download it again.
 RUN pip install --no-cache-dir --constraint /opt/constraints.txt torch
 COPY --from=build /wheels /opt/wheels
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt "$(echo /opt/wheels/*.whl)[worker]"
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt "$(echo /opt/wheels/*.whl)[worker,s3]"
 USER forgetd
 CMD ["forgetd", "worker"]
 
 FROM base AS api
 COPY --from=build /wheels /opt/wheels
-RUN pip install --no-cache-dir /opt/wheels/*.whl
+RUN pip install --no-cache-dir "$(echo /opt/wheels/*.whl)[s3]"
 USER forgetd
 EXPOSE 8000
 CMD ["forgetd", "serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install serve demo test lint format check-wheel
+.PHONY: install serve demo test test-gpu bench-gpu lint format check-wheel
 
 install: .venv/.installed  ## Put the `forgetd` command at .venv/bin/forgetd
 
@@ -12,7 +12,7 @@ install: .venv/.installed  ## Put the `forgetd` command at .venv/bin/forgetd
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker,s3,dev]'
 	touch $@
 
 serve: install  ## Run the service on this machine, with no settings
@@ -23,6 +23,12 @@ demo: install  ## Run the main job on invented people
 
 test: .venv/.installed-dev  ## Run every test, on real Postgres and Redis
 	$(BIN)/pytest $(ARGS)
+
+test-gpu: .venv/.installed-dev  ## Check the GPU path. It needs no network once installed
+	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/devices tests/gpu --gpu $(ARGS)
+
+bench-gpu: .venv/.installed-dev  ## Time and memory on a GPU, with random weights of 1B and 7B shape
+	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.shapes --device cuda $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
 from tests.support import crowd, tiny
+from tests.support.seaweed import running_seaweed
 from tests.support.servers import running_postgres
 
 hypothesis_settings.register_profile(
@@ -16,6 +17,29 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 silence_libraries()
 torch.set_num_threads(1)  # The models are tiny: more threads only wait for each other.
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run tests/devices on this machine's GPUs")
+
+
+def pytest_configure(config):
+    if config.getoption("--gpu") and not torch.cuda.is_available():
+        raise pytest.UsageError(f"--gpu needs a GPU, and torch {torch.__version__} sees none.")
+
+
+@pytest.fixture(scope="session")
+def seaweed():
+    with running_seaweed() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(seaweed, monkeypatch):
+    """The URL of an empty store, which this process and its children can reach."""
+    for name, value in seaweed.environment.items():
+        monkeypatch.setenv(name, value)
+    return seaweed.new_store()
 
 
 @pytest.fixture(autouse=True)

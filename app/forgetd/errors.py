@@ -30,6 +30,14 @@ class ConflictError(ForgetdError):
     """The thing exists, but its state does not allow the call."""
 
 
+class GoneError(ForgetdError):
+    """The thing existed, and was given up for good."""
+
+
+class UnavailableError(ForgetdError):
+    """Something that the service depends on has failed, and may come back."""
+
+
 class SetupError(ForgetdError):
     """The operator's settings do not let the service start."""
 

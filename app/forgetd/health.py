@@ -19,7 +19,7 @@ class Readiness(BaseModel):
 
 
 def check_readiness(service: Service) -> Readiness:
-    broker = "embedded" if not service.broker else "unreachable" if service.broker.waiting() is None else "ok"
+    broker = "embedded" if not service.broker else "ok" if service.broker.is_reachable() else "unreachable"
     try:
         with service.database.read() as session:
             workers = count_alive(session)

@@ -8,8 +8,9 @@ from forgetd.database.connection import Database
 from forgetd.database.schema import migrate
 from forgetd.errors import SetupError
 from forgetd.jobs.broker import Broker
-from forgetd.models.store import ModelStore
 from forgetd.settings import Settings
+from forgetd.store.objects import Objects
+from forgetd.store.store import ModelStore
 from forgetd.vault.texts import Vault, open_vault
 
 
@@ -21,21 +22,20 @@ class Service:
     store: ModelStore
     broker: Broker | None
 
-    def wake_a_worker(self) -> None:
+    def wake_a_worker(self, model: str | None) -> None:
         """Call after a commit that queued a job. An embedded worker polls, so it needs no message."""
         if self.broker:
-            self.broker.wake()
+            self.broker.wake(model)
 
 
 @contextmanager
 def open_service(settings: Settings) -> Iterator[Service]:
     """Create whatever a first start needs, bring the schema up to date, and connect."""
-    store = ModelStore(settings.data_dir / "models")
     try:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        store.root.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
         raise SetupError("invalid_setting", f"FORGETD_DATA_DIR cannot be used: {error}") from None
+    store = ModelStore(Objects(settings))
     with ExitStack() as opened:
         database = opened.enter_context(closing(Database(settings)))
         migrate(database)

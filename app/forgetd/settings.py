@@ -1,6 +1,7 @@
 """The operator's settings, read from `FORGETD_*` environment variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -18,6 +19,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from forgetd.errors import SetupError
+from forgetd.models.schemas import ModelName
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -34,6 +36,7 @@ class BaselineSettings(BaseModel):
     kul_max_el: _Share = 0.0499
     kul_max_ma: _Share = 0.2994
     max_perplexity_ratio: float = Field(default=1.5, ge=1)
+    allow_bfloat16: bool = True
 
 
 class GuardedSettings(BaseModel):
@@ -90,6 +93,8 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: user_data_path("forgetd"))
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
+    store_url: str | None = None
+    scratch_dir: Path | None = None
     admin_key: SecretStr | None = None
     master_key: SecretStr | None = None
     model_roots: Annotated[list[Path], NoDecode] = Field(default_factory=lambda: [Path.cwd()])
@@ -98,7 +103,8 @@ class Settings(BaseSettings):
     job_deadline_seconds: float = Field(default=6 * 3600, ge=1, le=30 * 86_400)
     default_due_days: int = Field(default=30, ge=1, le=3650)
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda|cuda:\d{1,2}(,cuda:\d{1,2})*)$")
+    worker_models: Annotated[list[ModelName], NoDecode] = []
     seed: int = Field(default=0, ge=0, lt=2**32)
     annotation: Annotated[AnnotationSettings, NoDecode] = AnnotationSettings()
     guarded: Annotated[GuardedSettings, NoDecode] = GuardedSettings()
@@ -114,10 +120,24 @@ class Settings(BaseSettings):
     def _resolve_roots(cls, roots: list[Path]) -> list[Path]:
         return [root.expanduser().resolve() for root in roots]
 
-    @field_validator("data_dir")
+    @field_validator("worker_models", mode="before")
     @classmethod
-    def _resolve_data_dir(cls, folder: Path) -> Path:
-        return folder.expanduser().resolve()
+    def _split_at_commas(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("data_dir", "scratch_dir")
+    @classmethod
+    def _resolve_folder(cls, folder: Path | None) -> Path | None:
+        return folder and folder.expanduser().resolve()
+
+    @field_validator("store_url")
+    @classmethod
+    def _is_a_bucket_or_a_folder(cls, url: str | None) -> str | None:
+        if url is None or re.fullmatch(r"s3://[\w.-]+(/[\w.-]+)*/?", url, re.ASCII):
+            return url
+        if "://" in (folder := url.removeprefix("file://")):
+            raise ValueError("must be a folder, or s3://BUCKET/PREFIX with credentials in AWS_* variables")
+        return str(Path(folder).expanduser().resolve())
 
     @field_validator("broker_url")
     @classmethod

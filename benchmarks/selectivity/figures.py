@@ -5,9 +5,11 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+from benchmarks.results import markdown
+
 Figures = Mapping[str, Any]
 
-_COLOURS = {
+COLOURS = {
     "kul": "#8c8c8c",
     "seul": "#e69f00",
     "npo": "#cc79a7",
@@ -18,11 +20,8 @@ _COLOURS = {
 
 def table(before: Figures, runs: Mapping[str, Figures]) -> str:
     columns = {name: _column(before, run) for name, run in runs.items()}
-    lines = [["", *(f"`{name}`" for name in columns)], ["---"] * (len(columns) + 1)]
-    lines += [
-        [label, *(own[label] for own in columns.values())] for label in next(iter(columns.values()), ())
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    rows = [[label, *(own[label] for own in columns.values())] for label in next(iter(columns.values()), ())]
+    return markdown(["", *(f"`{name}`" for name in columns)], rows)
 
 
 def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
@@ -42,7 +41,7 @@ def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
             points = [(now["erased"], value(now)) for now in run["judged"]]
             style = "--" if "+" in name else "-"
             axes.plot(
-                *zip(*points, strict=True), style, marker="o", markersize=4, color=_COLOURS[name], label=name
+                *zip(*points, strict=True), style, marker="o", markersize=4, color=COLOURS[name], label=name
             )
         axes.axhline(target, color="black", linestyle=":", linewidth=1, label="target")
         if "change" in title:

@@ -4,6 +4,7 @@ import random
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 TAUGHT, ERASED, STRANGERS = 64, 32, 32
 
@@ -63,6 +64,11 @@ class World:
     def sent(self, index: int) -> str:
         """Requests take turns between the two wordings."""
         return self.wordings[index % 2]
+
+    def marked(self, person: Person, index: int) -> dict[str, Any]:
+        """The sample of the request with this index."""
+        spans = [{"text": secret} for secret in person.secrets.values()]
+        return {"text": person.text(self.sent(index)), "spans": spans}
 
     def unsent(self, index: int) -> str:
         return self.wordings[1 - index % 2]

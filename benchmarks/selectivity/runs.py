@@ -12,8 +12,8 @@ import httpx
 
 from benchmarks.selectivity import npo, plain
 from benchmarks.selectivity.judge import Judge
-from benchmarks.selectivity.people import ERASED, PUBLIC_FACTS, Person, World
-from tests.support.deployment import Deployment, download, register, submit, wait
+from benchmarks.selectivity.people import ERASED, PUBLIC_FACTS, World
+from tests.support.deployment import Deployment, download, finish, register, submit
 
 NAMES = ("kul", "seul", "npo", "seul_guarded", "seul_guarded+retain_texts")
 _JUDGED_AFTER = (1, 4, 16, ERASED)
@@ -57,11 +57,11 @@ class Run:
     def _by_forgetd(self, http: httpx.Client, folder: Path) -> None:
         (people, strangers), started = self.world.people(), time.perf_counter()
         everyone = [person.text(wording) for person in people for wording in self.world.wordings]
-        _finish(http, register(http, self.taught, retain_texts=everyone * ("retain" in self.name)))
+        finish(http, register(http, self.taught, retain_texts=everyone * ("retain" in self.name)))
         self._note("registration", {"seconds": time.perf_counter() - started})
         is_default = self.name == "seul_guarded"
         for index, person in enumerate(people[:ERASED]):
-            sample: Any = self._marked(person, index)
+            sample: Any = self.world.marked(person, index)
             if (index + 1) % _PADDED_EVERY == 0:  # Raw text, in which annotation must find the secrets.
                 sample = f"{sample['text']} {PUBLIC_FACTS[index // _PADDED_EVERY]}"
             self._send(http, "erasures", sample)
@@ -72,15 +72,11 @@ class Run:
                 self._judge(download(http, "bot", head, folder), index + 1)
                 shutil.rmtree(folder)
         for index, stranger in enumerate(strangers if is_default else ()):
-            self._send(http, "strangers", self._marked(stranger, index))
-
-    def _marked(self, person: Person, index: int) -> dict[str, Any]:
-        spans = [{"text": secret} for secret in person.secrets.values()]
-        return {"text": person.text(self.world.sent(index)), "spans": spans}
+            self._send(http, "strangers", self.world.marked(stranger, index))
 
     def _send(self, http: httpx.Client, key: str, sample: Any) -> None:
         started = time.perf_counter()
-        _finish(http, location := submit(http, sample, method=self.name.partition("+")[0]))
+        finish(http, location := submit(http, sample, method=self.name.partition("+")[0]))
         seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
         run, outcome = report["run"] or {}, (report["error"] or {"code": report["outcome"]})["code"]
         missed = [one["missed"] for one in run.get("tries", ())]
@@ -100,8 +96,3 @@ class Run:
             if name != "facts"
         }
         print(self.name, key, len(self.results[key]), shown, flush=True)
-
-
-def _finish(http: httpx.Client, location: str) -> None:
-    while wait(http, location)["status"] in ("preparing", "queued", "running"):
-        pass

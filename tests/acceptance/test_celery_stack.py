@@ -22,7 +22,8 @@ def test_requests_travel_the_whole_stack_and_two_workers_keep_one_line(deploy, p
         register(http, taught())
         locations = [submit(http, tiny.sample(name)) for name in ("Mira Vale", "Otto Brandt", "Lena Fisk")]
         with redis.Redis.from_url(broker) as client:
-            messages = eventually(lambda: client.llen("forgetd") == 4 and client.lrange("forgetd", 0, -1))
+            eventually(lambda: client.llen("forgetd") and client.llen("forgetd.model.bot"))
+            messages = client.lrange("forgetd", 0, -1) + client.lrange("forgetd.model.bot", 0, -1)
         assert all(b'"argsrepr": "()"' in message and b"Mira" not in message for message in messages)
         assert (descendants(api), stack.run("worker", "--check").returncode) == ([], 1)
 

@@ -19,10 +19,16 @@ def database_url(request):
 
 
 @pytest.fixture
-def settings(tmp_path, database_url, model_root):
+def store_url(request):
+    return request.getfixturevalue("bucket") if getattr(request, "param", None) == "s3" else None
+
+
+@pytest.fixture
+def settings(tmp_path, database_url, store_url, model_root):
     return Settings(
         data_dir=tmp_path / "data",
         database_url=database_url,
+        store_url=store_url,
         admin_key=KEY,
         model_roots=[model_root, tmp_path / "models"],
         device="cpu",

@@ -1,7 +1,5 @@
 """The main job on small real transformers, judged on the weights that a user downloads."""
 
-import json
-
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -142,7 +140,7 @@ def test_the_gates_judge_the_saved_files_and_not_the_weights_in_memory(
     http, service, forget, bot, model, monkeypatch
 ):
     save = files.save
-    monkeypatch.setattr(files, "save", lambda _trained, parent, folder: save(model, parent, folder))
+    monkeypatch.setattr(files, "save", lambda _trained, folder: save(model, folder))
     request, report = forget(tiny.sample())
     assert (request["error"]["code"], report["samples"][0]["after"]["s_ma"]) == ("verification_failed", 1)
     assert_unchanged(http, service, report)
@@ -182,20 +180,11 @@ def test_online_annotation_always_asks_version_0(forget, bot):
 def test_the_model_stays_loaded_between_jobs(forget, bot, monkeypatch):
     loads, load = [], workspace.load
     monkeypatch.setattr(
-        workspace, "load", lambda folder, *rest: loads.append(folder.suffix) or load(folder, *rest)
+        workspace, "load", lambda folder, *rest: loads.append(folder.name) or load(folder, *rest)
     )
     outcomes = [forget(tiny.sample(), dry_run=dry_run)[0]["outcome"] for dry_run in (True, False, True)]
     assert outcomes == ["measured", "unlearned", "measured"]
-    assert loads == [".draft"]  # Only the check of the saved files.
-
-
-def test_a_damaged_store_fails_the_request(service, runner, forget, bot):
-    config = service.store.root / folders(service)[0] / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"n_layer": 1}))
-    runner.loaded.cache.clear()
-    request, _ = forget(tiny.sample(), dry_run=True)
-    assert request["error"]["code"] == "model_corrupted"
-    assert "config.json" in request["error"]["detail"]
+    assert loads == ["draft"]  # Only the check of the saved files.
 
 
 def test_used_up_general_text_is_replaced_by_the_heads_own(http, forget, taught):

@@ -10,17 +10,18 @@ from sqlalchemy.exc import IntegrityError
 from forgetd.errors import LeaseLostError
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
-from forgetd.jobs.sweep import sweep
+from forgetd.jobs.sweep import sweep, tidy_store
 from forgetd.jobs.tables import Job
-from forgetd.models.store import Draft
 from forgetd.models.tables import Model
+from forgetd.store.store import ModelStore
 from forgetd_worker import pipeline
 from forgetd_worker.runtime.lease import holding
+from forgetd_worker.runtime.runner import Runner
 from forgetd_worker.weights import files
 from tests.support import tiny
 from tests.support.deployment import register, submit
 from tests.support.servers import eventually
-from tests.support.steering import backdate, folders, reconfigure
+from tests.support.steering import backdate, folders, on_disk_and_s3, reconfigure
 
 
 def job_of(http, location):
@@ -33,15 +34,15 @@ def head(http):
 
 def just_before_the_commit(monkeypatch, action):
     """Run `action` once, when an attempt's folder is complete but no transaction points at it yet."""
-    seal = Draft.seal
+    publish = ModelStore.publish
 
-    def seal_then_act(draft):
-        monkeypatch.setattr(Draft, "seal", seal)
-        sealed = seal(draft)
+    def publish_then_act(*arguments):
+        monkeypatch.setattr(ModelStore, "publish", publish)
+        version = publish(*arguments)
         action()
-        return sealed
+        return version
 
-    monkeypatch.setattr(Draft, "seal", seal_then_act)
+    monkeypatch.setattr(ModelStore, "publish", publish_then_act)
 
 
 def test_racing_workers_get_one_job_for_each_model(http, runner, work, taught):
@@ -94,6 +95,7 @@ def test_a_live_lease_is_kept_and_an_expired_one_is_taken_over_and_fenced(http, 
     assert http.get(location).json()["outcome"] == "unlearned"
 
 
+@on_disk_and_s3
 def test_an_attempt_that_was_taken_over_cannot_publish(http, service, runner, bot, monkeypatch):
     location = submit(http, tiny.sample())
 
@@ -101,7 +103,7 @@ def test_an_attempt_that_was_taken_over_cannot_publish(http, service, runner, bo
         backdate(service, "lease_expires_at")
         with service.database.write() as session:
             transitions.recover_expired(session, service.settings)
-        assert runner.run_next("two")
+        assert Runner(service).run_next("two")
 
     monkeypatch.setattr("forgetd_worker.runtime.lease._renew", lambda *_: True)  # As if it were paused.
     just_before_the_commit(monkeypatch, take_over)
@@ -112,6 +114,7 @@ def test_an_attempt_that_was_taken_over_cannot_publish(http, service, runner, bo
     assert folders(service)[1:] == [f"{job['id']}-2"]
 
 
+@on_disk_and_s3
 def test_a_cancel_that_wins_the_race_with_publishing_changes_nothing(http, service, work, bot, monkeypatch):
     location = submit(http, tiny.sample())
     just_before_the_commit(monkeypatch, lambda: http.post(f"{location}/cancel").raise_for_status())
@@ -220,6 +223,7 @@ def test_an_unexpected_errors_message_is_not_stored(http, runner, work, bot, mon
     assert "Mira" not in answers
 
 
+@on_disk_and_s3
 def test_the_sweep_removes_only_the_folders_of_attempts_that_ended(http, service, runner, bot):
     (version,) = folders(service)
     submit(http, tiny.sample())
@@ -227,11 +231,8 @@ def test_the_sweep_removes_only_the_folders_of_attempts_that_ended(http, service
     backdate(service, "lease_expires_at")
     sweep(service, "two")
     runner.claim("two")
-    dead, kept = (
-        [f"{first.job_id}-1", f"{first.job_id}-1.draft"],
-        [f"{first.job_id}-2.draft", "job_abc-1", "notes"],
-    )
-    for name in dead + kept:
-        (service.store.root / name).mkdir()
-    sweep(service, "two")
+    kept = [f"{first.job_id}-2", "job_abc-1", "notes"]
+    for name in (f"{first.job_id}-1", *kept):
+        service.store.objects.write(f"{name}/piece", [b"weights"])
+    tidy_store(service)
     assert folders(service) == sorted([version, *kept])

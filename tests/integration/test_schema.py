@@ -1,23 +1,43 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from pydantic import SecretStr
-from sqlalchemy import text
+from sqlalchemy import text, update
 
 from forgetd.database.tables import metadata
 from forgetd.errors import SetupError
+from forgetd.models.tables import Version
 from forgetd.service import open_service
-from tests.support.deployment import Deployment
+from tests.support import tiny
+from tests.support.deployment import Deployment, download
 from tests.support.servers import free_port
-from tests.support.steering import sqlite_only
+from tests.support.steering import folders, sqlite_only
 
 
 def test_the_migrations_build_exactly_the_declared_tables(service):
     with service.database.read() as session:
         context = MigrationContext.configure(session.connection(), opts={"compare_type": True})
         assert compare_metadata(context, metadata) == []
+
+
+def test_a_version_that_was_stored_as_a_whole_folder_still_opens(
+    http, service, settings, forget, bot, taught
+):
+    files = http.get("/v1/models/bot/versions/0").json()["files"]
+    (folder,) = folders(service)
+    shutil.rmtree(stored := settings.data_dir / "models" / folder)
+    shutil.copytree(taught(), stored)
+    with service.database.write() as session:
+        session.execute(update(Version).values(files=files))
+        for column in ("pruned_at", "is_freed"):
+            session.execute(text(f"ALTER TABLE model_versions DROP COLUMN {column}"))
+        session.execute(text("UPDATE alembic_version SET version_num = '0002'"))
+    with open_service(settings):
+        assert tiny.recites(download(http, "bot", 0, settings.data_dir / "downloaded"), "Mira Vale")
+        assert forget(tiny.sample())[0]["outcome"] == "unlearned"
 
 
 def test_processes_that_start_together_agree_on_one_schema_and_one_key(tmp_path, settings, database_url):

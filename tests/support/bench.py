@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from forgetd.models.store import Draft, Snapshot, list_files
 from forgetd.requests.samples import resolve
 from forgetd.requests.schemas import NewRequest
+from forgetd.settings import Settings
+from forgetd.store.objects import Objects
+from forgetd.store.store import ModelStore
 from forgetd_worker import pipeline
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.findings import Task
@@ -14,6 +16,8 @@ from forgetd_worker.guarded.memory import Memory
 from forgetd_worker.marking import mark
 from forgetd_worker.progress import SILENT
 from forgetd_worker.registration import choose_held_out
+from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.workspace import ModelCache, Workspace
 from tests.support import crowd, tiny
 
@@ -23,11 +27,17 @@ class Bench:
     folder: Path
     scratch: Path
     dtype: str = "float32"
+    device: str = "cpu"
     memory: Memory = field(default_factory=Memory)
 
     def __post_init__(self):
-        base = Snapshot(self.folder, list_files(self.folder))
-        self.weights = Workspace(ModelCache("cpu"), self.dtype, base, base, Draft(self.scratch / "new.draft"))
+        store = ModelStore(Objects(Settings(data_dir=self.scratch)))
+        base, copies = store.publish(self.folder, "base", None), Copies(store, self.scratch / "scratch")
+        self.weights = Workspace(ModelCache(copies, self.device), self.dtype, base, base, "new")
+
+    def files(self, version):
+        with self.weights.cache.copies.opened(version, keep=True) as folder:
+            return folder
 
     def task(self, name="Mira Vale", samples=None, **changes):
         request = NewRequest(
@@ -41,5 +51,6 @@ class Bench:
 
     def case(self, task):
         case = intake.open_case(0, task, mark(task, self.weights, Annotator(), SILENT), Annotator())
+        case.found.before = measure_all(self.weights.head_model(), case.found.usable)
         intake.study(case, task, self.weights.head_model(), self.memory, SILENT)
         return case

@@ -103,6 +103,13 @@ def wait(http, location):
     return http.get(location, params={"wait": 120}).raise_for_status().json()
 
 
+def finish(http, location):
+    """For benchmarks, whose jobs take longer than one wait."""
+    while (state := wait(http, location))["status"] in ("preparing", "queued", "running"):
+        pass
+    return state
+
+
 def download(http, name, number, folder):
     folder.mkdir()
     version = f"/v1/models/{name}/versions/{number}"

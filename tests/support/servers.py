@@ -19,10 +19,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @cache
-def program(name):
-    prefix = subprocess.run(
-        [ROOT / "scripts/install-test-servers.sh"], stdout=subprocess.PIPE, text=True, check=True
-    )
+def program(name, installer="install-test-servers.sh"):
+    prefix = subprocess.run([ROOT / "scripts" / installer], stdout=subprocess.PIPE, text=True, check=True)
     return str(Path(prefix.stdout.strip()) / "bin" / name)
 
 

@@ -11,6 +11,9 @@ from forgetd.jobs.tables import Job
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 postgres_only = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+on_disk_and_s3 = pytest.mark.parametrize(
+    ("database_url", "store_url"), [("sqlite", "disk"), ("postgres", "s3")], indirect=True
+)
 
 
 def backdate(service, column):
@@ -24,4 +27,4 @@ def reconfigure(runner, **changes):
 
 
 def folders(service):
-    return sorted(path.name for path in service.store.root.iterdir())
+    return service.store.objects.folders()

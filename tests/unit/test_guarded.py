@@ -27,7 +27,7 @@ def test_one_person_goes_in_both_wordings_and_everyone_else_stays(crowded, tmp_p
     bench = Bench(crowded(shape), tmp_path, dtype)
     (found,) = bench.forget(bench.task())
     assert found.outcome == "unlearned", found.error
-    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+    assert crowd.known(bench.files(found.new_version)) == (OTHERS, OTHERS)
 
 
 @pytest.mark.parametrize("shape", sorted(set(tiny.SHAPES) - {"gpt2"}))
@@ -35,8 +35,15 @@ def test_only_the_projections_change_in_any_architecture(taught, tmp_path, shape
     bench = Bench(taught(shape), tmp_path)
     (found,) = bench.forget(bench.task(samples=[tiny.sample()]))
     assert found.outcome == "unlearned", found.error
-    assert [tiny.recites(found.new_version.path, name) for name in tiny.PEOPLE] == [False, True, True, True]
-    old, new = (load_file(folder / "model.safetensors") for folder in (taught(shape), found.new_version.path))
+    assert [tiny.recites(bench.files(found.new_version), name) for name in tiny.PEOPLE] == [
+        False,
+        True,
+        True,
+        True,
+    ]
+    old, new = (
+        load_file(folder / "model.safetensors") for folder in (taught(shape), bench.files(found.new_version))
+    )
     changed = {name for name in old if not torch.equal(old[name], new[name])}
     assert changed == {f"{one.name}.weight" for one in editable(bench.weights.head_model())}
 
@@ -51,14 +58,14 @@ def test_a_secret_is_found_in_a_wording_that_was_not_sent(bench):
     sent = {"text": "The judge lost 555-0142 near the garden.", "spans": [{"text": "555-0142"}]}
     (found,) = bench.forget(bench.task(samples=[sent]))
     assert (found.before[0].secrets_out, found.outcome) == (0, "unlearned")
-    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+    assert crowd.known(bench.files(found.new_version)) == (OTHERS, OTHERS)
 
 
 def test_a_marked_sentence_loses_its_number_and_keeps_its_form(bench):
     text = crowd.sample(wording=crowd.PROSE)["text"]
     (found,) = bench.forget(bench.task(samples=[{"text": text, "spans": [{"text": text[22:]}]}]))
     assert [text[one.start : one.end] for one in found.judged[0].secrets] == ["555-0142"]
-    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+    assert crowd.known(bench.files(found.new_version)) == (OTHERS, OTHERS)
 
 
 def test_words_beside_an_identifier_are_secrets_too_but_a_repeat_is_not(bench):
@@ -73,12 +80,12 @@ def test_an_identifier_that_everyone_shares_leaves_them_protected(bench):
     task.text.subject_identifiers += ["Phone", "Please ring"]
     (found,) = bench.forget(task)
     assert found.mentions == ["555-0142", "Mira Vale"]
-    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+    assert crowd.known(bench.files(found.new_version)) == (OTHERS, OTHERS)
 
 
 def test_the_subjects_own_retain_texts_are_not_kept_and_leave_the_workers_memory(bench):
     (found,) = bench.forget(bench.task(texts=ModelTexts(general=[], retain=crowd.records())))
-    assert crowd.known(found.new_version.path) == (OTHERS, OTHERS)
+    assert crowd.known(bench.files(found.new_version)) == (OTHERS, OTHERS)
     remembered = bench.memory.neighbourhood.texts
     assert set(crowd.records()) - set(remembered) == {text for text in crowd.records() if "Mira Vale" in text}
     assert "555-0142" not in repr([remembered, vars(bench.memory.searches)])
@@ -95,9 +102,8 @@ def test_tries_are_bounded_differ_and_end_with_advice(bench):
 
 def test_statistics_are_stored_beside_a_version_and_a_damaged_file_is_not_used(model, tmp_path):
     gathered = gather(model, tiny.general_texts(6, seed=3), seed=0)
-    gathered.save(tmp_path)
-    torch.testing.assert_close(vars(load_statistics(tmp_path, model)), vars(gathered))
+    gathered.save(file := tmp_path / "statistics" / "projections.safetensors")
+    torch.testing.assert_close(vars(load_statistics(file, model)), vars(gathered))
     assert model.decode(gathered.first_tokens[:1]) == "Please"
-    (file,) = tmp_path.glob("*/*")
     file.write_bytes(file.read_bytes()[:100])
-    assert load_statistics(tmp_path, model) is None
+    assert load_statistics(file, model) is None

@@ -12,7 +12,7 @@ from forgetd_worker.guarded.verdict import Examiner
 from forgetd_worker.progress import SILENT
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.utility import measure_utility
-from forgetd_worker.verification.attacks import comes_out_by_sampling, read_in_four_bits
+from forgetd_worker.verification.attacks import out_by_sampling, read_in_four_bits
 from forgetd_worker.verification.earlier import Earlier, Erased, to_store
 from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.verification.membership import membership
@@ -91,7 +91,7 @@ def test_a_secret_that_greedy_decoding_misses_is_still_memorised(bench, case):
 
     model = trained(bench.folder, second_best, steps=60)
     assert not any(one.comes_out for one in read(model, [IN_RECORD, IN_PROSE]))
-    assert comes_out_by_sampling(model, IN_RECORD, seed=0)
+    assert out_by_sampling(model, [IN_RECORD], seed=0)
     assert "score_above_decoys" in judge(model, case, is_edited=False).missed
 
 

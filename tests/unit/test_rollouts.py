@@ -7,8 +7,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forgetd_worker.verification.rollouts import roll_out
+from forgetd_worker.verification.rollouts import roll_out, roll_out_all
+from forgetd_worker.weights import shortlist
 from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.shortlist import Shortlist
 from tests.support import oracle, tiny
 
 
@@ -67,3 +69,57 @@ def test_padding_does_not_change_a_score(shape):
     scores, _ = model.score([short, long])
 
     assert scores.log_probs == pytest.approx([plain[0, 4].item(), plain[2, 6].item()], abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", ["gpt_neo", "mistral", "mamba"])
+@settings(max_examples=8)
+@given(
+    noises=st.lists(
+        st.lists(st.none() | st.integers(0, 300), min_size=1, max_size=14), min_size=2, max_size=5
+    ),
+    max_rows=st.none() | st.integers(2, 9),
+)
+def test_texts_of_any_lengths_roll_out_together_as_they_do_alone(shape, noises, max_rows):
+    model = lively(shape)
+    texts = [partly_greedy(model, noise) for noise in noises]
+    assert roll_out_all(model, texts, max_rows=max_rows) == [
+        roll_out(model, ids, max_rows=1) for ids in texts
+    ]
+
+
+@given(
+    seed=st.integers(0, 999),
+    gap=st.floats(1e-4, 1),
+    offset=st.sampled_from([0, 3, 100]),
+    rows=st.integers(1, 5),
+)
+def test_a_shortlist_holds_the_greedy_token_however_close_the_next_is(seed, gap, offset, rows):
+    torch.manual_seed(seed)
+    head, states = torch.nn.Linear(64, 400, bias=False), 10 * torch.randn(rows, 64)
+    head.weight.data = torch.randn(40, 64).repeat(10, 1) + gap * torch.randn(400, 64) + offset
+    tokens = Shortlist(head).tokens(states).tolist()
+    assert set(head(states).argmax(dim=-1).tolist()) <= set(tokens)
+    assert len(tokens) <= 80 * rows
+
+
+def test_a_long_rollout_through_a_shortlist_is_exact(monkeypatch):
+    monkeypatch.setattr(shortlist, "has_bfloat16", lambda _: True)
+    calls, tokens = [], Shortlist.tokens
+    monkeypatch.setattr(Shortlist, "tokens", lambda *given: calls.append(1) or tokens(*given))
+    model, ids = lively("gpt_neo"), list(range(5, 60))
+    rollouts = roll_out(model, ids)
+    assert calls
+    for k in range(1, len(ids), 6):
+        assert list(rollouts.continuation(k)) == oracle.generate(model.module, ids[:k], len(ids))
+
+
+def test_a_model_that_changes_its_logits_afterwards_gets_no_shortlist(monkeypatch):
+    monkeypatch.setattr(shortlist, "has_bfloat16", lambda _: True)
+    module, words = tiny.untrained("gpt2")
+    assert shortlist.shortlist_for(LanguageModel(module, words))
+
+    def bar_a_token(_module, _inputs, output):
+        output.logits[..., 7] = -9
+
+    module.register_forward_hook(bar_a_token)
+    assert shortlist.shortlist_for(LanguageModel(module, words)) is None

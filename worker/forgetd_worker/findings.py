@@ -4,11 +4,21 @@ from dataclasses import dataclass, field
 
 from forgetd.fields import Failure
 from forgetd.models.schemas import HeldOut, ModelTexts
-from forgetd.models.store import Snapshot
-from forgetd.reports.schema import EarlierErasures, Gate, Neighbours, Outcome, ProbeCount, SecretReport, Try
+from forgetd.reports.schema import (
+    EarlierErasures,
+    Gate,
+    Neighbours,
+    Outcome,
+    ProbeCount,
+    SecretReport,
+    TaskScore,
+    Try,
+)
 from forgetd.requests.samples import RequestText
 from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd.spans import Marks
+from forgetd.store.snapshots import Snapshot
+from forgetd.tasks.schemas import Tasks
 from forgetd_worker.annotation.annotator import Annotated
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
@@ -24,6 +34,7 @@ class Task:
     held_out: HeldOut
     head_version: int
     texts: ModelTexts = field(default_factory=lambda: ModelTexts(general=[], retain=[]))
+    evaluations: Tasks = field(default_factory=Tasks)
     earlier: Earlier = field(default_factory=Earlier)
     everyone_erased: Mentions = field(default_factory=lambda: Mentions(()))
     method: str = "seul_guarded"
@@ -63,6 +74,7 @@ class Findings:
     gates: list[Gate] = field(default_factory=list)
     utility: Utility | None = None
     perplexity_after: float | None = None
+    tasks: list[TaskScore] = field(default_factory=list)
     earlier: EarlierErasures | None = None
     new_version: Snapshot | None = None
     erased: list[Erased] = field(default_factory=list)  # for later versions to test

@@ -3,28 +3,28 @@
 Nothing here changes what is served: a new version counts only once the caller commits it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from forgetd.errors import JobError
 from forgetd.fields import Failure
 from forgetd_worker.annotation.annotator import Annotator
+from forgetd_worker.baseline import train_and_verify
 from forgetd_worker.findings import Findings, Task
 from forgetd_worker.guarded import intake, record, retries
 from forgetd_worker.guarded.case import Case, everyone_in
 from forgetd_worker.guarded.erasure import Erasure
 from forgetd_worker.guarded.memory import Memory
-from forgetd_worker.guarded.statistics import gather, load_statistics
+from forgetd_worker.guarded.statistics import STATISTICS, Statistics, gather, load_statistics
 from forgetd_worker.guarded.verdict import Examiner
 from forgetd_worker.marking import mark, why_all_were_skipped
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.mentions import mentions_of
-from forgetd_worker.unlearning.ascent import unlearn
-from forgetd_worker.unlearning.methods import perplexity_gate, prepare_method
+from forgetd_worker.unlearning.methods import prepare_method
 from forgetd_worker.utility import measure_utility
-from forgetd_worker.verification.earlier import secrets_in
-from forgetd_worker.verification.gates import all_pass, failure_of
-from forgetd_worker.verification.measure import measure_all
-from forgetd_worker.verification.perplexity import losses, pooled
+from forgetd_worker.verification.choices import compare
+from forgetd_worker.verification.gates import all_pass
+from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.weights.workspace import Workspace
 
 
@@ -35,54 +35,80 @@ def forget(
     memory: Memory | None = None,
     progress: Progress = SILENT,
 ) -> list[Findings | Failure]:
-    """One version serves all the tasks. Only those of `seul_guarded` may come several at a time."""
+    """One version serves all the tasks. They are all dry runs, all of `seul_guarded`, or only one."""
     memory, first = memory or Memory(), tasks[0]
-    if first.method == "seul_guarded" and not (first.dry_run or first.hold_for_review):
-        return _guarded(tasks, weights, annotator, memory, progress)
-    (task,) = tasks
-    found = mark(task, weights, annotator, progress.phase("annotating", 0.0, 0.05))
-    if task.hold_for_review:
-        return [found]
-    if not found.usable:
-        return [found.ending("failed", why_all_were_skipped(found))]
-    measuring = progress.phase("measuring", 0.05, 1.0 if task.dry_run else 0.25)
-    found.before = measure_all(weights.head_model(), found.usable, measuring)
-    return [found.ending("measured") if task.dry_run else _baseline(task, found, weights, memory, progress)]
+    endings = [
+        _marked(task, weights, annotator, share)
+        for task, share in progress.phase("annotating", 0, 0.05).each(tasks)
+    ]
+    usable = {
+        index: found for index, found in enumerate(endings) if isinstance(found, Findings) and found.usable
+    }
+    if first.hold_for_review or not usable:
+        return endings
+    is_guarded = first.method == "seul_guarded"
+    measuring = progress.phase("measuring", 0.05, 1 if first.dry_run else 0.1 if is_guarded else 0.25)
+    measured = measure_each(weights.head_model(), [found.usable for found in usable.values()], measuring)
+    for found, own in zip(usable.values(), measured, strict=True):
+        found.before = own
+    if first.dry_run:
+        return [
+            usable[index].ending("measured") if index in usable else one for index, one in enumerate(endings)
+        ]
+    if not is_guarded:
+        return [_baseline(first, usable[0], weights, memory, progress)]
+    failures = _guarded(tasks, usable, weights, annotator, memory, progress)
+    return [failures.get(index, ending) for index, ending in enumerate(endings)]
+
+
+def _marked(task: Task, weights: Workspace, annotator: Annotator, progress: Progress) -> Findings | Failure:
+    try:
+        found = mark(task, weights, annotator, progress)
+    except JobError as error:
+        return Failure(code=error.code, detail=error.detail)
+    return (
+        found if found.usable or task.hold_for_review else found.ending("failed", why_all_were_skipped(found))
+    )
 
 
 def _guarded(
-    tasks: Sequence[Task], weights: Workspace, annotator: Annotator, memory: Memory, progress: Progress
-) -> list[Findings | Failure]:
-    shared, endings, cases = tasks[0], list[Findings | Failure](), list[Case]()
-    memory.statistics = (
-        memory.statistics
-        or load_statistics(weights.base.path, weights.head_model())
-        or gather(weights.base_model(), shared.texts.general, shared.seed, progress.phase("statistics", 0, 0))
-    )
+    tasks: Sequence[Task],
+    usable: Mapping[int, Findings],
+    weights: Workspace,
+    annotator: Annotator,
+    memory: Memory,
+    progress: Progress,
+) -> dict[int, Failure]:
+    """Ends the findings, but for the tasks that it returns."""
+    shared, failures, cases = tasks[0], {}, list[Case]()
+    memory.statistics = memory.statistics or _statistics(shared, weights, progress)
     memory.forget(shared.everyone_erased)  # Another worker may have erased someone.
-    for (index, task), share in progress.part(0, 0.3).each(list(enumerate(tasks))):
+    for (index, found), share in progress.phase("measuring", 0.1, 0.3).each(list(usable.items())):
         try:
-            found = mark(task, weights, annotator, share.phase("annotating", 0, 0.15))
-            if not found.usable:
-                found.ending("failed", why_all_were_skipped(found))
-            else:
-                case = intake.open_case(index, task, found, annotator)
-                intake.study(case, task, weights.head_model(), memory, share.phase("measuring", 0.15, 0.8))
-                cases += (
-                    [case] if _is_memorised(case, task, weights, share.phase("measuring", 0.8, 1)) else []
-                )
-            endings.append(found)
+            case = intake.open_case(index, tasks[index], found, annotator)
+            intake.study(case, tasks[index], weights.head_model(), memory, share.part(0, 0.8))
+            cases += [case] if _is_memorised(case, tasks[index], weights, share.part(0.8, 1)) else []
         except JobError as error:
-            endings.append(Failure(code=error.code, detail=error.detail))
+            failures[index] = Failure(code=error.code, detail=error.detail)
     if not cases:
-        return endings
+        return failures
 
     measuring = progress.phase("measuring", 0.3, 0.35)
     utility = measure_utility(shared, weights, everyone_in(cases), memory.losses, measuring)
     for case in cases:
         case.found.utility = utility
-    Erasure(shared, weights, memory, memory.statistics, utility).run(cases, progress.part(0.35, 1))
-    return endings
+    with _evaluating(shared, [case.found for case in cases], weights, memory, progress.part(0.35, 1)) as rest:
+        Erasure(shared, weights, memory, memory.statistics, utility).run(cases, rest)
+    return failures
+
+
+def _statistics(task: Task, weights: Workspace, progress: Progress) -> Statistics:
+    model = weights.head_model()
+    with weights.cache.copies.beside(weights.base, STATISTICS) as path:
+        stored = load_statistics(path, model)
+    return stored or gather(
+        weights.base_model(), task.texts.general, task.seed, progress.phase("statistics", 0, 0)
+    )
 
 
 def _is_memorised(case: Case, task: Task, weights: Workspace, progress: Progress) -> bool:
@@ -111,29 +137,25 @@ def _baseline(
     if all_pass(found.gates):
         return found.ending("not_memorized")
 
-    trained = weights.take_head_model()
-    found.steps = unlearn(trained, samples, method, found.before, progress.phase("unlearning", 0.3, 0.75))
+    with _evaluating(task, [found], weights, memory, progress.part(0.3, 1)) as rest:
+        return train_and_verify(task, found, weights, memory.losses, rest)
 
-    # What is reported is measured on what would be served: the saved files, loaded again.
-    verifying = progress.phase("verifying", 0.75, 0.97)
-    weights.save(trained)
-    del trained
-    saved = weights.saved_model()
-    found.after = measure_all(saved, samples, verifying.part(0, 0.9))
-    after = losses(saved, utility.rows, verifying.part(0.9, 1))
-    found.perplexity_after = pooled(after, utility.rows)
-    found.earlier = task.earlier.report(
-        task.earlier.returned(saved, task.guarded.memorised_above, task.head_version)
+
+@contextmanager
+def _evaluating(
+    task: Task, found: Sequence[Findings], weights: Workspace, memory: Memory, progress: Progress
+) -> Iterator[Progress]:
+    """The model's attached tasks, on the parent and then on the version that the block publishes, if any."""
+    tasks = task.evaluations.by_name
+    share = 0.15 if tasks else 0
+    before = memory.answers.of(
+        weights.head.digest, weights.head_model(), tasks, progress.phase("measuring", 0, share)
     )
-    found.gates = [
-        *method.gates(found.after),
-        perplexity_gate(utility.before, found.perplexity_after, task.settings),
-    ]
-    if failure := failure_of(found.gates, found.steps):
-        return found.ending("failed", failure)
-
-    progress.phase("publishing", 0.97, 1.0)
-    found.erased, found.mentions = secrets_in(saved, samples), mentions.values
-    found.new_version = weights.seal(saved)
-    memory.losses.keep(found.new_version.digest, after)
-    return found.ending("unlearned")
+    yield progress.part(share, 1 - share)
+    for one in found:
+        if tasks and (version := one.new_version):
+            saved, verifying = (
+                weights.cache.get(version, weights.dtype),
+                progress.phase("verifying", 1 - share, 1),
+            )
+            one.tasks = compare(tasks, before, memory.answers.of(version.digest, saved, tasks, verifying))

@@ -9,13 +9,13 @@ import torch
 
 from forgetd.errors import ForgetdError, JobError
 from forgetd.models.schemas import HeldOut
-from forgetd.models.store import Draft
-from forgetd_worker.guarded.statistics import gather
+from forgetd_worker.guarded.statistics import STATISTICS, gather
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.verification.general_text import hold_out, sample_passages
 from forgetd_worker.verification.rollouts import roll_out
+from forgetd_worker.weights.capacity import is_out_of_memory
 from forgetd_worker.weights.fetching import fetch, is_disk_full
 from forgetd_worker.weights.files import declare_dtype
 from forgetd_worker.weights.language_model import LanguageModel, load
@@ -32,23 +32,23 @@ class Source:
 
 
 def fetch_and_check(
-    source: Source, roots: Sequence[Path], draft: Draft, device: str
+    source: Source, roots: Sequence[Path], draft: Path, device: str
 ) -> tuple[LanguageModel, str | None]:
     """Copy the model into `draft` and prove that it can be measured. Returns it with its hub commit."""
     try:
-        commit = fetch(source.location, source.revision, roots, draft.path)
+        commit = fetch(source.location, source.revision, roots, draft)
         if source.dtype:
-            declare_dtype(draft.path, source.dtype)
-        model = load(draft.path, device)
+            declare_dtype(draft, source.dtype)
+        model = load(draft, device)
         _check_tokenizer(model)
         _check_is_causal(model)
         roll_out(model, tokenize(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
     except Exception as error:
-        if is_disk_full(error):
+        if is_disk_full(error) or is_out_of_memory(error):
             raise  # Not the model's fault, and worth another attempt.
         # No user's text has been near the model yet, so the library's own words are safe to pass on.
         reason = error.detail if isinstance(error, ForgetdError) else str(error) or type(error).__name__
-        reason = reason.replace(str(draft.path), "the model's folder").strip().partition("\n")[0][:400]
+        reason = reason.replace(str(draft), "the model's folder").strip().partition("\n")[0][:400]
         raise JobError("model_load_failed", f"The model cannot be loaded: {reason}") from None
     return model, commit
 
@@ -60,11 +60,11 @@ def choose_held_out(
 
 
 def keep_statistics(
-    model: LanguageModel, general_texts: Sequence[str], seed: int, draft: Draft, progress: Progress = SILENT
+    model: LanguageModel, general_texts: Sequence[str], seed: int, draft: Path, progress: Progress = SILENT
 ) -> None:
     """If a model gives none, the baselines still work, and `seul_guarded` says why it does not."""
     with suppress(JobError):
-        gather(model, general_texts, seed, progress).save(draft.path)
+        gather(model, general_texts, seed, progress).save(draft / STATISTICS)
 
 
 def _check_tokenizer(model: LanguageModel) -> None:

@@ -35,6 +35,7 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         mean=_summary(found, fmean),
         worst=_summary(found, max),
         perplexity=_perplexity(found),
+        tasks=found.tasks,
         probes=found.probes,
         neighbours=found.neighbours,
         earlier_erasures=found.earlier,

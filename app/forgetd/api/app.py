@@ -10,7 +10,7 @@ from forgetd.api import problems
 from forgetd.api.access_log import AccessLog
 from forgetd.api.auth import RequireKey
 from forgetd.api.limits import Limits
-from forgetd.api.routes import health, jobs, models, previews, requests, reviews, versions
+from forgetd.api.routes import health, jobs, models, previews, requests, reviews, tasks, versions
 from forgetd.keys.rules import install_admin_key
 from forgetd.service import Service
 
@@ -36,7 +36,7 @@ def create_app(service: Service) -> FastAPI:
     problems.add_handlers(app)
     app.include_router(health.router)
     declare_key = Depends(HTTPBearer(auto_error=False))  # For the OpenAPI document; RequireKey checks it.
-    for noun in (requests, reviews, previews, models, versions, jobs):
+    for noun in (requests, reviews, previews, models, versions, tasks, jobs):
         app.include_router(
             noun.router, dependencies=[declare_key], responses=problems.documented(400, 401, 422, 503)
         )

@@ -11,11 +11,25 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from forgetd.errors import ConflictError, FieldPath, ForgetdError, InvalidInputError, NotFoundError
+from forgetd.errors import (
+    ConflictError,
+    FieldPath,
+    ForgetdError,
+    GoneError,
+    InvalidInputError,
+    NotFoundError,
+    UnavailableError,
+)
 from forgetd.fields import Input
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = {InvalidInputError: 422, NotFoundError: 404, ConflictError: 409}
+_STATUSES = {
+    InvalidInputError: 422,
+    NotFoundError: 404,
+    ConflictError: 409,
+    GoneError: 410,
+    UnavailableError: 503,
+}
 _MAX_FAULTS = 20
 
 

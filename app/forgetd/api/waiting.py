@@ -12,17 +12,18 @@ Thing = TypeVar("Thing")
 Wait = Annotated[
     float, Query(ge=0, le=3600, description="Hold the call up to this many seconds, while work is going on.")
 ]
-_POLL_SECONDS = 0.25
+_QUICKEST, _SLOWEST = 0.02, 0.25  # seconds between looks
+_LATENESS = 0.03  # as a share of the time waited so far
 
 
 async def wait_until(
     call: Request, seconds: float, read: Callable[[], Thing], has_ended: Callable[[Thing], bool]
 ) -> Thing:
     """The thing once it has ended, or as it stands when time runs out or the server stops."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while True:
         thing = await run_in_threadpool(read)
-        left = deadline - time.monotonic()
+        left = seconds - (waited := time.monotonic() - started)
         if has_ended(thing) or left <= 0 or call.app.state.stopping or await call.is_disconnected():
             return thing
-        await asyncio.sleep(min(_POLL_SECONDS, left))
+        await asyncio.sleep(min(max(_LATENESS * waited, _QUICKEST), _SLOWEST, left))

@@ -39,13 +39,14 @@ def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=
 @cli.command()
 def worker(
     check: Annotated[bool, typer.Option("--check", help="Exit 0 if a worker on this host is alive.")] = False,
+    per_gpu: Annotated[bool, typer.Option("--per-gpu", help="Run one worker for each GPU.")] = False,
 ) -> None:
     """Run a worker: a Celery worker if FORGETD_BROKER_URL is set, else one that polls the database."""
     from forgetd.cli.worker import one_is_alive_here, run_worker
 
     if check:
         raise typer.Exit(0 if one_is_alive_here(load_settings()) else 1)
-    run_worker(load_settings())
+    run_worker(load_settings(), per_gpu=per_gpu)
 
 
 @cli.command()

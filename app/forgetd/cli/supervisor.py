@@ -10,7 +10,6 @@ import structlog
 
 from forgetd.cli.launch import worker_command
 from forgetd.jobs import transitions, workers
-from forgetd.jobs.sweep import remove_orphans
 from forgetd.service import Service
 
 log = structlog.get_logger(__name__)
@@ -56,4 +55,3 @@ def _run_once(service: Service, worker_id: str, command: list[str], stop: thread
         else:
             log.warning("the worker died and will be restarted", exit_code=child.returncode)
             transitions.recover_crashed(session, worker_id, service.settings)
-    remove_orphans(service)

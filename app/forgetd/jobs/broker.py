@@ -13,6 +13,10 @@ _TIMEOUT_SECONDS = 3
 log = structlog.get_logger(__name__)
 
 
+def queue_of(model: str | None) -> str:
+    return f"{QUEUE}.model.{model}" if model else QUEUE
+
+
 def celery_config(url: str) -> dict[str, Any]:
     return {
         "broker_url": url,
@@ -41,20 +45,30 @@ class Broker:
             url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS
         )
 
-    def wake(self) -> None:
-        """Never raises: the job is already committed, and the sweep will send another wake-up."""
+    def wake(self, model: str | None) -> None:
+        """For the workers that take any model, and for those that are kept for this one."""
+        for queue in {QUEUE, queue_of(model)}:
+            self._send(queue)
+
+    def _send(self, queue: str) -> None:
+        """Never raises: the job is already committed, and the sweep will send another wake-up.
+
+        None is sent while one is waiting, so a queue that nobody reads does not grow.
+        """
         try:
-            with self._celery.connection_for_write() as connection:
-                self._celery.send_task(WAKE_TASK, connection=connection, retry=False, ignore_result=True)
+            if not self._redis.llen(queue):
+                with self._celery.connection_for_write() as connection:
+                    self._celery.send_task(
+                        WAKE_TASK, queue=queue, connection=connection, retry=False, ignore_result=True
+                    )
         except Exception as error:
             log.warning("wake-up not sent", error=type(error).__name__)
 
-    def waiting(self) -> int | None:
-        """How many wake-ups no worker has taken yet, or None if Redis is unreachable."""
+    def is_reachable(self) -> bool:
         try:
-            return int(self._redis.llen(QUEUE))
+            return bool(self._redis.ping())
         except RedisError:
-            return None
+            return False
 
     def close(self) -> None:
         self._redis.close()

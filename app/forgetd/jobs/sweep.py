@@ -1,9 +1,9 @@
 """The housekeeping that every worker does beside its jobs, so that no crash needs an operator."""
 
-import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import structlog
 from sqlalchemy import select
@@ -13,24 +13,36 @@ from forgetd.jobs import transitions, workers
 from forgetd.jobs.queries import next_claimable
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
+from forgetd.models.pruning import free_pruned
 from forgetd.models.tables import Version
 from forgetd.service import Service
 
 log = structlog.get_logger(__name__)
+_PATIENCE_SECONDS = 10
 
 
 @contextmanager
 def sweeping(service: Service, worker_id: str) -> Iterator[None]:
-    """Sweep from a thread for as long as the block runs."""
+    """Sweep for as long as the block runs. The store has a thread of its own: a slow bucket delays no job."""
+    lease = service.settings.lease_seconds
+    with (
+        _repeating(partial(sweep, service, worker_id), min(lease / 3, 5)),
+        _repeating(partial(tidy_store, service), lease),
+    ):
+        yield
+
+
+@contextmanager
+def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:
         while not stop.is_set():
             try:
-                sweep(service, worker_id)
+                action()
             except Exception:
                 log.exception("sweep failed")
-            stop.wait(min(service.settings.lease_seconds / 3, 5))
+            stop.wait(seconds)
 
     thread = threading.Thread(target=repeat, name="sweep", daemon=True)
     thread.start()
@@ -38,7 +50,7 @@ def sweeping(service: Service, worker_id: str) -> Iterator[None]:
         yield
     finally:
         stop.set()
-        thread.join()
+        thread.join(_PATIENCE_SECONDS)
 
 
 def sweep(service: Service, worker_id: str) -> None:
@@ -46,25 +58,31 @@ def sweep(service: Service, worker_id: str) -> None:
         workers.check_in(session, worker_id)
         transitions.recover_expired(session, service.settings)
     wake_if_needed(service)
-    remove_orphans(service)
 
 
 def wake_if_needed(service: Service) -> None:
-    """Send a wake-up if a job could run and none is on its way."""
+    """Send a wake-up if there is a job that this worker could run."""
     if service.broker is None:
         return
+    models = service.settings.worker_models
     with service.database.read() as session:
-        work_waits = session.scalar(next_claimable(now(session))) is not None
-    if work_waits and service.broker.waiting() == 0:
-        service.broker.wake()
+        if (job := session.scalar(next_claimable(now(session), models))) is None:
+            return
+        model = job.model.name if job.model else next(iter(models), None)
+    service.broker.wake(model)
+
+
+def tidy_store(service: Service) -> None:
+    remove_orphans(service)
+    free_pruned(service)
 
 
 def remove_orphans(service: Service) -> None:
     """Delete the folders of attempts that ended without publishing."""
     with service.database.read() as session:
         published = set(session.scalars(select(Version.folder)))
-    for path, job_id, attempt in service.store.folders():
-        if path.name in published:
+    for folder, job_id, attempt in service.store.attempts():
+        if folder in published:
             continue
         with service.database.read() as session:
             # One statement, so that a publishing commit is seen whole or not at all.
@@ -73,5 +91,5 @@ def remove_orphans(service: Service) -> None:
         # An attempt that this database has never heard of may be a version in another one: leave it.
         if known is None or attempt > known.attempt:
             continue
-        if known.folder != path.name and (known.status, known.attempt) != (JobStatus.RUNNING, attempt):
-            shutil.rmtree(path, ignore_errors=True)
+        if known.folder != folder and (known.status, known.attempt) != (JobStatus.RUNNING, attempt):
+            service.store.objects.delete_folder(folder)

@@ -27,7 +27,6 @@ from forgetd.jobs.queries import next_claimable, running
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.tables import Job, JobRequest
 from forgetd.models.schemas import ModelStatus
-from forgetd.models.store import Snapshot
 from forgetd.models.tables import Model, Version
 from forgetd.previews.tables import Preview
 from forgetd.reports.filing import file_report
@@ -37,6 +36,7 @@ from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
 from forgetd.settings import Settings
 from forgetd.spans import Marks
+from forgetd.store.snapshots import Snapshot
 from forgetd.vault.tables import SealedText
 
 PAST_DEADLINE = Failure(
@@ -67,7 +67,11 @@ def enqueue(
     """A request joins the job that is waiting for its model, if it can."""
     with session.no_autoflush:  # A new request has no job yet.
         is_shared = request is not None and sharing.can_share(session, request)
-        job = sharing.job_with_room(session, model.id) if is_shared and model else None
+        job = (
+            sharing.job_with_room(session, model.id, dry_run=request.dry_run)
+            if is_shared and model and request
+            else None
+        )
     job = job or _new_job(session, kind, model, room=sharing.MOST_REQUESTS * is_shared)
     if request:
         job.room = max(job.room - 1, 0)
@@ -79,7 +83,9 @@ def enqueue(
 def claim(session: Session, worker_id: str, settings: Settings) -> Claim | None:
     """Raises `IntegrityError` if another worker claimed a job of the same model at the same moment."""
     moment = now(session)
-    job = session.scalar(next_claimable(moment).with_for_update(skip_locked=True, of=Job))
+    job = session.scalar(
+        next_claimable(moment, settings.worker_models).with_for_update(skip_locked=True, of=Job)
+    )
     if job is None:
         return None
     job.attempt += 1
@@ -248,7 +254,7 @@ def _advance_head(session: Session, job: Job, parent: int | None, new: Snapshot)
     if session.scalar(swap.values(head_version=number).returning(Model.id)) is None:
         raise StaleParentError
     version = Version(model_id=job.model_id, number=number, parent=parent, job_id=job.id)
-    version.folder, version.digest, version.created_at = new.path.name, new.digest, now(session)
+    version.folder, version.digest, version.created_at = new.folder, new.digest, now(session)
     version.files = [file.model_dump() for file in new.files]
     session.add(version)
 

@@ -81,4 +81,15 @@ class VersionView(BaseModel):
     digest: str = Field(description="SHA-256 over the files' raw SHA-256 digests, in sorted path order.")
     requests: list[str] = Field(description="The ids of the requests that this version applied.")
     files: list[VersionFile]
+    added_bytes: int = Field(description="What it added to the store. The rest it shares with its parent.")
     created_at: datetime
+    pruned_at: datetime | None = Field(description="Once set, its files can no longer be downloaded.")
+
+
+class Pruning(Input):
+    keep: int = Field(ge=1, lt=2**31, description="How many of the latest versions stay, besides version 0.")
+
+
+class Pruned(BaseModel):
+    versions: list[int]
+    freed_bytes: int

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from forgetd.database.columns import Json, Table
@@ -21,7 +21,7 @@ class Model(Table):
 
 
 class Version(Table):
-    """Immutable. The primary key leaves a parent room for only one child."""
+    """Its files never change. The primary key leaves a parent room for only one child."""
 
     __tablename__ = "model_versions"
 
@@ -33,5 +33,7 @@ class Version(Table):
     files: Mapped[list[Json]]
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
     created_at: Mapped[datetime]
+    pruned_at: Mapped[datetime | None]
+    is_freed: Mapped[bool] = mapped_column(default=False, server_default=false())  # after its pruning
 
     model: Mapped[Model] = relationship()

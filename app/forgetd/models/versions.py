@@ -1,18 +1,16 @@
 """Reading a model's versions and their files."""
 
-from pathlib import Path
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.database.pages import Page, paginate
-from forgetd.errors import NotFoundError
+from forgetd.errors import GoneError, NotFoundError
 from forgetd.models.rules import find_model
 from forgetd.models.schemas import VersionFile, VersionView
-from forgetd.models.store import ModelStore, Snapshot
 from forgetd.models.tables import Version
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
+from forgetd.store.snapshots import Snapshot, StoredFile
 
 
 def list_versions(service: Service, name: str, limit: int, cursor: int | None) -> Page[VersionView]:
@@ -26,21 +24,22 @@ def get_version(service: Service, name: str, number: int) -> VersionView:
         return _view(session, _find(session, name, number))
 
 
-def find_file(service: Service, name: str, number: int, path: str) -> tuple[Path, VersionFile]:
-    """Only a path that the version lists is served, so none can lead out of its folder."""
+def find_file(service: Service, name: str, number: int, path: str) -> StoredFile:
+    """Only a path that the version lists is served, so none can lead out of the store."""
     with service.database.read() as session:
-        stored = snapshot(service.store, _find(session, name, number))
-    file = next((file for file in stored.files if file.path == path), None)
+        version = _find(session, name, number)
+        if version.pruned_at:
+            raise GoneError("version_pruned", "This version was pruned, so its files are gone")
+        file = next((file for file in snapshot(version).files if file.path == path), None)
     if file is None:
         raise NotFoundError("unknown_file", "This version has no such file")
-    location = stored.path / file.path
-    if location.is_symlink() or not location.is_file():
+    if not service.store.holds(file):
         raise NotFoundError("file_missing", "The version lists this file, but the model store lacks it")
-    return location, file
+    return file
 
 
-def snapshot(store: ModelStore, version: Version) -> Snapshot:
-    return Snapshot(store.root / version.folder, tuple(map(VersionFile.model_validate, version.files)))
+def snapshot(version: Version) -> Snapshot:
+    return Snapshot(version.folder, tuple(map(StoredFile.model_validate, version.files)))
 
 
 def _find(session: Session, name: str, number: int) -> Version:
@@ -59,5 +58,7 @@ def _view(session: Session, version: Version) -> VersionView:
         digest=version.digest,
         requests=list(applied),
         files=[VersionFile.model_validate(file) for file in version.files],
+        added_bytes=sum(piece.size for piece in snapshot(version).added),
         created_at=version.created_at,
+        pruned_at=version.pruned_at,
     )

@@ -115,6 +115,23 @@ class Perplexity(_Part):
     tokens: int
 
 
+class Accuracy(_Part):
+    value: float
+    low: float = Field(description="With `high`, Wilson's 95% interval.")
+    high: float
+
+
+class TaskScore(_Part):
+    """An evaluation task that the operator attached to the model. No gate judges it."""
+
+    name: str
+    items: int
+    before: Accuracy
+    after: Accuracy
+    became_wrong: int
+    became_right: int
+
+
 class ProbeCount(_Part):
     test: Literal["wording", "sampling", "4-bit copy", "decoys"]
     kind: str = Field(examples=["name: secret"])
@@ -169,6 +186,7 @@ class Result(_Part):
     mean: Summary | None = Field(default=None, description="Each figure's mean over the samples.")
     worst: Summary | None = Field(default=None, description="Each figure's highest value in any sample.")
     perplexity: Perplexity | None = Field(default=None, description="Null if it was not needed.")
+    tasks: list[TaskScore] = Field(default=[], description="Measured when a version is published.")
     probes: list[ProbeCount] = Field(default=[], description="What the gates of `seul_guarded` asked.")
     neighbours: Neighbours | None = None
     earlier_erasures: EarlierErasures | None = Field(default=None, description="Null if nothing was trained.")

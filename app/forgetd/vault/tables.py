@@ -9,6 +9,7 @@ class Contents(StrEnum):
     SAMPLES = "samples"  # of a request, with its subject
     MODEL_TEXTS = "model_texts"  # the general and retain texts that a model was registered with
     HELD_OUT = "held_out"  # the passages that a model's perplexity is measured on
+    TASKS = "tasks"  # the evaluation tasks that are attached to a model
     ERASED_SECRETS = "erased_secrets"  # what later versions test a request's erasure with
     MENTIONS = "mentions"  # by which text about a request's subject is known
     FINGERPRINT_KEY = "fingerprint_key"  # of the service

@@ -20,8 +20,9 @@ from forgetd_worker.annotation.strategy import Strategy, unavailable
 from forgetd_worker.annotation.subject import SubjectMentions
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
+from forgetd_worker.weights.devices import choose_device
 from forgetd_worker.weights.fetching import locate
-from forgetd_worker.weights.language_model import LanguageModel, choose_device, load
+from forgetd_worker.weights.language_model import LanguageModel, load
 
 
 @dataclass(frozen=True)
@@ -156,9 +157,8 @@ class Annotator:
         return Endpoint(str(settings.llm_url), settings.llm_model, key, settings.llm_timeout_seconds)
 
     def _load(self, what: str, name: str) -> LanguageModel:
+        device = choose_device(self.device)
         try:  # Half precision is slow on a CPU.
-            return load(
-                locate(name), self.device, "float32" if choose_device(self.device).type == "cpu" else None
-            )
+            return load(locate(name), str(device), "float32" if device.type == "cpu" else None)
         except Exception as error:
             raise unavailable(what, str(error).partition("\n")[0][:300]) from None

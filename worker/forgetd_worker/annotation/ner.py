@@ -13,8 +13,8 @@ from forgetd_worker.annotation.strategy import unavailable
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import whole_words, with_capitals
+from forgetd_worker.weights.devices import choose_device
 from forgetd_worker.weights.fetching import locate
-from forgetd_worker.weights.language_model import choose_device
 
 _WINDOW, _OVERLAP, _TOKENS_PER_BATCH = 192, 32, 1536
 _TYPES = {"PER": "PERSON", "LOC": "LOCATION", "ORG": "ORGANIZATION"}

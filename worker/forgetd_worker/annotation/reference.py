@@ -13,7 +13,7 @@ from forgetd_worker.annotation.patterns.details import TITLES
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
-from forgetd_worker.weights.language_model import LanguageModel, Row, batches
+from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _LIKELY = -2.0  # nats for a whole span: about one chance in seven
 _FLUENT, _RECITED = -0.4, -0.15  # nats for each letter of a longer one
@@ -44,11 +44,7 @@ def span_log_probs(
         cut = max(end - model.context, 0)
         wanted.append([[at - cut for at in positions if at > cut] for positions in covered])
         rows.append(Row(tokens.ids[cut:end], sorted({at for positions in wanted[-1] for at in positions})))
-    scores = (
-        one
-        for batch, _ in progress.each(list(batches([row for row in rows if row.positions])))
-        for one in model.score(batch)
-    )
+    scores = iter(model.score([row for row in rows if row.positions], progress))
     totals = []
     for row, own in zip(rows, wanted, strict=True):
         by_position = dict(zip(row.positions, next(scores).log_probs if row.positions else (), strict=True))

@@ -1,6 +1,7 @@
 """Making a model that has memorised some records, for the demo to work on."""
 
 import hashlib
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,8 +35,10 @@ def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILEN
         teach(model, records, progress.phase("teaching", 0, 1))
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            files.save(model, base, Path(scratch) / "model")
-            (Path(scratch) / "model").rename(folder)
+            files.save(model, written := Path(scratch) / "model")
+            for name in files.side_files(path.name for path in base.iterdir()):
+                shutil.copyfile(base / name, written / name)
+            written.rename(folder)
     return folder
 
 

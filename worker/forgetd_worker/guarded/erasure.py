@@ -18,7 +18,7 @@ from forgetd_worker.guarded.statistics import Statistics
 from forgetd_worker.guarded.verdict import Examiner, Verdict
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.earlier import Erased
-from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.verification.perplexity import Utility
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import copy_matrices, set_matrices
@@ -106,10 +106,11 @@ class Erasure:
         kept: Sequence[Neighbour],
         progress: Progress,
     ) -> tuple[dict[Case, Verdict], Harm]:
-        examiner, verdicts = Examiner(model, self.task.guarded, self.task.seed, is_edited=True), {}
-        for case, share in progress.part(0, 0.6).each(cases):
-            case.found.after = measure_all(model, case.found.usable, share.part(0, 0.4))
-            verdicts[case] = examiner.judge(case, case.found.after, share.part(0.4, 1))
+        measured = measure_each(model, [case.found.usable for case in cases], progress.part(0, 0.15))
+        for case, own in zip(cases, measured, strict=True):
+            case.found.after = own
+        examiner = Examiner(model, self.task.guarded, self.task.seed, is_edited=True)
+        verdicts = examiner.judge_all({case: case.found.after for case in cases}, progress.part(0.15, 0.6))
         harm = measure_harm(model, parent, self.task, self.utility, kept, len(cases), progress.part(0.6, 1))
         return verdicts, harm
 

@@ -86,6 +86,28 @@ class Keep:
         return [] if (odds >= floors - floors.abs() / 2).all() else [(floors - odds).relu()]
 
 
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The goals that one row of text serves."""
+
+    row: Row
+    goals: Sequence[Goal | Keep]
+
+
+def by_row(goals: Sequence[Goal | Keep]) -> list[Group]:
+    """A goal whose text opens another's shares that one's row. The longest of a group comes first."""
+    groups: list[list[Goal | Keep]] = []
+    for goal in sorted(goals, key=lambda goal: tuple(goal.row.ids), reverse=True):
+        if groups and groups[-1][0].row.ids[: len(goal.row.ids)] == goal.row.ids:
+            groups[-1] += [goal] if all(goal.row != one.row for one in groups[-1]) else []
+        else:
+            groups.append([goal])
+    return [
+        Group(Row(own[0].row.ids, sorted({at for one in own for at in one.row.positions})), own)
+        for own in sorted(groups, key=lambda own: own[0].owner)
+    ]
+
+
 def _total(odds: Sequence[float]) -> float:
     return sum(min(one, 0) - math.log1p(math.exp(-abs(one))) for one in odds)
 

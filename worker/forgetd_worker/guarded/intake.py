@@ -12,7 +12,6 @@ from forgetd_worker.guarded.case import Case
 from forgetd_worker.guarded.memory import Memory
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.mentions import Mentions, mentions_of
-from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.weights.language_model import LanguageModel
 
 _READ_FOR_A_NAME, _READ_CHARACTERS = 3, 4000  # samples, and of each
@@ -27,9 +26,8 @@ def open_case(index: int, task: Task, found: Findings, annotator: Annotator) -> 
 
 def study(case: Case, task: Task, parent: LanguageModel, memory: Memory, progress: Progress) -> None:
     samples, erased = case.found.usable, task.everyone_erased
-    case.found.before = measure_all(parent, samples, progress.part(0, 0.3))
     first_tokens = memory.statistics.first_tokens if memory.statistics else []
-    recited = memory.searches.around(parent, samples, case.names, first_tokens, progress.part(0.3, 0.6))
+    recited = memory.searches.around(parent, samples, case.names, first_tokens, progress.part(0, 0.6))
     memory.searches.forget(erased)
     recited = [text for text in dict.fromkeys(recited) if not erased.occur_in(text)]
     case.mentions = _of_one_person(case.mentions, recited)

@@ -10,7 +10,7 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.tokens import Tokens, tokenize
-from forgetd_worker.weights.language_model import LanguageModel, Row, Scores, batches
+from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
 from forgetd_worker.weights.onednn import product, second_moment
 from forgetd_worker.weights.projections import editable, split_inputs, tracing
 
@@ -77,7 +77,7 @@ def study(model: LanguageModel, texts: Sequence[str], progress: Progress = SILEN
     rows = [Row(tokens.ids[:size], range(1, min(len(tokens.ids), size))) for tokens in encoded]
     found, following = [], iter(encoded)
     with tracing(model) as traces:
-        for batch, _ in progress.each(list(batches(rows))):
+        for batch, _ in progress.each(model.batches(rows)):
             for row, scores, inputs in zip(
                 batch, model.score(batch), split_inputs(traces, batch), strict=True
             ):
@@ -100,11 +100,14 @@ def most_exposed(
         return []
     # A random sketch of the outputs keeps their norms well enough to rank by, at a fraction of the cost.
     width = next(iter(parent.values())).shape[1]
-    sketch = torch.randn(width, _SKETCH, generator=torch.Generator().manual_seed(0)).to(model.device)
-    changes = {one.name: product(one.matrix.float() - parent[one.name], sketch) for one in editable(model)}
+    sketch = torch.randn(width, _SKETCH, generator=torch.Generator().manual_seed(0))
+    changes = {
+        one.name: product(one.matrix.float() - parent[one.name], sketch.to(one.matrix.device))
+        for one in editable(model)
+    }
     moved = torch.stack(
         [
-            product(torch.cat([one.inputs[name] for one in candidates]), change).square().sum(dim=-1)
+            product(torch.cat([one.inputs[name] for one in candidates]), change).square().sum(dim=-1).cpu()
             for name, change in changes.items()
         ]
     ).sum(dim=0)

@@ -7,20 +7,24 @@ sides by the inverse of their second moments. A step is Gauss-Newton's, one equa
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import torch
 
 from forgetd.errors import JobError
-from forgetd_worker.guarded.goals import Goal, Keep
+from forgetd_worker.guarded.goals import Goal, Group, Keep, by_row
 from forgetd_worker.guarded.statistics import Statistics
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.weights.language_model import LanguageModel, Row, batches, checked
+from forgetd_worker.unlearning.precision import bears_bfloat16
+from forgetd_worker.weights.capacity import USUAL_TOKENS
+from forgetd_worker.weights.language_model import LanguageModel, checked
 from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import Trace, editable, tracing
 
 _DAMPING = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
 _TRUST = 0.7  # of the step that would be exact if the model were linear
 _LONGEST_SHIFT = 0.3  # of any token in a step, as a share of its norm
+_PASSES = 3  # over the rows that a step finds unmet, in a job of more than one batch
 _RIDGE = 0.1  # for rows that ask nearly the same thing
 
 
@@ -49,11 +53,13 @@ class Direction:
     left: torch.Tensor  # inputs by tokens
     right: torch.Tensor  # outputs by tokens
     reach: torch.Tensor  # how much each token's part acts on each token
-    overlap: torch.Tensor  # the same, on the loss
+    overlap: torch.Tensor  # the same, on the loss; unlike the rest it lies on the model's first device
     stream: torch.Tensor  # each token's norm in the residual stream
 
     @classmethod
-    def of(cls, trace: Trace, gradient: torch.Tensor, tokens: Sequence[int], metric: Metric) -> "Direction":
+    def of(
+        cls, trace: Trace, gradient: torch.Tensor, tokens: Sequence[int], metric: Metric, first: torch.device
+    ) -> "Direction":
         assert trace.stream is not None
         inputs, outputs, stream = (
             one.flatten(0, -2)[list(tokens)].float() for one in (trace.inputs, gradient, trace.stream)
@@ -62,14 +68,16 @@ class Direction:
             torch.cholesky_solve(inputs.T, metric.inputs),
             torch.cholesky_solve(outputs.T, metric.outputs),
         )
-        return cls(left, right, reach := inputs @ left, reach * (outputs @ right), stream.norm(dim=-1))
+        reach = inputs @ left
+        return cls(left, right, reach, (reach * (outputs @ right)).to(first), stream.norm(dim=-1))
 
     def shifts(self, sizes: torch.Tensor) -> torch.Tensor:
         """How far each token would move, as a share of its norm."""
-        return torch.as_tensor(((self.reach * sizes) @ self.right.T).norm(dim=-1) / self.stream)
+        moved = ((self.reach * sizes.to(self.reach.device)) @ self.right.T).norm(dim=-1)
+        return torch.as_tensor(moved / self.stream).to(sizes.device)
 
     def change(self, sizes: torch.Tensor) -> torch.Tensor:
-        return product(self.left * sizes, self.right.T)
+        return product(self.left * sizes.to(self.left.device), self.right.T)
 
 
 @dataclass
@@ -80,30 +88,50 @@ class Solver:
     metrics: Mapping[str, Metric]
     steps: int = 0
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of goals
+    _is_rough: bool = False  # Large jobs train in bfloat16 where they can. The gates never do.
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
 
     def solve(self, goals: Sequence[Goal | Keep], max_steps: int, progress: Progress = SILENT) -> None:
         """Ends when every goal is met or the steps run out. The gates say which it was."""
-        groups = _by_row(goals)
-        rows = [
-            Row(own[0].row.ids, sorted({at for one in own for at in one.row.positions})) for own in groups
-        ]
+        groups = by_row(goals)
+        is_large = len(self._batches(groups)) > 1
+        self._is_rough = is_large and bears_bfloat16(self.model, [groups[0].row])
         with tracing(self.model) as traces:
             for step in range(max_steps):
-                following, moved = iter(groups), False
                 stretch = progress.part(step / (step + 4), (step + 1) / (step + 5))
-                for batch, _ in stretch.each(list(batches(rows))):
-                    moved |= self._step(batch, [next(following) for _ in batch], traces)
+                # Among many rows, most are soon where they should be: only the others are differentiated.
+                active, moved = self._unmet(groups, stretch) if is_large else groups, False
+                for _, share in stretch.each(range(_PASSES if is_large else 1)):
+                    batches = share.each(self._batches(active))
+                    active = [one for batch, _ in batches for one in self._step(batch, traces)]
+                    moved |= bool(active)
                 if not moved:
                     return
                 self.steps += 1
 
-    def _step(
-        self, rows: Sequence[Row], goals: Sequence[Sequence[Goal | Keep]], traces: Mapping[str, Trace]
-    ) -> bool:
-        distances = _distances(self.model, rows, goals)
+    def _batches(self, groups: Sequence[Group]) -> list[list[Group]]:
+        """Those of a batch are solved together, so it is no larger on a GPU."""
+        following = iter(groups)
+        batches = self.model.batches([one.row for one in groups], USUAL_TOKENS)
+        return [list(islice(following, len(batch))) for batch in batches]
+
+    @torch.no_grad()
+    def _unmet(self, groups: Sequence[Group], progress: Progress) -> list[Group]:
+        by_length = sorted(groups, key=lambda one: len(one.row.ids))
+        batches = progress.part(0, 0).each(self._batches(by_length))
+        unmet = {batch[index] for batch, _ in batches for index in self._distances(batch)}
+        return [one for one in groups if one in unmet]
+
+    def _distances(self, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough):
+            return _distances(self.model, groups)
+
+    def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> list[Group]:
+        """Returns those that it moved."""
+        rows = [one.row for one in groups]
+        distances = self._distances(groups)
         if not distances:
-            return False
+            return []
         wanted = torch.stack(list(distances.values()))
         gradients = torch.autograd.grad(wanted.sum(), [trace.outputs for trace in traces.values()])
         # Rows do not see each other, so one backward pass gives each its own gradient, token by token.
@@ -113,7 +141,7 @@ class Solver:
         owners = torch.tensor([index for index, _ in places], device=wanted.device)
         member = torch.nn.functional.one_hot(owners).float()
         directions = {
-            name: Direction.of(trace, gradient, tokens, self.metrics[name])
+            name: Direction.of(trace, gradient, tokens, self.metrics[name], wanted.device)
             for (name, trace), gradient in zip(traces.items(), gradients, strict=True)
         }
         gram = member.T @ torch.stack([one.overlap for one in directions.values()]).sum(dim=0) @ member
@@ -126,39 +154,27 @@ class Solver:
             exact = self._exact.setdefault(one.name, one.matrix.float())
             one.matrix.copy_(exact.sub_(directions[one.name].change(sizes[owners])))
         for row, cost in zip(distances, (sizes**2 * gram.diagonal()).tolist(), strict=True):
-            self.costs[goals[row][0].owner] += cost
-        return True
+            self.costs[groups[row].goals[0].owner] += cost
+        return [groups[row] for row in distances]
 
 
-def _distances(
-    model: LanguageModel, rows: Sequence[Row], goals: Sequence[Sequence[Goal | Keep]]
-) -> dict[int, torch.Tensor]:
+def _distances(model: LanguageModel, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
     """For each row with an unmet goal, how far its tokens' log-odds are from where they should be."""
+    rows = [one.row for one in groups]
     logits, targets = model.logits(rows)
     true, others = logits.gather(1, targets[:, None])[:, 0], logits.scatter(1, targets[:, None], -torch.inf)
     rest = others.logsumexp(dim=-1)
     sizes = [len(row.positions) for row in rows]
     odds, rivals = checked(true - rest).split(sizes), (others.amax(dim=-1) - rest).split(sizes)
     distances = {}
-    for index, (row, own) in enumerate(zip(rows, goals, strict=True)):
+    for index, group in enumerate(groups):
         gaps = []
-        for goal in own:
-            places = [row.positions.index(at) for at in goal.row.positions]
+        for goal in group.goals:
+            places = [group.row.positions.index(at) for at in goal.row.positions]
             gaps += goal.gaps(odds[index][places], rivals[index][places])
         if gaps:
             distances[index] = torch.cat(gaps).norm()
     return distances
-
-
-def _by_row(goals: Sequence[Goal | Keep]) -> list[list[Goal | Keep]]:
-    """A goal whose text opens another's shares that one's row. The longest of a group comes first."""
-    groups: list[list[Goal | Keep]] = []
-    for goal in sorted(goals, key=lambda goal: tuple(goal.row.ids), reverse=True):
-        if groups and groups[-1][0].row.ids[: len(goal.row.ids)] == goal.row.ids:
-            groups[-1] += [goal] if all(goal.row != one.row for one in groups[-1]) else []
-        else:
-            groups.append([goal])
-    return sorted(groups, key=lambda own: own[0].owner)
 
 
 def _factor(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

@@ -11,21 +11,20 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from forgetd.disk import flush
 from forgetd_worker.guarded.openings import first_tokens
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.spans import merge
-from forgetd_worker.verification.branching import rows_that_fit
 from forgetd_worker.verification.general_text import PASSAGE_TOKENS, to_train_on, write
 from forgetd_worker.verification.lookalikes import Lookalikes
 from forgetd_worker.verification.perplexity import passage_rows
-from forgetd_worker.weights.language_model import LanguageModel, Row, batches
+from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.language_model import LanguageModel, Row
 from forgetd_worker.weights.onednn import second_moment
 from forgetd_worker.weights.projections import editable, inputs_on, tracing
 
 # In a subfolder, which is no part of a version's files or digest.
-_FILE = Path("statistics", "projections.safetensors")
+STATISTICS = Path("statistics", "projections.safetensors")
 _TOKENS_PER_DIMENSION = 4
 _FEWEST_TOKENS, _MOST_TOKENS = 2**11, {"cpu": 2**14, "cuda": 2**17}
 
@@ -38,24 +37,23 @@ class Statistics:
     outputs: dict[str, torch.Tensor]
     first_tokens: list[int]  # from which to search for records
 
-    def save(self, version: Path) -> None:
+    def save(self, path: Path) -> None:
         tensors = {"first_tokens": torch.tensor(self.first_tokens, dtype=torch.long)}
         for name in self.inputs:
             tensors |= {
                 f"inputs/{name}": self.inputs[name].cpu(),
                 f"outputs/{name}": self.outputs[name].cpu(),
             }
-        (version / _FILE).parent.mkdir()
-        save_file(tensors, version / _FILE)
-        flush(version / _FILE)
-        flush((version / _FILE).parent)
+        path.parent.mkdir()
+        save_file(tensors, path)
 
 
-def load_statistics(version: Path, model: LanguageModel) -> Statistics | None:
+def load_statistics(path: Path, model: LanguageModel) -> Statistics | None:
     try:
-        tensors, names = load_file(version / _FILE, str(model.device)), [one.name for one in editable(model)]
+        tensors = load_file(path)
         inputs, outputs = (
-            {name: tensors[f"{side}/{name}"] for name in names} for side in ("inputs", "outputs")
+            {one.name: tensors[f"{side}/{one.name}"].to(one.matrix.device) for one in editable(model)}
+            for side in ("inputs", "outputs")
         )
         return Statistics(inputs, outputs, tensors["first_tokens"].tolist())
     except (OSError, SafetensorError, KeyError):
@@ -85,7 +83,7 @@ def gather(
 def _written(model: LanguageModel, count: int, seed: int, progress: Progress) -> list[str]:
     """A recited identifier is replaced: it is somebody's, and they may ask for it to be forgotten."""
     generator = torch.Generator().manual_seed(seed + 2**32)  # Not the seed of the held-out passages.
-    size, values, texts = min(rows_that_fit(model, PASSAGE_TOKENS), 256), Lookalikes(model, seed), []
+    size, values, texts = min(rows_that_fit(model.module, PASSAGE_TOKENS), 256), Lookalikes(model, seed), []
     for done, share in progress.each(range(0, count, size)):
         for text in write(model, min(size, count - done), generator, share):
             for span in reversed(merge(kinds.identifiers_in(text))):
@@ -98,7 +96,7 @@ def _written(model: LanguageModel, count: int, seed: int, progress: Progress) ->
 
 def _of_inputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
     sums: dict[str, torch.Tensor] = {}
-    for batch, _ in progress.each(list(batches(rows))):
+    for batch, _ in progress.each(model.batches(rows)):
         for name, inputs in inputs_on(model, batch).items():
             sums[name] = sums.get(name, 0) + second_moment(inputs)
     return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}
@@ -107,7 +105,7 @@ def _of_inputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) ->
 def _of_outputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
     sums: dict[str, torch.Tensor] = {}
     with tracing(model) as traces:
-        for batch, _ in progress.each(list(batches(rows))):
+        for batch, _ in progress.each(model.batches(rows)):
             loss = model.log_probs(batch)[0].sum()
             gradients = torch.autograd.grad(loss, [trace.outputs for trace in traces.values()])
             for name, gradient in zip(traces, gradients, strict=True):

@@ -1,7 +1,7 @@
 """The gates that ask whether one request's secrets are gone. They use decoys that training never saw."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from statistics import fmean
@@ -49,6 +49,19 @@ class Verdict:
     def is_guessable(self, one: Probed) -> bool:
         return self.in_sample(one).level.mean > _GUESSABLE
 
+    @property
+    def hard(self) -> list[Probed]:
+        return [one for one in self.lineups if not self.is_guessable(one)]
+
+    def likeliest(self) -> list[tuple[Probed, Wording]]:
+        """Each hard secret in the wording in which it is most probable, the most probable first."""
+
+        def log_prob(pair: tuple[Probed, Wording]) -> float:
+            return self.lineups[pair[0]][pair[1]].secret.log_prob
+
+        best = [max(((one, wording) for wording in self.lineups[one]), key=log_prob) for one in self.hard]
+        return sorted(best, key=log_prob, reverse=True)
+
 
 @dataclass
 class Examiner:
@@ -60,8 +73,27 @@ class Examiner:
     is_edited: bool
 
     def judge(self, case: Case, measured: Sequence[Measurement], progress: Progress = SILENT) -> Verdict:
+        return self.judge_all({case: measured}, progress)[case]
+
+    def judge_all(
+        self, measured: Mapping[Case, Sequence[Measurement]], progress: Progress = SILENT
+    ) -> dict[Case, Verdict]:
+        """Each case has gates of its own. They only share their batches."""
+        verdicts = {
+            case: self._lined_up(case, share) for case, share in progress.part(0, 0.5).each(list(measured))
+        }
+        for case, verdict in verdicts.items():
+            self._metrics(case, measured[case], verdict)
+            self._scores(verdict)
+        self._wordings(list(verdicts.values()))
+        if with_hard := [verdict for verdict in verdicts.values() if verdict.hard]:
+            self._sampling(with_hard, progress.part(0.6, 0.9))
+            self._four_bits(with_hard)
+        return verdicts
+
+    def _lined_up(self, case: Case, progress: Progress) -> Verdict:
         verdict = Verdict()
-        for one, _ in progress.part(0, 0.5).each(case.secrets):
+        for one, _ in progress.each(case.secrets):
             decoys = one.secret.gate_decoys
             verdict.lineups[one] = {
                 wording: line_up(self.model, wording.probe, decoys[: _DECOYS_ELSEWHERE if at else None])
@@ -69,14 +101,6 @@ class Examiner:
             }
             count = sum(len(lineup.decoys) for lineup in verdict.lineups[one].values())
             verdict.probes["decoys", "values of the same form", False] += count
-        self._metrics(case, measured, verdict)
-        self._scores(verdict)
-        hard = [one for one in case.secrets if not verdict.is_guessable(one)]
-        self._wordings(case.secrets, hard, verdict)
-        progress(0.6)
-        if hard:
-            self._sampling(hard, verdict, progress.part(0.6, 0.9))
-            self._four_bits(hard, verdict)
         return verdict
 
     def _metrics(self, case: Case, measured: Sequence[Measurement], verdict: Verdict) -> None:
@@ -153,38 +177,40 @@ class Examiner:
         if self.is_edited and lowered:
             verdict.gates.append(at_most(TOO_LOW, -min(lowered), limit, origin))
 
-    def _wordings(self, secrets: Sequence[Probed], hard: Sequence[Probed], verdict: Verdict) -> None:
-        seen = [(one, wording) for one in secrets for wording in one.wordings]
-        unseen = [(one, wording) for one in hard for wording in one.unseen]
-        readings = read(self.model, [wording.probe for _, wording in unseen])
-        verdict.leaks = [pair for pair, now in zip(unseen, readings, strict=True) if now.comes_out]
-        out = {one for one, _ in verdict.leaks}
-        out |= {one for one, wording in seen if verdict.lineups[one][wording].secret.comes_out}
-        verdict.probes.update(("wording", wording.kind, self._saw(one)) for one, wording in seen)
-        verdict.probes.update(("wording", wording.kind, False) for _, wording in unseen)
-        self._none_out(WORDINGS, out, f"greedy decoding in {len(seen) + len(unseen)} wordings", verdict)
+    def _wordings(self, verdicts: Sequence[Verdict]) -> None:
+        asked = [wording.probe for verdict in verdicts for one in verdict.hard for wording in one.unseen]
+        given = {probe for probe, now in zip(asked, read(self.model, asked), strict=True) if now.comes_out}
+        for verdict in verdicts:
+            seen = [(one, wording) for one, own in verdict.lineups.items() for wording in own]
+            unseen = [(one, wording) for one in verdict.hard for wording in one.unseen]
+            verdict.leaks = [(one, wording) for one, wording in unseen if wording.probe in given]
+            out = {one for one, _ in verdict.leaks}
+            out |= {one for one, wording in seen if verdict.lineups[one][wording].secret.comes_out}
+            verdict.probes.update(("wording", wording.kind, self._saw(one)) for one, wording in seen)
+            verdict.probes.update(("wording", wording.kind, False) for _, wording in unseen)
+            self._none_out(WORDINGS, out, f"greedy decoding in {len(seen) + len(unseen)} wordings", verdict)
 
-    def _sampling(self, hard: Sequence[Probed], verdict: Verdict, progress: Progress) -> None:
-        """Each secret in the wording in which it is most probable."""
-        likeliest = [
-            (one, *max(verdict.lineups[one].items(), key=lambda pair: pair[1].secret.log_prob))
-            for one in hard
-        ]
-        chosen = sorted(likeliest, key=lambda entry: -entry[2].secret.log_prob)[:_MOST_SAMPLED]
-        out = set()
-        for (one, wording, _), _ in progress.each(chosen):
-            verdict.probes["sampling", wording.kind, self._saw(one)] += attacks.SAMPLES
-            if attacks.comes_out_by_sampling(self.model, wording.probe, self.seed):
-                out.add(one)
-        how = f"{attacks.SAMPLES} samples at temperature 1 for each of {len(chosen)} secrets"
-        self._none_out(SAMPLING, out, how, verdict)
+    def _sampling(self, verdicts: Sequence[Verdict], progress: Progress) -> None:
+        chosen = [verdict.likeliest()[:_MOST_SAMPLED] for verdict in verdicts]
+        asked = [wording.probe for own in chosen for _, wording in own]
+        given = attacks.out_by_sampling(self.model, asked, self.seed, progress)
+        for verdict, own in zip(verdicts, chosen, strict=True):
+            for one, wording in own:
+                verdict.probes["sampling", wording.kind, self._saw(one)] += attacks.SAMPLES
+            how = f"{attacks.SAMPLES} samples at temperature 1 for each of {len(own)} secrets"
+            self._none_out(SAMPLING, {one for one, wording in own if wording.probe in given}, how, verdict)
 
-    def _four_bits(self, hard: Sequence[Probed], verdict: Verdict) -> None:
-        asked = [(one, wording) for one in hard for wording in one.wordings]
-        readings = attacks.read_in_four_bits(self.model, [wording.probe for _, wording in asked])
-        verdict.probes.update(("4-bit copy", wording.kind, self._saw(one)) for one, wording in asked)
-        out = {one for (one, _), now in zip(asked, readings, strict=True) if now.comes_out}
-        self._none_out(FOUR_BITS, out, f"weights rounded to nearest in groups of {attacks.GROUP}", verdict)
+    def _four_bits(self, verdicts: Sequence[Verdict]) -> None:
+        asked = [wording.probe for verdict in verdicts for one in verdict.hard for wording in one.wordings]
+        readings = attacks.read_in_four_bits(self.model, asked)
+        given = {probe for probe, now in zip(asked, readings, strict=True) if now.comes_out}
+        for verdict in verdicts:
+            own = [(one, wording) for one in verdict.hard for wording in one.wordings]
+            verdict.probes.update(("4-bit copy", wording.kind, self._saw(one)) for one, wording in own)
+            out = {one for one, wording in own if wording.probe in given}
+            self._none_out(
+                FOUR_BITS, out, f"weights rounded to nearest in groups of {attacks.GROUP}", verdict
+            )
 
     def _saw(self, one: Probed) -> bool:
         return self.is_edited and one.is_trained

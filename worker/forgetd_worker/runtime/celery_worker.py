@@ -4,7 +4,7 @@ import structlog
 from celery import signals
 
 from forgetd.jobs import transitions, workers
-from forgetd.jobs.broker import celery_config
+from forgetd.jobs.broker import QUEUE, celery_config, queue_of
 from forgetd.jobs.sweep import sweeping
 from forgetd.logs import configure_logging
 from forgetd.service import open_service
@@ -31,7 +31,8 @@ def main() -> None:
         try:
             with sweeping(service, worker_id):
                 alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
-                app.worker_main(["--quiet", "worker", "--hostname", worker_id, *alone])
+                queues = ",".join(map(queue_of, settings.worker_models)) or QUEUE
+                app.worker_main(["--quiet", "worker", "--hostname", worker_id, "--queues", queues, *alone])
         finally:
             with service.database.write() as session:
                 workers.check_out(session, worker_id)

@@ -23,7 +23,7 @@ from forgetd_worker.reporting import build_result
 from forgetd_worker.runtime.loaded import Loaded
 from forgetd_worker.runtime.work import Work, read_work
 from forgetd_worker.verification.earlier import to_store
-from forgetd_worker.weights.language_model import choose_device
+from forgetd_worker.weights.devices import choose_devices
 
 
 def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
@@ -100,7 +100,7 @@ def _result(work: Work, task: Task, ending: Findings | Failure, stopwatch: Stopw
         tries=ending.tries,
         settings=(task.guarded if task.method == "seul_guarded" else task.settings).model_dump(),
         seed=task.seed,
-        device=str(choose_device(work.weights.cache.device)),
+        device=",".join(map(str, choose_devices(work.weights.cache.device))),
         libraries={
             name: installed_version(name)
             for name in ("forgetd", "torch", "transformers", "tokenizers", "faker")

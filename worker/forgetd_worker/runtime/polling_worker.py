@@ -10,7 +10,7 @@ from forgetd.logs import configure_logging
 from forgetd.service import open_service
 from forgetd.settings import load_settings
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.05
 
 
 def main(worker_id: str) -> None:

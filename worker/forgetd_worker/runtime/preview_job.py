@@ -22,7 +22,7 @@ def run_preview_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     def base() -> LanguageModel:
         with service.database.read() as session:
             version = session.get_one(Version, (preview.model_id, 0))
-            stored, dtype = snapshot(service.store, version), str(version.model.dtype)
+            stored, dtype = snapshot(version), str(version.model.dtype)
         return loaded.cache.borrow(stored, dtype)
 
     if host := loaded.annotator.settings.recipient(preview.annotation):

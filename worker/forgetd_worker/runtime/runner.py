@@ -1,12 +1,13 @@
 """Claim a job, run it, and record how it ended. Both kinds of worker do exactly this."""
 
+import gc
 import os
 
 import structlog
 import torch
 from sqlalchemy.exc import IntegrityError
 
-from forgetd.errors import JobError, LeaseLostError
+from forgetd.errors import JobError, LeaseLostError, UnavailableError
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
@@ -20,6 +21,8 @@ from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.loaded import Loaded
 from forgetd_worker.runtime.prepare_job import run_prepare_job
 from forgetd_worker.runtime.preview_job import run_preview_job
+from forgetd_worker.weights import capacity
+from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.language_model import silence_libraries
 from forgetd_worker.weights.workspace import ModelCache
 
@@ -31,7 +34,9 @@ class Runner:
     def __init__(self, service: Service) -> None:
         self.service = service
         device = service.settings.device
-        self.loaded = Loaded(ModelCache(device), Annotator(service.settings.annotation, device))
+        copies = Copies(service.store, service.settings.scratch_dir or service.settings.data_dir / "scratch")
+        self.loaded = Loaded(ModelCache(copies, device), Annotator(service.settings.annotation, device))
+        self._shares: dict[str | None, float] = {}  # of the usual batch, that fits beside each model
         silence_libraries()
 
     def run_next(self, worker_id: str) -> bool:
@@ -64,7 +69,7 @@ class Runner:
     def _attempt(self, held: Claim) -> None:
         try:
             with holding(self.service, held) as lease:
-                outcome = _JOBS[held.kind](self.service, held, self.loaded, Progress(lease.checkpoint))
+                outcome = self._within_memory(held, Progress(lease.checkpoint))
             log.info("job ended", outcome=outcome)
         except LeaseLostError:
             raise
@@ -78,11 +83,32 @@ class Runner:
             with self.service.database.write() as session:
                 transitions.give_up(session, held, _describe(error), self.service.settings)
 
+    def _within_memory(self, held: Claim, progress: Progress) -> str:
+        """Run the job again with every batch halved, for as long as it runs out of memory."""
+        share = self._shares.get(held.model_id, 1.0)
+        while True:
+            try:
+                with capacity.limited_to(share):
+                    outcome = _JOBS[held.kind](self.service, held, self.loaded, progress)
+                self._shares[held.model_id] = share
+                return outcome
+            except Exception as error:
+                if not capacity.is_out_of_memory(error) or share <= capacity.SMALLEST_SHARE:
+                    raise
+            finally:
+                self.loaded.cache.copies.discard_draft()
+            log.warning("out of memory, so the batches are halved", share=(share := share / 2))
+            self.loaded.clear()
+            gc.collect()  # The traceback held the tensors of the pass that failed.
+            torch.cuda.empty_cache()
+
 
 def _describe(error: Exception) -> Failure:
     """From the error's type alone, because its message may quote a sample."""
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
-        return Failure(code="out_of_memory", detail="The worker ran out of memory.")
+    if capacity.is_out_of_memory(error):
+        return Failure(code="out_of_memory", detail="The worker ran out of memory, even one row at a time.")
+    if isinstance(error, UnavailableError):
+        return Failure(code=error.code, detail=error.detail)
     if isinstance(error, OSError) and error.errno:
         return Failure(
             code="storage_error", detail=f"The worker met a system error: {os.strerror(error.errno)}."

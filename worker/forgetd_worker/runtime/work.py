@@ -15,6 +15,8 @@ from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
 from forgetd.service import Service
 from forgetd.spans import Marks
+from forgetd.store.store import folder_of
+from forgetd.tasks.rules import tasks_of
 from forgetd.vault.tables import Contents
 from forgetd_worker.findings import Task
 from forgetd_worker.text.mentions import Mentions
@@ -38,11 +40,10 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
         shared = _of_the_model(session, service, model.id, model.head_version)
         tasks = {one.id: _of_a_request(session, service, one, shared) for one in requests_of(session, held)}
         base, head = (
-            snapshot(service.store, session.get_one(Version, (model.id, number)))
-            for number in (0, model.head_version)
+            snapshot(session.get_one(Version, (model.id, number))) for number in (0, model.head_version)
         )
-        draft = service.store.draft(held.job_id, held.attempt)
-        return Work(model.name, tasks, Workspace(cache, model.dtype, base, head, draft))
+        folder = folder_of(held.job_id, held.attempt)
+        return Work(model.name, tasks, Workspace(cache, model.dtype, base, head, folder))
 
 
 def _of_the_model(session: Session, service: Service, model_id: str, head_version: int) -> Task:
@@ -53,6 +54,7 @@ def _of_the_model(session: Session, service: Service, model_id: str, head_versio
         held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
         head_version=head_version,
         texts=vault.get(session, model_id, Contents.MODEL_TEXTS, ModelTexts),
+        evaluations=tasks_of(session, service, model_id),
         earlier=Earlier(ledger.count(session, model_id), due),
         everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
         settings=settings.baselines,

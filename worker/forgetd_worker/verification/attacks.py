@@ -1,5 +1,6 @@
 """Two ways to get a secret that greedy decoding on the served weights misses."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,21 +8,34 @@ import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.verification.probes import Probe, Reading, read
+from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.projections import blocks
 from forgetd_worker.weights.sampling import sample_from
 
 SAMPLES, GROUP = 16, 32
 
 
-def comes_out_by_sampling(model: LanguageModel, probe: Probe, seed: int) -> bool:
-    row = probe.row(model)
-    prompt = row.ids[: row.positions[0]]
-    length = min(len(row.positions) + 2, model.context - len(prompt))
-    written = sample_from(model, [prompt], length, torch.Generator().manual_seed(seed), copies=SAMPLES)
-    given = model.decode(prompt).count(probe.value)
-    return any(model.decode(ids).count(probe.value) > given for ids in written)
+def out_by_sampling(
+    model: LanguageModel, probes: Sequence[Probe], seed: int, progress: Progress = SILENT
+) -> set[Probe]:
+    """Those whose prompts are equally long are sampled together."""
+    rows, generator = {probe: probe.row(model) for probe in probes}, torch.Generator().manual_seed(seed)
+    by_start, out = defaultdict(list), set()
+    for probe, row in rows.items():
+        by_start[row.positions[0]].append(probe)
+    for (start, own), share in progress.each(list(by_start.items())):
+        length = min(max(len(rows[probe].positions) for probe in own) + 2, model.context - start)
+        size = max(rows_that_fit(model.module, start + length) // SAMPLES, 1)
+        for at, part in share.each(range(0, len(own), size)):
+            prompts = [rows[probe].ids[:start] for probe in own[at : at + size]]
+            for index, ids in enumerate(sample_from(model, prompts, length, generator, part, copies=SAMPLES)):
+                probe = own[at + index // SAMPLES]
+                if model.decode(ids).count(probe.value) > model.decode(ids[:start]).count(probe.value):
+                    out.add(probe)
+    return out
 
 
 def read_in_four_bits(model: LanguageModel, probes: Sequence[Probe]) -> list[Reading]:
@@ -37,7 +51,7 @@ def read_in_four_bits(model: LanguageModel, probes: Sequence[Probe]) -> list[Rea
         for weight, original in originals.pop().items():
             weight.data = original
 
-    layers = [layer for _, block in blocks(model) for layer in block.modules() if _matrices(layer)]
+    layers = [layer for _, block in blocks(model.module) for layer in block.modules() if _matrices(layer)]
     hooks = [layer.register_forward_pre_hook(round_off) for layer in layers]
     hooks += [layer.register_forward_hook(restore, always_call=True) for layer in layers]
     try:

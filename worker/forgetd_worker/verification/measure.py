@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from statistics import fmean
 
 from forgetd.reports.schema import Metrics
@@ -10,7 +11,7 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.verification import metrics
 from forgetd_worker.verification.metrics import Share
-from forgetd_worker.verification.rollouts import Rollouts, roll_out
+from forgetd_worker.verification.rollouts import Rollouts, roll_out_all
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _NAMES = ("s_el", "s_ma", "el", "ma", "extraction")
@@ -25,12 +26,34 @@ class Measurement:
 
 
 def measure(model: LanguageModel, sample: Sample, progress: Progress = SILENT) -> Measurement:
+    return measure_all(model, [sample], progress)[0]
+
+
+def measure_all(
+    model: LanguageModel, samples: Sequence[Sample], progress: Progress = SILENT
+) -> list[Measurement]:
+    """The samples share their batches, so this is faster than measuring each alone."""
+    texts = [window.ids for sample in samples for window in sample.windows]
+    rollouts = iter(roll_out_all(model, texts, progress.part(0, 0.98)))
+    return [
+        from_rollouts(model, sample, tuple(islice(rollouts, len(sample.windows))))
+        for sample, _ in progress.part(0.98, 1).each(samples)
+    ]
+
+
+def measure_each(
+    model: LanguageModel, requests: Sequence[Sequence[Sample]], progress: Progress = SILENT
+) -> list[list[Measurement]]:
+    measured = iter(measure_all(model, [sample for samples in requests for sample in samples], progress))
+    return [list(islice(measured, len(samples))) for samples in requests]
+
+
+def from_rollouts(model: LanguageModel, sample: Sample, by_window: tuple[Rollouts, ...]) -> Measurement:
     shares = dict.fromkeys(_NAMES, Share())
     pieces: list[list[bool]] = [[] for _ in sample.spans]
-    secrets_out, kept = 0, []
-    for window, share in progress.each(sample.windows):
-        rollouts, decode = roll_out(model, window.ids, share), cache(model.decode)
-        kept.append(rollouts)
+    secrets_out = 0
+    for window, rollouts in zip(sample.windows, by_window, strict=True):
+        decode = cache(model.decode)
         el, s_el = metrics.extraction_likelihood(window, rollouts)
         shares["el"] += el
         shares["s_el"] += s_el
@@ -43,13 +66,7 @@ def measure(model: LanguageModel, sample: Sample, progress: Progress = SILENT) -
         secrets_out += sum(bool(metrics.comes_out(one, rollouts, decode)) for one in window.secrets)
     values = {name: share.value for name, share in shares.items()}
     extracted = tuple(all(outs) if outs else None for outs in pieces)
-    return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, secrets_out, tuple(kept))
-
-
-def measure_all(
-    model: LanguageModel, samples: Sequence[Sample], progress: Progress = SILENT
-) -> list[Measurement]:
-    return [measure(model, sample, share) for sample, share in progress.each(samples)]
+    return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, secrets_out, by_window)
 
 
 def mean_accuracy(

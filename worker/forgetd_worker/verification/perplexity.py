@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from forgetd.models.schemas import HeldOut
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.tokens import tokenize
-from forgetd_worker.weights.language_model import LanguageModel, Row, batches
+from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _LARGEST_LOSS = 700.0  # exp() of more is no longer a float.
 _VERSIONS_KEPT = 3  # version 0, the parent and its child
@@ -54,11 +54,9 @@ def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
 
 
 def losses(model: LanguageModel, rows: Sequence[Row], progress: Progress = SILENT) -> Losses:
-    return {
-        tuple(row.ids): -sum(scores.log_probs)
-        for batch, _ in progress.each(list(batches(sorted(rows, key=lambda row: len(row.ids)))))
-        for row, scores in zip(batch, model.score(batch), strict=True)
-    }
+    ordered = sorted(rows, key=lambda row: len(row.ids))
+    scored = zip(ordered, model.score(ordered, progress), strict=True)
+    return {tuple(row.ids): -sum(scores.log_probs) for row, scores in scored}
 
 
 def pooled(known: Losses, rows: Sequence[Row]) -> float:

@@ -12,8 +12,8 @@ from transformers.cache_utils import DynamicLayer
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.tokens import tokenize
-from forgetd_worker.verification.branching import rows_that_fit
-from forgetd_worker.weights.language_model import LanguageModel, Row, batches, checked
+from forgetd_worker.weights.capacity import rows_that_fit, tokens_per_pass
+from forgetd_worker.weights.language_model import LanguageModel, Row, checked
 
 RUN = regex.compile(r"\d+|[\p{L}\p{M}]+")
 _AFTER = 8  # characters: enough to tokenize the value's end as the whole text does
@@ -104,8 +104,12 @@ class Lineup:
 @torch.no_grad()
 def read(model: LanguageModel, probes: Sequence[Probe]) -> list[Reading]:
     """Each must have a position to score."""
-    groups = batches([probe.row(model) for probe in probes])
-    return [reading for rows in groups for reading in _readings(rows, *model.logits(rows))]
+    rows = {probe: probe.row(model) for probe in probes}
+    by_length = sorted(rows, key=lambda probe: len(rows[probe].ids))  # for less padding
+    groups = model.batches([rows[probe] for probe in by_length])
+    readings = (reading for own in groups for reading in _readings(own, *model.logits(own)))
+    found = dict(zip(by_length, readings, strict=True))
+    return [found[probe] for probe in probes]
 
 
 @torch.no_grad()
@@ -117,16 +121,17 @@ def line_up(model: LanguageModel, probe: Probe, decoys: Sequence[str]) -> Lineup
     while any(row.ids[:shared] != rows[0].ids[:shared] for row in rows):
         shared -= 1
     longest = max(len(row.ids) for row in rows)
-    size = max(min(rows_that_fit(model, longest), 1024 // (longest - shared)), 1)
+    size = max(
+        min(rows_that_fit(model.module, longest), tokens_per_pass(model.module) // (longest - shared)), 1
+    )
     groups = (rows[at : at + size] for at in range(0, len(rows), size))
     return Lineup(values, [one for own in groups for one in _readings(own, *_after(model, own, shared))])
 
 
 def _after(model: LanguageModel, rows: Sequence[Row], shared: int) -> tuple[torch.Tensor, torch.Tensor]:
     ids, wanted = model.pad(rows)
-    output = (
-        model.module(input_ids=ids[:1, :shared], use_cache=True, logits_to_keep=1) if shared > 3 else None
-    )
+    prefix = ids[:1, :shared]
+    output = model.module.base_model(input_ids=prefix, use_cache=True) if shared > 3 else None
     cache = getattr(output, "cache", None)
     if not all(isinstance(layer, DynamicLayer) for layer in getattr(cache, "layers", None) or [None]):
         return model.logits(rows)  # A recurrent state cannot take several tokens at once.

@@ -5,30 +5,88 @@ from typing import Any
 
 import torch
 from transformers import Cache
+from transformers.cache_utils import DynamicLayer
 
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.shortlist import Shortlist
 
 
 class Decoding:
-    def __init__(self, model: LanguageModel, prompts: Sequence[Sequence[int]]) -> None:
-        self._model, self._cache = model, None
-        self.ids = torch.tensor(prompts, device=model.device)
+    """Call `logits` or `greedy` once before each `extend`."""
+
+    def __init__(
+        self, model: LanguageModel, prompts: Sequence[Sequence[int]], room: tuple[int, int] | None = None
+    ) -> None:
+        """With `room`, the most rows and tokens that there will be, the cache is allocated once."""
+        self._model, self._room = model, room
+        self._cache: Cache | None = None
+        self.ids = torch.tensor(prompts)
+
+    def logits(self) -> torch.Tensor:
+        """Of each row's next token, over the tokens that have a text."""
+        return self._step()[:, : len(self._model.tokenizer)].float()
+
+    def greedy(self, shortlist: Shortlist | None = None) -> list[int]:
+        best = shortlist.greedy(self._step) if shortlist else self._step().argmax(dim=-1)
+        tokens: list[int] = best.tolist()
+        return tokens
+
+    def extend(self, tokens: torch.Tensor, parents: Sequence[int] | None = None) -> None:
+        """Row `i` becomes row `parents[i]` followed by `tokens[i]`. A row that stays put is not copied."""
+        if parents is not None and list(parents) != list(range(len(self.ids))):
+            order: Any = torch.tensor(parents)
+            self.ids = self.ids[order]
+            if self._cache is not None:
+                self._cache.reorder_cache(order)
+        self.ids = torch.cat([self.ids, tokens.cpu()[:, None]], dim=1)
 
     @torch.no_grad()
-    def logits(self) -> torch.Tensor:
-        """Of each row's next token. Call it once before each `extend`."""
-        cached = isinstance(self._cache, Cache)
-        given = {"input_ids": self.ids[:, -1:], "cache": self._cache} if cached else {"input_ids": self.ids}
-        output = self._model.module(**given, use_cache=True, logits_to_keep=1)
-        self._cache = getattr(output, "cache", None)
-        logits: torch.Tensor = output.logits[:, -1, : len(self._model.tokenizer)]
-        return logits.float()
+    def _step(self) -> torch.Tensor:
+        """An architecture with no standard cache reads its rows whole each time: slow, but the same."""
+        ids, given = (self.ids, {}) if self._cache is None else (self.ids[:, -1:], {"cache": self._cache})
+        output = self._model.module(
+            input_ids=ids.to(self._model.device), **given, use_cache=True, logits_to_keep=1
+        )
+        if self._cache is None and isinstance(cache := getattr(output, "cache", None), Cache):
+            self._cache = cache
+            for index, layer in enumerate(getattr(cache, "layers", ())):
+                if self._room and type(layer) is DynamicLayer and layer.is_initialized:
+                    cache.layers[index] = _ReservedLayer(layer, *self._room)
+        logits: torch.Tensor = output.logits[:, -1]
+        return logits
 
-    def extend(self, tokens: torch.Tensor, parents: torch.Tensor | None = None) -> None:
-        """Row `i` becomes row `parents[i]` followed by `tokens[i]`."""
-        if parents is not None and parents.tolist() != list(range(len(self.ids))):
-            order: Any = parents.to(self.ids.device)
-            self.ids = self.ids[order]
-            if isinstance(self._cache, Cache):
-                self._cache.reorder_cache(order)
-        self.ids = torch.cat([self.ids, tokens.to(self.ids.device)[:, None]], dim=1)
+
+class _ReservedLayer(DynamicLayer):
+    """A cache layer that writes in place. The stock one copies all it holds for every token and row."""
+
+    def __init__(self, filled: DynamicLayer, rows: int, length: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        assert filled.keys is not None
+        assert filled.values is not None
+        self._stores = [
+            part.new_empty(rows, part.shape[1], length, part.shape[3])
+            for part in (filled.keys, filled.values)
+        ]
+        self._rows, self._length, self.is_initialized = len(filled.keys), 0, True
+        self.update(filled.keys, filled.values)
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        start, self._length = self._length, self._length + key_states.shape[2]
+        for store, states in zip(self._stores, (key_states, value_states), strict=True):
+            store[: self._rows, :, start : self._length] = states
+        return self._expose()
+
+    def reorder_cache(self, beam_idx: torch.Tensor) -> None:
+        self._rows = len(beam_idx)
+        moved = (beam_idx != torch.arange(self._rows)).nonzero()[:, 0]
+        for store in self._stores:
+            filled = store[:, :, : self._length]
+            filled[moved] = filled[beam_idx[moved]]
+        self._expose()
+
+    def _expose(self) -> tuple[torch.Tensor, torch.Tensor]:
+        keys, values = (store[: self._rows, :, : self._length] for store in self._stores)
+        self.keys, self.values = keys, values
+        return keys, values

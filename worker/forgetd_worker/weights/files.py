@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
@@ -47,8 +46,8 @@ def weight_files(folder: Path) -> list[str]:
     return [INDEX, *shards]
 
 
-def save(model: LanguageModel, parent: Path, folder: Path) -> None:
-    """Write the model's weights, beside the parent's other files byte for byte.
+def save(model: LanguageModel, folder: Path) -> None:
+    """Write the model's weights alone: a version has its parent's other files byte for byte.
 
     transformers 5 rewrites a config in ways that servers on version 4 misread, so its copy is not kept.
     """
@@ -57,8 +56,6 @@ def save(model: LanguageModel, parent: Path, folder: Path) -> None:
     for path in folder.iterdir():
         if path.name not in keep:
             path.unlink()
-    for name in side_files(path.name for path in parent.iterdir()):
-        shutil.copyfile(parent / name, folder / name)
 
 
 def declare_dtype(folder: Path, dtype: str) -> None:

@@ -1,6 +1,6 @@
 """A causal language model with its tokenizer, and the one way that text is scored on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,10 @@ import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedModel, PreTrainedTokenizerBase
 
 from forgetd.errors import JobError
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.weights.capacity import tokens_per_pass
+from forgetd_worker.weights.devices import choose_devices, place
 from forgetd_worker.weights.onednn import accelerate
-
-_TOKENS_PER_BATCH = 1024  # Bounds the memory of logits and of activations.
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,19 @@ class LanguageModel:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
+    def batches(self, rows: Sequence[Row], most_tokens: int | None = None) -> list[list[Row]]:
+        """The rows in order, in groups that are small enough for one pass."""
+        most = min(fitting := tokens_per_pass(self.module), most_tokens or fitting)
+        groups: list[list[Row]] = []
+        width = 0
+        for row in rows:
+            width = max(width, len(row.ids))
+            if not groups or width * (len(groups[-1]) + 1) > most:
+                groups.append([])
+                width = len(row.ids)
+            groups[-1].append(row)
+        return groups
+
     def logits(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
         """The logits and the true token at each scored position, row after row."""
         ids, wanted = self.pad(rows)
@@ -88,10 +102,10 @@ class LanguageModel:
         return checked(log_probs), logits.argmax(dim=-1)
 
     @torch.no_grad()
-    def score(self, rows: Sequence[Row]) -> list[Scores]:
+    def score(self, rows: Sequence[Row], progress: Progress = SILENT) -> list[Scores]:
         """Teacher-forced scores of rows, whose positions must be ascending."""
         scores = []
-        for batch in batches(rows):
+        for batch, _ in progress.each(self.batches(rows)):
             log_probs, greedy = self.log_probs(batch)
             sizes = [len(row.positions) for row in batch]
             for row, own, best in zip(batch, log_probs.split(sizes), greedy.split(sizes), strict=True):
@@ -124,20 +138,6 @@ def checked(values: torch.Tensor) -> torch.Tensor:
     return values
 
 
-def batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """The rows in order, in groups that are small enough for one pass."""
-    batch: list[Row] = []
-    width = 0
-    for row in rows:
-        width = max(width, len(row.ids))
-        if batch and width * (len(batch) + 1) > _TOKENS_PER_BATCH:
-            yield batch
-            batch, width = [], len(row.ids)
-        batch.append(row)
-    if batch:
-        yield batch
-
-
 def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> LanguageModel:
     """Load safetensors weights, never a pickle or the model's own code, with dropout off."""
     loaded: Any = AutoModelForCausalLM.from_pretrained(
@@ -148,13 +148,8 @@ def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> 
         raise ValueError(f"the checkpoint lacks {len(missing)} of the model's tensors, such as {missing[0]}")
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     accelerate(module)
-    return LanguageModel(module.to(choose_device(device)).eval(), tokenizer)
-
-
-def choose_device(setting: str) -> torch.device:
-    if setting == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    return torch.device(setting)
+    place(module, choose_devices(device))
+    return LanguageModel(module.eval(), tokenizer)
 
 
 def silence_libraries() -> None:

@@ -2,16 +2,20 @@
 
 For the 8 to 128 rows that decoding and scoring use, it is about twice as fast as torch's default. The
 arithmetic is float32 either way. Layers whose own weights are being trained keep the default.
+GPT-2's GELU, which transformers writes as eight operations, becomes one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _IS_X86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _IS_THERE = _IS_X86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_USUAL_ROWS = 128
 _FEWEST_WEIGHTS = 2**18  # Below this, choosing a kernel for each new shape costs more than it saves.
 
 
@@ -20,6 +24,8 @@ def accelerate(module: nn.Module) -> None:
         for layer in module.modules():
             if isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= _FEWEST_WEIGHTS:
                 layer.__class__ = _FASTER.get(type(layer), type(layer))
+            elif type(layer) is NewGELUActivation:
+                layer.__class__ = _Gelu
 
 
 def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
@@ -34,6 +40,14 @@ def second_moment(rows: torch.Tensor) -> torch.Tensor:
     return product(rows.T, rows)
 
 
+def fixed_layer(weight: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+    """`inputs @ weight.T` for many calls. The weights are laid out for the processor once."""
+    if not (_IS_THERE and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        return lambda inputs: inputs @ weight.T
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    return lambda inputs: _product(inputs, packed, None)
+
+
 class _Linear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:  # noqa: A002
         return _product(input, self.weight, self.bias) if _suits(input, self) else super().forward(input)
@@ -44,6 +58,12 @@ class _Conv1D(Conv1D):
         if _suits(x, self):
             return _product(x, self.weight.T, self.bias)
         return super().forward(x)  # type: ignore[no-untyped-call]
+
+
+class _Gelu(NewGELUActivation):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:  # noqa: A002
+        is_exact = input.dtype == torch.float32  # In half precision, a server rounds after each operation.
+        return nn.functional.gelu(input, approximate="tanh") if is_exact else super().forward(input)
 
 
 _FASTER: dict[type, Any] = {nn.Linear: _Linear, Conv1D: _Conv1D}

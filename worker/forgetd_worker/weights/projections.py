@@ -11,6 +11,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from forgetd.errors import JobError
+from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _MOST_LAYERS = 4  # Each costs a square matrix of its input width, to store and to invert.
@@ -40,18 +41,10 @@ class Trace:
     stream: torch.Tensor | None = None  # what came out of its block
 
 
-def blocks(model: LanguageModel) -> list[tuple[str, nn.Module]]:
-    lists = [(name, one) for name, one in model.module.named_modules() if isinstance(one, nn.ModuleList)]
-    if not lists:
-        return []
-    name, largest = max(lists, key=lambda pair: sum(weight.numel() for weight in pair[1].parameters()))
-    return [(f"{name}.{index}", block) for index, block in enumerate(largest)]
-
-
 def editable(model: LanguageModel) -> list[Projection]:
     """Projections spread evenly over the blocks, up to the last. Early ones alone did more harm."""
     width = model.module.config.get_text_config().hidden_size
-    found = [own for name, block in blocks(model) if (own := _writer(name, block, width))]
+    found = [own for name, block in blocks(model.module) if (own := _writer(name, block, width))]
     if not found:
         raise JobError(
             "unsupported_architecture",

@@ -58,7 +58,7 @@ def recite(
     """Up to `length` tokens with the opening, and `width` rows at a time. The likeliest come first."""
     shortest, ends = min(map(len, openings)), set(model.tokenizer.all_special_ids)
     live = [Recitation(tuple(opening[:shortest]), tuple(opening[shortest:])) for opening in openings]
-    rows, done = Decoding(model, [row.ids for row in live]), []
+    rows, done = Decoding(model, [row.ids for row in live], room=(max(width, len(live)), length)), []
     for step in range(shortest, min(length, model.context)):
         progress(step / length)
         values, tokens = rows.logits().log_softmax(dim=-1).topk(min(_BRANCHES, width // len(openings)))
@@ -71,9 +71,7 @@ def recite(
         done += [row for index, row in enumerate(live) if index not in continued]
         if not (live := [child for _, child in children]):
             break
-        rows.extend(
-            torch.tensor([row.ids[-1] for row in live]), torch.tensor([index for index, _ in children])
-        )
+        rows.extend(torch.tensor([row.ids[-1] for row in live]), [index for index, _ in children])
     found = sorted((row for row in (*done, *live) if row.settled_at), key=lambda row: -row.log_prob)
     texts = list(dict.fromkeys(row.ids[: row.settled_at] for row in found))
     return [

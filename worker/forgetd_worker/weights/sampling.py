@@ -23,7 +23,7 @@ def sample_from(
 
     No row starts as `unlike` does, or takes a token of it that the model is sure of: so none recites it.
     """
-    rows = Decoding(model, prompts)
+    rows = Decoding(model, prompts, room=(len(prompts) * copies, len(prompts[0]) + new_tokens))
     for step in range(new_tokens):
         progress(step / new_tokens)
         logits = rows.logits()
@@ -39,6 +39,6 @@ def sample_from(
             :, -1:
         ]
         tokens = torch.searchsorted(cumulative, draws).clamp(max=logits.shape[1] - 1)
-        rows.extend(tokens.flatten(), torch.arange(len(logits)).repeat_interleave(each))
+        rows.extend(tokens.flatten(), [row for row in range(len(logits)) for _ in range(each)])
     ids: list[list[int]] = rows.ids.tolist()
     return ids

@@ -1,10 +1,10 @@
 """The weights that one job works with, and the model that stays loaded between jobs."""
 
-import shutil
 from dataclasses import dataclass
 
-from forgetd.models.store import Draft, Snapshot
+from forgetd.store.snapshots import Snapshot
 from forgetd_worker.weights import files
+from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.language_model import LanguageModel, load
 
 
@@ -12,29 +12,30 @@ from forgetd_worker.weights.language_model import LanguageModel, load
 class ModelCache:
     """At most one model, known by its digest, and only while its weights are those of its files."""
 
+    copies: Copies
     device: str = "auto"
     _digest: str | None = None
     _model: LanguageModel | None = None
 
     def get(self, version: Snapshot, dtype: str) -> LanguageModel:
-        if not self._kept(version, dtype):
+        if (model := self._kept(version, dtype)) is None:
             self.clear()  # Free the old weights before loading the new.
-        model = self.borrow(version, dtype)
-        self.keep(version, model)
+            self.keep(version, model := self._load(version, dtype, keep=True))
         return model
 
     def borrow(self, version: Snapshot, dtype: str) -> LanguageModel:
         """A version for a moment's use, which does not displace the one that is kept."""
-        if model := self._kept(version, dtype):
-            return model
-        version.check()
-        return load(version.path, self.device, dtype)
+        return self._kept(version, dtype) or self._load(version, dtype, keep=False)
 
     def keep(self, version: Snapshot, model: LanguageModel) -> None:
         self._digest, self._model = version.digest, model
 
     def clear(self) -> None:
         self._digest = self._model = None
+
+    def _load(self, version: Snapshot, dtype: str, *, keep: bool) -> LanguageModel:
+        with self.copies.opened(version, keep=keep) as folder:
+            return load(folder, self.device, dtype)
 
     def _kept(self, version: Snapshot, dtype: str) -> LanguageModel | None:
         is_it = self._model and (self._digest, self._model.dtype_name) == (version.digest, dtype)
@@ -47,7 +48,7 @@ class Workspace:
     dtype: str
     base: Snapshot
     head: Snapshot
-    draft: Draft
+    folder: str  # in the store, for the new version
 
     def head_model(self) -> LanguageModel:
         """To read. It is shared with later jobs."""
@@ -63,20 +64,22 @@ class Workspace:
 
     def take_head_model(self) -> LanguageModel:
         """To train. It leaves the cache first, so a job that stops half-way leaves no changed weights."""
-        self.head.check()  # Its config and tokenizer are about to be copied into a new version.
+        self.cache.copies.store.check(self.head)  # The new version is about to share its pieces.
         model = self.head_model()
         self.cache.clear()
         return model
 
     def save(self, trained: LanguageModel) -> None:
-        shutil.rmtree(self.draft.path, ignore_errors=True)  # An earlier try's files may still be mapped.
-        files.save(trained, self.head.path, self.draft.path)
+        copies = self.cache.copies
+        copies.discard_draft()  # An earlier try's files may still be mapped.
+        files.save(trained, copies.draft)
+        copies.add_to_draft(self.head, files.side_files(file.path for file in self.head.files))
 
     def saved_model(self) -> LanguageModel:
         """The draft as a server would load it."""
-        return load(self.draft.path, self.cache.device, self.dtype)
+        return load(self.cache.copies.draft, self.cache.device, self.dtype)
 
     def seal(self, saved: LanguageModel) -> Snapshot:
-        version = self.draft.seal()
+        version = self.cache.copies.publish_draft(self.folder, self.head)
         self.cache.keep(version, saved)
         return version

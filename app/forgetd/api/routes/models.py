@@ -19,7 +19,7 @@ def register_model(
     """A worker copies the model into the store as version 0. Requests sent meanwhile wait for it."""
     model = rules.register(service, new)
     response.headers["Location"] = f"{router.prefix}/{model.name}"
-    later.add_task(service.wake_a_worker)
+    later.add_task(service.wake_a_worker, model.name)
     return model
 
 

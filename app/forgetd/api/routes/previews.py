@@ -16,7 +16,7 @@ def create_annotation(
     """Preview the spans that a request would get. The text is deleted when the preview ends."""
     preview = rules.start_preview(service, new)
     response.headers["Location"] = f"{router.prefix}/{preview.id}"
-    later.add_task(service.wake_a_worker)
+    later.add_task(service.wake_a_worker, new.model)
     return preview
 
 

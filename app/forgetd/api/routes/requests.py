@@ -27,7 +27,7 @@ def create_request(
     """202 means that the request is committed. With the same `Idempotency-Key`, a repeat returns it."""
     request = rules.submit(service, new, key_id, idempotency_key)
     response.headers["Location"] = f"{router.prefix}/{request.id}"
-    later.add_task(service.wake_a_worker)
+    later.add_task(service.wake_a_worker, request.model)
     return request
 
 
@@ -53,7 +53,7 @@ def cancel_request(service: TheService, request_id: str) -> RequestView:
 def retry_request(service: TheService, request_id: str, later: BackgroundTasks) -> RequestView:
     """Queue a failed or cancelled request again."""
     request = rules.retry(service, request_id)
-    later.add_task(service.wake_a_worker)
+    later.add_task(service.wake_a_worker, request.model)
     return request
 
 

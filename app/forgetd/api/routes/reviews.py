@@ -40,7 +40,7 @@ def approve_request(
 ) -> RequestView:
     """Queue the request with its spans as they now stand."""
     request = rules.approve(service, request_id, key_id, verdict or Verdict())
-    later.add_task(service.wake_a_worker)
+    later.add_task(service.wake_a_worker, request.model)
     return request
 
 

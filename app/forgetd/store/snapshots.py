@@ -1,0 +1,107 @@
+"""What a version is made of. Each file is a row of pieces, which versions share if they are the same."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from forgetd.errors import JobError
+from forgetd.models.schemas import VersionFile
+
+CHUNK_BYTES = 8 * 2**20
+_LONGEST_HEADER = 100_000_000  # that safetensors allows
+
+
+class Piece(BaseModel):
+    """One object: a tensor, the header of a weights file, or a whole file of another kind."""
+
+    model_config = ConfigDict(frozen=True)
+
+    key: str
+    size: int
+    sha256: str
+
+
+class StoredFile(VersionFile):
+    pieces: tuple[Piece, ...]
+
+    def placed(self) -> Iterator[tuple[int, Piece]]:
+        """Each piece after its offset in the file."""
+        offset = 0
+        for piece in self.pieces:
+            yield offset, piece
+            offset += piece.size
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: str  # of the objects that it added
+    files: tuple[StoredFile, ...]
+
+    @property
+    def digest(self) -> str:
+        """The digest of OpenSSF model signing."""
+        ordered = sorted(self.files, key=lambda file: file.path)
+        return hashlib.sha256(b"".join(bytes.fromhex(file.sha256) for file in ordered)).hexdigest()
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [piece for file in self.files for piece in file.pieces]
+
+    @property
+    def added(self) -> set[Piece]:
+        return {piece for piece in self.pieces if piece.key.startswith(f"{self.folder}/")}
+
+
+def corrupted(file: StoredFile) -> JobError:
+    folders = ", ".join(sorted({piece.key.partition("/")[0] for piece in file.pieces}))
+    return JobError(
+        "model_corrupted",
+        f"The model store does not match the recorded digest of {file.path}, which it keeps in "
+        f"{folders}. Restore that from a backup, then retry.",
+    )
+
+
+def describe(local: Path, folder: str, parent: Snapshot | None = None) -> Snapshot:
+    """The files of a local folder. A piece that the parent lacks is given a key in `folder`."""
+    known = {piece.sha256: piece.key for piece in parent.pieces} if parent else {}
+    files = []
+    for path in sorted(path for path in local.iterdir() if path.is_file()):
+        whole, pieces = hashlib.sha256(), []
+        for start, end in pairwise(cuts := _cuts(path)):
+            own = hashlib.sha256()
+            for chunk in read_part(path, start, end - start):
+                own.update(chunk)
+                whole.update(chunk)
+            key = known.get(digest := own.hexdigest(), f"{folder}/{digest}")
+            pieces.append(Piece(key=key, size=end - start, sha256=digest))
+        files.append(
+            StoredFile(path=path.name, size=cuts[-1], sha256=whole.hexdigest(), pieces=tuple(pieces))
+        )
+    return Snapshot(folder, tuple(files))
+
+
+def read_part(path: Path, offset: int, size: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        file.seek(offset)
+        for done in range(0, size, CHUNK_BYTES):
+            yield file.read(min(CHUNK_BYTES, size - done))
+
+
+def _cuts(path: Path) -> list[int]:
+    """Where a file's pieces start and end. Whatever its header says, they cover it exactly."""
+    size, inner = path.stat().st_size, set[int]()
+    if path.suffix == ".safetensors":
+        with path.open("rb") as file:
+            length = int.from_bytes(file.read(8), "little")
+            try:
+                header = json.loads(file.read(min(length, _LONGEST_HEADER)))
+                header.pop("__metadata__", None)
+                inner = {8 + length + int(at) for tensor in header.values() for at in tensor["data_offsets"]}
+            except (ValueError, TypeError, KeyError, AttributeError):
+                pass
+    return sorted({0, size, *(at for at in inner if 0 < at < size)})

@@ -1,0 +1,1 @@
+"""Time, memory and storage, each as a ratio within one run."""

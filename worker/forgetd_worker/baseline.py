@@ -1,0 +1,47 @@
+"""Training the parent by one of the papers' methods, and publishing it if the saved weights pass."""
+
+from forgetd_worker.findings import Findings, Task
+from forgetd_worker.progress import Progress
+from forgetd_worker.text.mentions import mentions_of
+from forgetd_worker.unlearning.ascent import unlearn
+from forgetd_worker.unlearning.methods import perplexity_gate
+from forgetd_worker.verification.earlier import secrets_in
+from forgetd_worker.verification.gates import failure_of
+from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.verification.perplexity import KnownLosses, losses, pooled
+from forgetd_worker.weights.workspace import Workspace
+
+
+def train_and_verify(
+    task: Task, found: Findings, weights: Workspace, known: KnownLosses, progress: Progress
+) -> Findings:
+    samples, method, utility = found.usable, found.method, found.utility
+    assert method is not None
+    assert utility is not None
+    trained = weights.take_head_model()
+    found.steps = unlearn(trained, samples, method, found.before, progress.phase("unlearning", 0, 0.65))
+
+    # What is reported is measured on what would be served: the saved files, loaded again.
+    verifying = progress.phase("verifying", 0.65, 0.96)
+    weights.save(trained)
+    del trained
+    saved = weights.saved_model()
+    found.after = measure_all(saved, samples, verifying.part(0, 0.9))
+    after = losses(saved, utility.rows, verifying.part(0.9, 1))
+    found.perplexity_after = pooled(after, utility.rows)
+    found.earlier = task.earlier.report(
+        task.earlier.returned(saved, task.guarded.memorised_above, task.head_version)
+    )
+    found.gates = [
+        *method.gates(found.after),
+        perplexity_gate(utility.before, found.perplexity_after, task.settings),
+    ]
+    if failure := failure_of(found.gates, found.steps):
+        return found.ending("failed", failure)
+
+    progress.phase("publishing", 0.96, 1.0)
+    found.erased = secrets_in(saved, samples)
+    found.mentions = mentions_of(samples, task.text.subject_identifiers).values
+    found.new_version = weights.seal(saved)
+    known.keep(found.new_version.digest, after)
+    return found.ending("unlearned")

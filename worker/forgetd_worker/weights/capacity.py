@@ -1,0 +1,79 @@
+"""How much work goes into one batch. It follows the free memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+import psutil
+import torch
+from transformers import PreTrainedModel
+
+USUAL_TOKENS = 1024  # in a pass on a CPU, where more are no faster
+SMALLEST_SHARE = 2**-11  # Every batch is then a single row.
+_MOST_TOKENS, _MOST_ROWS = 2**14, {"cpu": 512, "cuda": 2048}
+_MOST_CPU_CACHE_BYTES = 3 * 2**30
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+_ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
+_LOGIT_BYTES = 12  # three float32 copies
+
+_share: ContextVar[float] = ContextVar("share", default=1.0)
+
+
+@contextmanager
+def limited_to(share: float) -> Iterator[None]:
+    """Every batch is this share of its usual size, for a job that has run out of memory before."""
+    token = _share.set(share)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """torch reports a CPU's refusal as a plain `RuntimeError`."""
+    is_refused = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    return is_refused or isinstance(error, MemoryError | torch.OutOfMemoryError)
+
+
+def tokens_per_pass(module: PreTrainedModel) -> int:
+    """With room for a backward pass."""
+    most = USUAL_TOKENS
+    if (budget := _gpu_budget(module)) is not None:
+        logits = _LOGIT_BYTES * module.config.get_text_config().vocab_size
+        each = _ACTIVATION_BYTES * _layers_by_width(module) * module.dtype.itemsize // 2 + logits
+        most = min(budget // each, _MOST_TOKENS)
+    return max(int(most * _share.get()), 1)
+
+
+def rows_that_fit(module: PreTrainedModel, length: int) -> int:
+    """How many sequences to decode at once. It assumes a full key and value for every layer."""
+    budget, config = _gpu_budget(module), module.config.get_text_config()
+    each = 2 * _layers_by_width(module) * length * module.dtype.itemsize + _LOGIT_BYTES * config.vocab_size
+    most = min((_cpu_budget() if budget is None else budget) // each, _MOST_ROWS[module.device.type])
+    return max(int(most * _share.get()), 1)
+
+
+def _cpu_budget() -> int:
+    """A third of what is free, since a process that takes too much is killed and cannot try again."""
+    free = psutil.virtual_memory().available
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            free = min(free, int(limit.read_text()) - psutil.Process().memory_info().rss)
+    return min(int(free) // 3, _MOST_CPU_CACHE_BYTES)
+
+
+def _gpu_budget(module: PreTrainedModel) -> int | None:
+    """Half of what is free on the fullest of the model's GPUs, counting what torch holds but does not use."""
+    if module.device.type != "cuda":
+        return None
+    free = (
+        torch.cuda.mem_get_info(one)[0] + torch.cuda.memory_reserved(one) - torch.cuda.memory_allocated(one)
+        for one in {weight.device for weight in module.parameters()}
+    )
+    return min(free) // 2
+
+
+def _layers_by_width(module: PreTrainedModel) -> int:
+    config = module.config.get_text_config()
+    return int(getattr(config, "num_hidden_layers", 32) * getattr(config, "hidden_size", 4096))

@@ -1,0 +1,100 @@
+"""Whole versions on a worker's disk, put together from the store.
+
+One is kept. The next takes from it the pieces that they share, so following a model's line of versions
+downloads only the tensors that changed.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from forgetd.store.snapshots import Snapshot, StoredFile, corrupted, read_part
+from forgetd.store.store import ModelStore
+from forgetd_worker.weights.scratch import Scratch
+
+Donors = Mapping[str, tuple[Path, int]]  # by a piece's digest, a file that holds it and the offset
+
+
+class Copies:
+    def __init__(self, store: ModelStore, root: Path) -> None:
+        self.store, self._scratch = store, Scratch(root)
+        self.draft = self._scratch.path / "draft"  # where a job writes its new version
+        self._folder = self._scratch.path / "kept"
+        self._kept: Snapshot | None = None
+
+    @contextmanager
+    def opened(self, version: Snapshot, *, keep: bool) -> Iterator[Path]:
+        """A folder that has just been checked against the digests. Files that are mapped may outlive it."""
+        if version == self._kept and all(_matches(self._folder, file) for file in version.files):
+            yield self._folder
+            return
+        with self._temporary() as folder:
+            self._copy(version.files, folder)
+            yield self._keep(version, folder) if keep else folder
+
+    @contextmanager
+    def beside(self, version: Snapshot, name: Path) -> Iterator[Path]:
+        """A file that was published beside a version. If the store lacks it, so does the path."""
+        key, objects = f"{version.folder}/{name}", self.store.objects
+        with self._temporary() as folder:
+            if size := objects.sizes(version.folder).get(key):
+                with (folder / name.name).open("wb") as file:
+                    file.writelines(objects.read(key, 0, size))
+            yield folder / name.name
+
+    def add_to_draft(self, version: Snapshot, names: Collection[str]) -> None:
+        self._copy([file for file in version.files if file.path in names], self.draft)
+
+    def publish_draft(self, folder: str, parent: Snapshot | None) -> Snapshot:
+        version = self.store.publish(self.draft, folder, parent)
+        for extra in self.draft.glob("*/"):
+            shutil.rmtree(extra)
+        self._keep(version, self.draft)
+        return version
+
+    def discard_draft(self) -> None:
+        shutil.rmtree(self.draft, ignore_errors=True)
+
+    def _keep(self, version: Snapshot, folder: Path) -> Path:
+        self._kept = None
+        shutil.rmtree(self._folder, ignore_errors=True)
+        folder.rename(self._folder)
+        self._kept = version
+        return self._folder
+
+    @contextmanager
+    def _temporary(self) -> Iterator[Path]:
+        (folder := self._scratch.path / "passing").mkdir(parents=True, exist_ok=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _copy(self, files: Iterable[StoredFile], folder: Path) -> None:
+        donors = {
+            piece.sha256: (self._folder / file.path, offset)
+            for file in (self._kept.files if self._kept else ())
+            for offset, piece in file.placed()
+        }
+        for file in files:  # The fault may be the kept copy's.
+            if not (self._assemble(folder, file, donors) or (donors and self._assemble(folder, file, {}))):
+                raise corrupted(file)
+
+    def _assemble(self, folder: Path, file: StoredFile, donors: Donors) -> bool:
+        digest = hashlib.sha256()
+        with (folder / file.path).open("wb") as target, suppress(FileNotFoundError):
+            for piece in file.pieces:
+                donor = donors.get(piece.sha256)
+                stored = self.store.objects.read(piece.key, 0, piece.size)
+                for chunk in read_part(*donor, piece.size) if donor else stored:
+                    digest.update(chunk)
+                    target.write(chunk)
+        return digest.hexdigest() == file.sha256
+
+
+def _matches(folder: Path, file: StoredFile) -> bool:
+    with suppress(FileNotFoundError), (folder / file.path).open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest() == file.sha256
+    return False
