@@ -27,4 +27,6 @@ def reconfigure(runner, **changes):
 
 
 def folders(service):
-    return service.store.objects.folders()
+    """SeaweedFS goes on listing a prefix for a while after its last object has gone."""
+    objects = service.store.objects
+    return [folder for folder in objects.folders() if objects.is_local or objects.sizes(folder)]
