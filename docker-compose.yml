@@ -16,7 +16,7 @@ x-worker: &worker
   init: true
   restart: unless-stopped
   stop_grace_period: 1m
-  env_file: [{path: worker.env, required: false}]
+  env_file: [{path: store.env, required: false}, {path: worker.env, required: false}]
   environment: *environment
   depends_on: *after-migration
   volumes:
@@ -68,6 +68,7 @@ services:
     command: [forgetd, serve, --host, 0.0.0.0, --port, "8000"]
     init: true
     restart: unless-stopped
+    env_file: [{path: store.env, required: false}]
     environment:
       <<: *environment
       FORGETD_ADMIN_KEY: ${FORGETD_ADMIN_KEY:?see docs/deploy.md}
@@ -88,10 +89,11 @@ services:
   worker-gpu:
     <<: *worker
     profiles: [gpu]
+    command: [forgetd, worker, --per-gpu]
     deploy:
       resources:
         reservations:
-          devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+          devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
 
 volumes:
   postgres:

@@ -84,7 +84,8 @@ def _rollouts(model: LanguageModel, ids: list[int]) -> tuple[float, str]:
     roll_out(model, ids[:8])
     seconds, ours = timed(partial(roll_out, model, ids))
     plain = by_generate.one_for_each_prefix(model.module, [ours], _PREFIXES)
-    return seconds, f"{plain['seconds'] / seconds:.0f}x one `generate` a prefix"
+    differing = f"{plain['differing']} of {plain['compared']} differ, as near ties do in bfloat16"
+    return seconds, f"{plain['seconds'] / seconds:.0f}x one `generate` a prefix; {differing}"
 
 
 def _seul_step(model: LanguageModel, ids: list[int]) -> tuple[float, str]:

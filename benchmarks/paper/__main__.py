@@ -15,7 +15,7 @@ from benchmarks.paper.runs import METHODS, Setup, check_kul
 from benchmarks.results import once
 from forgetd_worker.weights.language_model import silence_libraries
 
-_MODEL, _SMALL_SET, _SMALL_TOKENS = "EleutherAI/gpt-neo-125m", "4_0", 100
+_MODEL, _SMALL_SET, _SMALL_TOKENS = "EleutherAI/gpt-neo-125m", "4_0", 64
 
 
 def main() -> None:

@@ -65,6 +65,20 @@ def test_batches_are_halved_until_they_fit(http, forget, bot, memory_for, method
 
 
 @sqlite_only
+def test_state_that_no_batch_size_makes_fit_is_tried_once(runner, forget, bot, monkeypatch):
+    calls = []
+
+    def refuse(_optimizer):
+        calls.append(1)
+        raise RuntimeError("CUDA error: out of memory")
+
+    monkeypatch.setattr(torch.optim.Adam, "step", refuse)
+    reconfigure(runner, max_attempts=1)
+    assert "too little memory for Adam's state" in forget(tiny.sample())[0]["error"]["detail"]
+    assert len(calls) == 1
+
+
+@sqlite_only
 def test_a_model_that_never_fits_fails_with_the_cause(runner, forget, bot, memory_for):
     memory_for(0)
     reconfigure(runner, max_attempts=1)

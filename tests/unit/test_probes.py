@@ -8,6 +8,7 @@ from forgetd_worker.verification.probes import Probe, line_up, read
 from forgetd_worker.weights.language_model import LanguageModel, load
 from forgetd_worker.weights.onednn import accelerate, product
 from forgetd_worker.weights.reciting import recite
+from forgetd_worker.weights.sampling import sample_from
 from tests.support import crowd, tiny
 
 BEFORE = "Tom sold a boat near the harbour. Please ring Mira Vale on "
@@ -60,3 +61,12 @@ def test_accelerated_layers_give_the_same_outputs_and_gradients(is_frozen):
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
     left, right = torch.randn(300, 400).T, torch.randn(300, 500)
     torch.testing.assert_close(product(left, right), left @ right, atol=1e-3, rtol=1e-4)
+
+
+def test_a_prompts_samples_do_not_depend_on_its_batch(model):
+    def sampled(*prompts):
+        return sample_from(model, prompts, 6, torch.Generator().manual_seed(3), copies=8)
+
+    together = sampled([5, 6], [70, 80])
+    assert together == sampled([5, 6]) + sampled([70, 80])
+    assert len(set(map(tuple, together))) > 2

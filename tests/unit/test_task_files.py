@@ -30,6 +30,18 @@ def lines(*rows):
     "content",
     [
         TABLE.encode(),
+        "\tquestion_stem\tanswerA\tanswerB\tlabel\n"
+        "0\tWhich café?\tNorth\tSouth\tB\n1\tOne, and one?\t2\t1\tA".encode(),
+        lines(
+            {
+                "question": {
+                    "stem": "Which café?",
+                    "choices": [{"label": "A", "text": "North"}, {"label": "B", "text": "South"}],
+                },
+                "answerKey": "B",
+            },
+            {"choices": {"text": ["2", "1"], "label": ["1", "2"]}, "answerKey": "1"},
+        ),
         TABLE.replace("\n", "\r\n,,,\r\n").encode("utf-8-sig"),
         TABLE.encode("utf-16"),
         TABLE.encode("cp1252"),
@@ -51,6 +63,35 @@ def test_the_same_task_reads_alike_in_every_form(content):
     assert read_items(content) == ASKED
 
 
+@pytest.mark.parametrize(
+    ("row", "prompt", "choices"),
+    [
+        (
+            {"sentence": "Tom paid as _ had won.", "option1": "Ann", "option2": "he", "answer": "2"},
+            "Tom paid as",
+            ("Ann had won.", "he had won."),
+        ),
+        (
+            {"premise": "It fell.", "question": "cause", "choice1": "x", "choice2": "y", "label": 1},
+            "It fell because",
+            ("x", "y"),
+        ),
+        (
+            {"article": "Text.", "question": "Why?", "options": ["x", "y"], "answer": "B"},
+            "Text.\nQuestion: Why?\nAnswer:",
+            ("x", "y"),
+        ),
+        (
+            {"question": "Why?", "distractor1": "x", "correct_answer": "y"},
+            "Question: Why?\nAnswer:",
+            ("x", "y"),
+        ),
+    ],
+)
+def test_the_layouts_of_common_benchmarks(row, prompt, choices):
+    assert read_items(json.dumps(row).encode()) == [Item(prompt=prompt, choices=choices, answer=1)]
+
+
 def test_without_choices_the_labels_are_the_classes_or_the_last_word_is_the_answer():
     first, _ = read_items(
         b"abstract,question,final_decision\nCats purr.,Do they?,yes\nDogs bark.,Do cats?,no"
@@ -65,6 +106,11 @@ def test_without_choices_the_labels_are_the_classes_or_the_last_word_is_the_answ
     ("content", "cause"),
     [
         (b"", "no rows"),
+        (b"question,opa,opb,cop\nsecret,x,y,1", "no `answer`"),
+        (b"question,first,second,label\nsecret,x,y,1\nsecret,x,y,0", "no `choices` were found"),
+        (b"question,choices,answer\nsecret,['|x|' 'y'],0", "Row 1 needs two or more"),
+        (b'{"prompt": ["secret"], "choices": ["x", "y"], "answer": 0}', "where text is expected"),
+        (b"text\n" + b"a secret\n" * 100_001, "more than 100,000"),
         (b"PK\x03\x04\x00", "not text"),
         (b'{"prompt": "secret"}\n{"prompt": ', "line 2"),
         (b"[" * 100_000, "nested"),
@@ -78,6 +124,7 @@ def test_without_choices_the_labels_are_the_classes_or_the_last_word_is_the_answ
         (b'{"prompt": "secret", "choices": ["x"], "answer": 0}', "two or more"),
         (b'{"prompt": "secret\\ud800", "choices": ["x", "y"], "answer": 0}', "surrogate"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_refused_with_its_cause_and_without_its_text(content, cause):
     with pytest.raises(InvalidInputError, match=cause) as caught:

@@ -5,11 +5,14 @@ import csv
 import io
 import json
 import re
+from collections.abc import Iterator
+from itertools import count, islice
 from typing import Any
 
 from forgetd.errors import InvalidInputError
 
 Fields = dict[str, Any]
+_MOST_ROWS = 100_000
 
 
 def invalid(detail: str) -> InvalidInputError:
@@ -18,19 +21,22 @@ def invalid(detail: str) -> InvalidInputError:
 
 def read_rows(content: bytes) -> list[Fields]:
     """Names lose their case, spaces and punctuation. Empty rows are left out, and empty cells are None."""
-    text = _decode(content).strip()
-    rows = []
-    for number, row in enumerate(_json(text) if text.startswith(("[", "{")) else _table(text), start=1):
-        if not isinstance(row, dict):
-            raise invalid(f"Row {number} is not a JSON object")
-        rows.append({re.sub(r"[\W_]", "", name.lower()): _filled(one) for name, one in row.items()})
+    text = _decode(content)
+    is_json = text.lstrip().startswith(("[", "{"))
+    rows = list(islice(_json(text.strip()) if is_json else _table(text.lstrip("\r\n")), _MOST_ROWS + 1))
+    if len(rows) > _MOST_ROWS:
+        raise invalid(f"The file has more than {_MOST_ROWS:,} rows")
     if not (rows := [row for row in rows if any(one is not None for one in row.values())]):
-        raise invalid("The file has no rows")
+        raise invalid("The file has no rows under a header")
     return rows
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def _filled(value: object) -> object:
-    return value if str(value).strip() else None
+    return None if isinstance(value, str) and not value.strip() else value
 
 
 def _decode(content: bytes) -> str:
@@ -46,8 +52,8 @@ def _decode(content: bytes) -> str:
     raise invalid("The file is not text. Save it as JSON, JSON Lines, CSV or TSV")
 
 
-def _json(text: str) -> list[Any]:
-    decoder, blank, at, values = json.JSONDecoder(), re.compile(r"\s*"), 0, []
+def _json(text: str) -> Iterator[Fields]:
+    decoder, blank, at, numbers = json.JSONDecoder(), re.compile(r"\s*"), 0, count(1)
     while at < len(text):
         try:
             value, at = decoder.raw_decode(text, at)
@@ -58,19 +64,21 @@ def _json(text: str) -> list[Any]:
         except (RecursionError, ValueError):
             raise invalid("The file's JSON is nested too deeply, or holds too long a number") from None
         value = value.get("items", value) if isinstance(value, dict) else value
-        values += value if isinstance(value, list) else [value]
+        for row, number in zip(value if isinstance(value, list) else [value], numbers, strict=False):
+            if not isinstance(row, dict):
+                raise invalid(f"Row {number} is not a JSON object")
+            yield {_plain(name): _filled(one) for name, one in row.items()}
         at = spaces.end() if (spaces := blank.match(text, at)) else at
-    return values
 
 
-def _table(text: str) -> list[Fields]:
+def _table(text: str) -> Iterator[Fields]:
     delimiter = max(",\t;", key=text.partition("\n")[0].count)
-    rows: list[Fields] = []
+    rows, number = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True), 0
     try:
-        for row in csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True):
-            if any(row.pop(None, ())):
-                raise invalid(f"Row {len(rows) + 1} has more cells than the header")
-            rows.append(row)
+        names = [_plain(name) for name in next(rows, ())]
+        for number, cells in enumerate(rows, start=1):
+            if any(cells[len(names) :]):
+                raise invalid(f"Row {number} has more cells than the header")
+            yield dict(zip(names, map(_filled, cells), strict=False))
     except csv.Error:
-        raise invalid(f"Row {len(rows) + 1} has a misplaced quote, or a cell that is too long") from None
-    return rows
+        raise invalid(f"Row {number + 1} has a misplaced quote, or a cell that is too long") from None

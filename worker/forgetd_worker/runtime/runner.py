@@ -2,6 +2,7 @@
 
 import gc
 import os
+import time
 
 import structlog
 import torch
@@ -14,6 +15,7 @@ from forgetd.jobs.schemas import JobKind
 from forgetd.jobs.sweep import remove_orphans
 from forgetd.jobs.transitions import Claim
 from forgetd.service import Service
+from forgetd.store.store import folder_of
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.forget_job import run_forget_job
@@ -27,6 +29,7 @@ from forgetd_worker.weights.language_model import silence_libraries
 from forgetd_worker.weights.workspace import ModelCache
 
 log = structlog.get_logger(__name__)
+_WARY_SECONDS = 3600  # The memory that was missing may have been another process's.
 _JOBS = {JobKind.PREPARE: run_prepare_job, JobKind.FORGET: run_forget_job, JobKind.ANNOTATE: run_preview_job}
 
 
@@ -36,7 +39,9 @@ class Runner:
         device = service.settings.device
         copies = Copies(service.store, service.settings.scratch_dir or service.settings.data_dir / "scratch")
         self.loaded = Loaded(ModelCache(copies, device), Annotator(service.settings.annotation, device))
-        self._shares: dict[str | None, float] = {}  # of the usual batch, that fits beside each model
+        self._shares: dict[
+            str | None, tuple[float, float]
+        ] = {}  # by model: of the usual batch, and until when
         silence_libraries()
 
     def run_next(self, worker_id: str) -> bool:
@@ -85,19 +90,20 @@ class Runner:
 
     def _within_memory(self, held: Claim, progress: Progress) -> str:
         """Run the job again with every batch halved, for as long as it runs out of memory."""
-        share = self._shares.get(held.model_id, 1.0)
+        share, until = self._shares.get(held.model_id, (1.0, 0.0))
+        share = share if time.monotonic() < until else 1.0
         while True:
             try:
                 with capacity.limited_to(share):
-                    outcome = _JOBS[held.kind](self.service, held, self.loaded, progress)
-                self._shares[held.model_id] = share
-                return outcome
+                    return _JOBS[held.kind](self.service, held, self.loaded, progress)
             except Exception as error:
                 if not capacity.is_out_of_memory(error) or share <= capacity.SMALLEST_SHARE:
                     raise
             finally:
                 self.loaded.cache.copies.discard_draft()
             log.warning("out of memory, so the batches are halved", share=(share := share / 2))
+            self._shares[held.model_id] = share, time.monotonic() + _WARY_SECONDS
+            self.service.store.objects.delete_folder(folder_of(held.job_id, held.attempt))
             self.loaded.clear()
             gc.collect()  # The traceback held the tensors of the pass that failed.
             torch.cuda.empty_cache()

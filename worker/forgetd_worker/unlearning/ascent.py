@@ -13,7 +13,7 @@ from forgetd_worker.unlearning.methods import Method
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.unlearning.stopping import StoppingRule
 from forgetd_worker.verification.measure import Measurement
-from forgetd_worker.weights.capacity import USUAL_TOKENS, tokens_per_pass
+from forgetd_worker.weights.capacity import USUAL_TOKENS, tokens_per_pass, whatever_the_batch
 from forgetd_worker.weights.checkpointing import checkpointing
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
@@ -48,7 +48,8 @@ class Ascent:
     def __init__(self, model: LanguageModel, learning_rate: float, *, allow_bfloat16: bool = False) -> None:
         self._served = self._trained = model
         if model.module.dtype != torch.float32:
-            self._trained = LanguageModel(copy.deepcopy(model.module).float(), model.tokenizer)
+            with whatever_the_batch("a float32 copy of the weights"):
+                self._trained = LanguageModel(copy.deepcopy(model.module).float(), model.tokenizer)
         weights = self._trained.module.eval().parameters()
         self._optimizer = torch.optim.Adam(weights, lr=learning_rate, betas=(0.9, 0.98), fused=True)
         self.in_bfloat16 = None if allow_bfloat16 else False  # The first step's rows decide it.
@@ -63,7 +64,8 @@ class Ascent:
                 with torch.autocast(model.device.type, torch.bfloat16, enabled=self.in_bfloat16):
                     log_probs, _greedy = model.log_probs(batch)
                 ascent_loss(log_probs).backward()
-        self._optimizer.step()
+        with whatever_the_batch("Adam's state"):
+            self._optimizer.step()
         self._optimizer.zero_grad()
         if model is not self._served:
             self._served.module.load_state_dict(model.module.state_dict())

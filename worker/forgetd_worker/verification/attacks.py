@@ -22,7 +22,7 @@ def out_by_sampling(
     model: LanguageModel, probes: Sequence[Probe], seed: int, progress: Progress = SILENT
 ) -> set[Probe]:
     """Those whose prompts are equally long are sampled together."""
-    rows, generator = {probe: probe.row(model) for probe in probes}, torch.Generator().manual_seed(seed)
+    rows = {probe: probe.row(model) for probe in probes}
     by_start, out = defaultdict(list), set()
     for probe, row in rows.items():
         by_start[row.positions[0]].append(probe)
@@ -31,9 +31,11 @@ def out_by_sampling(
         size = max(rows_that_fit(model.module, start + length) // SAMPLES, 1)
         for at, part in share.each(range(0, len(own), size)):
             prompts = [rows[probe].ids[:start] for probe in own[at : at + size]]
+            generator = torch.Generator().manual_seed(seed)
             for index, ids in enumerate(sample_from(model, prompts, length, generator, part, copies=SAMPLES)):
                 probe = own[at + index // SAMPLES]
-                if model.decode(ids).count(probe.value) > model.decode(ids[:start]).count(probe.value):
+                written = model.decode(ids[: len(rows[probe].ids) + 2])
+                if written.count(probe.value) > model.decode(ids[:start]).count(probe.value):
                     out.add(probe)
     return out
 

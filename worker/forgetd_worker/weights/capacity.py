@@ -9,12 +9,15 @@ import psutil
 import torch
 from transformers import PreTrainedModel
 
+from forgetd.errors import UnavailableError
+
 USUAL_TOKENS = 1024  # in a pass on a CPU, where more are no faster
 SMALLEST_SHARE = 2**-11  # Every batch is then a single row.
 _MOST_TOKENS, _MOST_ROWS = 2**14, {"cpu": 512, "cuda": 2048}
 _MOST_CPU_CACHE_BYTES = 3 * 2**30
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
+_REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _LOGIT_BYTES = 12  # three float32 copies
 
 _share: ContextVar[float] = ContextVar("share", default=1.0)
@@ -31,9 +34,20 @@ def limited_to(share: float) -> Iterator[None]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """torch reports a CPU's refusal as a plain `RuntimeError`."""
-    is_refused = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    """torch reports a refusal by the CPU, the CUDA driver or cuBLAS as a plain `RuntimeError`."""
+    is_refused = isinstance(error, RuntimeError) and any(sign in str(error) for sign in _REFUSALS)
     return is_refused or isinstance(error, MemoryError | torch.OutOfMemoryError)
+
+
+@contextmanager
+def whatever_the_batch(what: str) -> Iterator[None]:
+    """For memory that smaller batches would not save."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise UnavailableError("out_of_memory", f"The worker has too little memory for {what}.") from None
+        raise
 
 
 def tokens_per_pass(module: PreTrainedModel) -> int:

@@ -1,5 +1,6 @@
 """Putting a model on one device, or spreading its blocks over several with Accelerate's device map."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -35,6 +36,7 @@ def place(module: nn.Module, devices: Sequence[torch.device]) -> None:
     if len(devices) == 1 or not blocks(module):
         module.to(devices[0])
     else:
+        gc.collect()  # Accelerate's hooks form cycles, so a model that was dropped still fills the devices.
         skipped = getattr(module, "_skip_keys_device_placement", None)
         dispatch_model(module, device_map(module, devices), devices[0], skip_keys=skipped)
 

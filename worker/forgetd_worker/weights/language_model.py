@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedM
 
 from forgetd.errors import JobError
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.weights.capacity import tokens_per_pass
+from forgetd_worker.weights.capacity import is_out_of_memory, tokens_per_pass, whatever_the_batch
 from forgetd_worker.weights.devices import choose_devices, place
 from forgetd_worker.weights.onednn import accelerate
 
@@ -123,7 +123,9 @@ class LanguageModel:
         try:
             with torch.no_grad():
                 logits = self.module(input_ids=wanted.long(), logits_to_keep=wanted, use_cache=False).logits
-        except (TypeError, IndexError, RuntimeError, ValueError):
+        except (TypeError, IndexError, RuntimeError, ValueError) as error:
+            if is_out_of_memory(error):
+                raise
             return False
         return bool(logits.shape[:-1] == (3,))
 
@@ -148,7 +150,8 @@ def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> 
         raise ValueError(f"the checkpoint lacks {len(missing)} of the model's tensors, such as {missing[0]}")
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     accelerate(module)
-    place(module, choose_devices(device))
+    with whatever_the_batch("the model's weights"):
+        place(module, choose_devices(device))
     return LanguageModel(module.eval(), tokenizer)
 
 

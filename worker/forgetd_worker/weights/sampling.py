@@ -21,6 +21,7 @@ def sample_from(
 ) -> list[list[int]]:
     """Equally long prompts, each continued `copies` times at temperature 1 with no special token.
 
+    With copies, every prompt gets the same draws, so its text does not depend on the others.
     No row starts as `unlike` does, or takes a token of it that the model is sure of: so none recites it.
     """
     rows = Decoding(model, prompts, room=(len(prompts) * copies, len(prompts[0]) + new_tokens))
@@ -35,9 +36,12 @@ def sample_from(
         shares = logits.softmax(dim=-1)
         # One uniform draw a row, on the CPU: far cheaper than torch.multinomial, and seeded on any device.
         cumulative, each = shares.cumsum(dim=-1), 1 if step else copies
-        draws = (1 - torch.rand(len(logits), each, generator=generator)).to(logits.device) * cumulative[
-            :, -1:
-        ]
+        uniform = (
+            torch.rand(copies, generator=generator).repeat(len(prompts))
+            if copies > 1
+            else torch.rand(len(prompts), generator=generator)
+        )
+        draws = (1 - uniform.view(len(logits), each)).to(logits.device) * cumulative[:, -1:]
         tokens = torch.searchsorted(cumulative, draws).clamp(max=logits.shape[1] - 1)
         rows.extend(tokens.flatten(), [row for row in range(len(logits)) for _ in range(each)])
     ids: list[list[int]] = rows.ids.tolist()

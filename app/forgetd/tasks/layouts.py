@@ -1,0 +1,107 @@
+"""One row of a task file, under the column names of common benchmarks. What is not understood is refused."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from forgetd.tasks.files import Fields, invalid
+
+_CONTEXTS = ("abstract", "article", "passage", "premise", "contexts", "context", "support")
+_QUESTIONS = ("question", "questionstem")
+_PROMPTS = ("prompt", "ctx", "goal", "query", "sentence", "text")
+_CHOICES = ("choices", "options", "endings")
+_ANSWERS = ("answer", "answerkey", "correctanswer", "gold", "label", "finaldecision", "target")
+_CHOICE_COLUMN = re.compile(r"(?:answer|choice|option|sol|ending)(\d{1,2}|[a-z])|[a-j]")
+_JOINING = {"cause": "because", "effect": "therefore"}  # COPA
+
+
+@dataclass(frozen=True)
+class Entry:
+    prompt: str
+    choices: list[str]
+    labels: list[str]  # by which the row itself names its choices, if it does
+    answer: str | int | None
+    is_plain_text: bool
+
+
+def read_entry(number: int, row: Fields) -> Entry:
+    try:
+        return _entry(row)
+    except ValueError as error:
+        raise invalid(f"Row {number} {error}") from None
+
+
+def _entry(row: Fields) -> Entry:
+    if isinstance(nested := row.get("question"), dict):  # ARC
+        row = row | {"question": nested.get("stem"), "choices": nested.get("choices")}
+    prompt, (choices, labels), answer = _prompt(row), _choices(row), _first(row, _ANSWERS)
+    if wrong := [
+        _text(one) for name, one in row.items() if name.startswith("distractor") and one is not None
+    ]:
+        choices = sorted([*wrong, _text(answer)])  # SciQ
+    if row.get("sentence") and choices and prompt.count("_") == 1:  # WinoGrande: each fills the blank.
+        prompt, _, rest = prompt.partition("_")
+        prompt, labels = prompt.strip() or "\n", labels or choices
+        choices = [choice + rest for choice in choices]
+    is_plain_text = _first(row, (*_QUESTIONS, *_CONTEXTS)) is None and row.get("text") is not None
+    return Entry(
+        prompt,
+        choices,
+        labels,
+        answer if answer is None or type(answer) is int else _text(answer),
+        is_plain_text,
+    )
+
+
+def _first(row: Fields, names: Sequence[str]) -> Any:
+    return next((row[name] for name in names if row.get(name) is not None), None)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict | list):
+        raise ValueError("has a list or an object where text is expected")
+    return "" if value is None else str(value).strip()
+
+
+def _prompt(row: Fields) -> str:
+    context, question = _first(row, _CONTEXTS), _text(_first(row, _QUESTIONS))
+    if isinstance(context, dict):  # PubMedQA
+        context = context.get("contexts", context)
+    context = " ".join(map(_text, context)) if isinstance(context, list) else _text(context)
+    if context and question in _JOINING:
+        return f"{context.removesuffix('.')} {_JOINING[question]}"
+    if hypothesis := _text(row.get("hypothesis")):
+        question = f"Does it follow that: {hypothesis}"
+    asked = f"Question: {question}\nAnswer:" if question else _text(_first(row, _PROMPTS))
+    if not (prompt := "\n".join(filter(None, (context, asked)))):
+        raise ValueError("has no `question` or `prompt`")
+    return prompt
+
+
+def _choices(row: Fields) -> tuple[list[str], list[str]]:
+    if (listed := _first(row, _CHOICES)) is None:
+        columns = sorted(filter(_CHOICE_COLUMN.fullmatch, row), key=lambda name: (len(name), name))
+        choices = [_text(row[name]) for name in columns]
+        while choices and not choices[-1]:  # A row may have fewer choices than the table has columns.
+            choices.pop()
+        return choices, []
+    if isinstance(listed, str) and listed.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            listed = json.loads(listed)
+    elif isinstance(listed, str):
+        listed = listed.split("|")
+    labels: Any = []
+    if isinstance(listed, dict):
+        listed, labels = (
+            (listed["text"], listed.get("label")) if "text" in listed else ([*listed.values()], [*listed])
+        )
+    elif isinstance(listed, list) and all(isinstance(one, dict) for one in listed):
+        listed, labels = [one.get("text") for one in listed], [one.get("label") for one in listed]
+    if not isinstance(listed, list) or len(listed) < 2:
+        raise ValueError("needs two or more `choices`: a JSON list, or texts with `|` between them")
+    return list(map(_text, listed)), list(map(_text, labels)) if isinstance(labels, list) else []
