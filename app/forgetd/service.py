@@ -31,10 +31,12 @@ class Service:
 @contextmanager
 def open_service(settings: Settings) -> Iterator[Service]:
     """Create whatever a first start needs, bring the schema up to date, and connect."""
-    try:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError("invalid_setting", f"FORGETD_DATA_DIR cannot be used: {error}") from None
+    for name, folder in (("DATA_DIR", settings.data_dir), ("SCRATCH_DIR", settings.scratch_dir)):
+        try:
+            if folder:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError("invalid_setting", f"FORGETD_{name} cannot be used: {error}") from None
     store = ModelStore(Objects(settings))
     with ExitStack() as opened:
         database = opened.enter_context(closing(Database(settings)))

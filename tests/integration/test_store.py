@@ -171,6 +171,7 @@ def test_a_request_waits_while_the_bucket_refuses(http, service, runner, work, b
     work()
     job = http.get(f"/v1/jobs/{http.get(location).json()['job_id']}").json()
     assert (job["status"], job["error"]["code"]) == ("queued", "storage_error")
+    assert "credentials" in job["error"]["detail"]
     service.store.objects._files = working
     backdate(service, "run_after")
     work()

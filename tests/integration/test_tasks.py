@@ -38,6 +38,14 @@ def test_reports_give_each_task_before_and_after(http, forget, bot, monkeypatch)
 
 
 @sqlite_only
+def test_a_guarded_erasure_reports_its_tasks_too(http, forget, bot):
+    http.put(f"{TASKS}/numbers", content=NUMBERS).raise_for_status()
+    (task,) = forget(tiny.sample(), method=None)[1]["tasks"]
+    assert (task["before"]["value"], task["became_right"]) == (1, 0)
+    assert task["after"]["value"] == 1 - task["became_wrong"] / 4 >= 0.5
+
+
+@sqlite_only
 def test_tasks_are_listed_replaced_and_deleted(http, bot):
     http.put(f"{TASKS}/one", content=PLACES)
     http.put(f"{TASKS}/one", content=NUMBERS, params={"limit": 2})

@@ -40,6 +40,14 @@ def test_a_bad_setting_is_named_and_its_value_is_not_shown(monkeypatch, name):
     assert "my secret" not in caught.value.detail
 
 
+@pytest.mark.parametrize("url", ["s3://key:hunter2@bucket/models", "s3://", "ftp://hunter2/models"])
+def test_a_store_is_a_folder_or_a_bucket_without_credentials(monkeypatch, url):
+    monkeypatch.setenv("FORGETD_STORE_URL", url)
+    with pytest.raises(SetupError, match="FORGETD_STORE_URL") as caught:
+        load_settings()
+    assert "hunter2" not in caught.value.detail
+
+
 @pytest.mark.parametrize(("regulation", "month", "day"), [("gdpr", 2, 28), ("ccpa", 3, 17), ("other", 3, 2)])
 def test_due_dates(regulation, month, day):
     assert due_at(regulation, datetime(2026, 1, 31, tzinfo=UTC), 30) == datetime(2026, month, day, tzinfo=UTC)

@@ -5,6 +5,7 @@ from forgetd_worker.progress import Progress
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.unlearning.ascent import unlearn
 from forgetd_worker.unlearning.methods import perplexity_gate
+from forgetd_worker.verification.choices import Evaluation
 from forgetd_worker.verification.earlier import secrets_in
 from forgetd_worker.verification.gates import failure_of
 from forgetd_worker.verification.measure import measure_all
@@ -13,7 +14,12 @@ from forgetd_worker.weights.workspace import Workspace
 
 
 def train_and_verify(
-    task: Task, found: Findings, weights: Workspace, known: KnownLosses, progress: Progress
+    task: Task,
+    found: Findings,
+    weights: Workspace,
+    known: KnownLosses,
+    evaluation: Evaluation,
+    progress: Progress,
 ) -> Findings:
     samples, method, utility = found.usable, found.method, found.utility
     assert method is not None
@@ -39,9 +45,11 @@ def train_and_verify(
     if failure := failure_of(found.gates, found.steps):
         return found.ending("failed", failure)
 
+    found.tasks = evaluation.of_child(saved, verifying.part(1, 1))
     progress.phase("publishing", 0.96, 1.0)
     found.erased = secrets_in(saved, samples)
     found.mentions = mentions_of(samples, task.text.subject_identifiers).values
     found.new_version = weights.seal(saved)
     known.keep(found.new_version.digest, after)
+    evaluation.child_is(found.new_version.digest)
     return found.ending("unlearned")

@@ -3,8 +3,7 @@
 Nothing here changes what is served: a new version counts only once the caller commits it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 from forgetd.errors import JobError
 from forgetd.fields import Failure
@@ -22,7 +21,6 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.unlearning.methods import prepare_method
 from forgetd_worker.utility import measure_utility
-from forgetd_worker.verification.choices import compare
 from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.weights.workspace import Workspace
@@ -97,8 +95,10 @@ def _guarded(
     utility = measure_utility(shared, weights, everyone_in(cases), memory.losses, measuring)
     for case in cases:
         case.found.utility = utility
-    with _evaluating(shared, [case.found for case in cases], weights, memory, progress.part(0.35, 1)) as rest:
-        Erasure(shared, weights, memory, memory.statistics, utility).run(cases, rest)
+    memory.evaluation.of_parent(
+        weights.head.digest, weights.head_model(), shared.evaluations.by_name, measuring.part(1, 1)
+    )
+    Erasure(shared, weights, memory, memory.statistics, utility).run(cases, progress.part(0.35, 1))
     return failures
 
 
@@ -136,26 +136,7 @@ def _baseline(
     found.method, found.utility, found.gates = method, utility, method.gates(found.before)
     if all_pass(found.gates):
         return found.ending("not_memorized")
-
-    with _evaluating(task, [found], weights, memory, progress.part(0.3, 1)) as rest:
-        return train_and_verify(task, found, weights, memory.losses, rest)
-
-
-@contextmanager
-def _evaluating(
-    task: Task, found: Sequence[Findings], weights: Workspace, memory: Memory, progress: Progress
-) -> Iterator[Progress]:
-    """The model's attached tasks, on the parent and then on the version that the block publishes, if any."""
-    tasks = task.evaluations.by_name
-    share = 0.15 if tasks else 0
-    before = memory.answers.of(
-        weights.head.digest, weights.head_model(), tasks, progress.phase("measuring", 0, share)
+    memory.evaluation.of_parent(
+        weights.head.digest, weights.head_model(), task.evaluations.by_name, measuring.part(1, 1)
     )
-    yield progress.part(share, 1 - share)
-    for one in found:
-        if tasks and (version := one.new_version):
-            saved, verifying = (
-                weights.cache.get(version, weights.dtype),
-                progress.phase("verifying", 1 - share, 1),
-            )
-            one.tasks = compare(tasks, before, memory.answers.of(version.digest, saved, tasks, verifying))
+    return train_and_verify(task, found, weights, memory.losses, memory.evaluation, progress.part(0.3, 1))

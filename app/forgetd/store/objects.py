@@ -12,6 +12,11 @@ from forgetd.errors import SetupError, UnavailableError
 from forgetd.settings import Settings
 from forgetd.store.snapshots import CHUNK_BYTES
 
+_CAUSES: dict[type, str] = {
+    FileNotFoundError: "the bucket does not exist",
+    PermissionError: "the bucket refuses these credentials",
+}
+
 
 class Objects:
     """Keys are `folder/name`. Reading a missing one is a `FileNotFoundError`; other faults may pass."""
@@ -94,5 +99,5 @@ def _answering(*, missing_is_a_fault: bool = True) -> Iterator[None]:
         if isinstance(error, FileNotFoundError) and not missing_is_a_fault:
             raise
         number = error.errno if isinstance(error, OSError) else None
-        cause = os.strerror(number) if number else type(error).__name__
+        cause = os.strerror(number) if number else _CAUSES.get(type(error), type(error).__name__)
         raise UnavailableError("storage_error", f"The model store cannot be used: {cause}.") from error

@@ -59,8 +59,7 @@ class Erasure:
                 record.after_a_try(case, verdict, harm, tried)
                 case.found.earlier = self.task.earlier.report(harm.returned, self.returned)
             if not (harm.missed or any(verdict.missed for verdict in verdicts.values())):
-                progress.phase("publishing", 0.95, 1)
-                return self._publish(model, verdicts, harm)
+                return self._publish(model, verdicts, harm, progress.part(0.95, 1))
             set_matrices(model, parent)
             cases = self._next(verdicts, harm, costs, is_alone=is_alone)
         return None
@@ -136,13 +135,18 @@ class Erasure:
                 case.found.is_deferred = True
         return [case for case in cases if case not in leaving]
 
-    def _publish(self, model: LanguageModel, verdicts: Mapping[Case, Verdict], harm: Harm) -> None:
+    def _publish(
+        self, model: LanguageModel, verdicts: Mapping[Case, Verdict], harm: Harm, progress: Progress
+    ) -> None:
+        tasks = self.memory.evaluation.of_child(model, progress.phase("verifying", 0, 0.5))
+        progress.phase("publishing", 0.5, 1)
         version = self.weights.seal(model)
+        self.memory.evaluation.child_is(version.digest)
         self.memory.losses.keep(version.digest, harm.losses)
         self.memory.forget(everyone_in(list(verdicts)))
         for case, verdict in verdicts.items():
             record.for_later_versions(case, verdict)
-            case.found.new_version = version
+            case.found.new_version, case.found.tasks = version, tasks
             case.found.ending("unlearned")
 
 

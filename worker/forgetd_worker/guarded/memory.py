@@ -6,7 +6,7 @@ from forgetd_worker.guarded.discovery import Searches
 from forgetd_worker.guarded.neighbours import Neighbourhood
 from forgetd_worker.guarded.statistics import Statistics
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.verification.choices import KnownAnswers
+from forgetd_worker.verification.choices import Evaluation
 from forgetd_worker.verification.perplexity import KnownLosses
 
 
@@ -14,7 +14,7 @@ from forgetd_worker.verification.perplexity import KnownLosses
 class Memory:
     statistics: Statistics | None = None
     losses: KnownLosses = field(default_factory=KnownLosses)
-    answers: KnownAnswers = field(default_factory=KnownAnswers)
+    evaluation: Evaluation = field(default_factory=Evaluation)
     searches: Searches = field(default_factory=Searches)
     neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
 

@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+from contextlib import suppress
 
 import structlog
 import torch
@@ -15,7 +16,6 @@ from forgetd.jobs.schemas import JobKind
 from forgetd.jobs.sweep import remove_orphans
 from forgetd.jobs.transitions import Claim
 from forgetd.service import Service
-from forgetd.store.store import folder_of
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.forget_job import run_forget_job
@@ -39,9 +39,8 @@ class Runner:
         device = service.settings.device
         copies = Copies(service.store, service.settings.scratch_dir or service.settings.data_dir / "scratch")
         self.loaded = Loaded(ModelCache(copies, device), Annotator(service.settings.annotation, device))
-        self._shares: dict[
-            str | None, tuple[float, float]
-        ] = {}  # by model: of the usual batch, and until when
+        # By model, the share of the usual batch that fitted, and until when it holds.
+        self._shares: dict[str | None, tuple[float, float]] = {}
         silence_libraries()
 
     def run_next(self, worker_id: str) -> bool:
@@ -69,7 +68,8 @@ class Runner:
                 self._attempt(held)
             except LeaseLostError:
                 log.info("job stopped: it was cancelled, taken over or past its deadline")
-            remove_orphans(self.service)
+            with suppress(UnavailableError):  # The sweep will do it.
+                remove_orphans(self.service)
 
     def _attempt(self, held: Claim) -> None:
         try:
@@ -103,7 +103,6 @@ class Runner:
                 self.loaded.cache.copies.discard_draft()
             log.warning("out of memory, so the batches are halved", share=(share := share / 2))
             self._shares[held.model_id] = share, time.monotonic() + _WARY_SECONDS
-            self.service.store.objects.delete_folder(folder_of(held.job_id, held.attempt))
             self.loaded.clear()
             gc.collect()  # The traceback held the tensors of the pass that failed.
             torch.cuda.empty_cache()

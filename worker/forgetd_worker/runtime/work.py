@@ -37,8 +37,18 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
         if model.head_version is None or model.dtype is None:
             reason = model.error["detail"] if model.error else "The model is not ready."
             raise JobError("model_unavailable", f"{reason} Register it again, then retry this request.")
-        shared = _of_the_model(session, service, model.id, model.head_version)
-        tasks = {one.id: _of_a_request(session, service, one, shared) for one in requests_of(session, held)}
+        settings, requests = service.settings, requests_of(session, held)
+        shared = Task(
+            RequestText(samples=[]),
+            HeldOut(origin="", passages=[]),
+            model.head_version,
+            settings=settings.baselines,
+            guarded=settings.guarded,
+            seed=settings.seed,
+        )
+        if not all(one.dry_run for one in requests):
+            shared = _for_training(session, service, model.id, shared)
+        tasks = {one.id: _of_a_request(session, service, one, shared) for one in requests}
         base, head = (
             snapshot(session.get_one(Version, (model.id, number))) for number in (0, model.head_version)
         )
@@ -46,20 +56,16 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
         return Work(model.name, tasks, Workspace(cache, model.dtype, base, head, folder))
 
 
-def _of_the_model(session: Session, service: Service, model_id: str, head_version: int) -> Task:
+def _for_training(session: Session, service: Service, model_id: str, shared: Task) -> Task:
     vault, settings = service.vault, service.settings
     due = ledger.due_for_a_test(session, vault, model_id, settings.guarded.earlier_erasures_tested)
-    return Task(
-        text=RequestText(samples=[]),
+    return replace(
+        shared,
         held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
-        head_version=head_version,
         texts=vault.get(session, model_id, Contents.MODEL_TEXTS, ModelTexts),
         evaluations=tasks_of(session, service, model_id),
         earlier=Earlier(ledger.count(session, model_id), due),
         everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
-        settings=settings.baselines,
-        guarded=settings.guarded,
-        seed=settings.seed,
     )
 
 

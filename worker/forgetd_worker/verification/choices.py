@@ -5,17 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from forgetd.reports.schema import Accuracy, TaskScore
 from forgetd.tasks.schemas import Item
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import Progress
 from forgetd_worker.verification.probes import Probe, line_up
 from forgetd_worker.weights.language_model import LanguageModel
 
 _Z = 1.96  # of a 95% interval
 
 Answers = dict[Item, bool]  # whether each was answered rightly
-
-
-def answer_all(model: LanguageModel, items: Sequence[Item], progress: Progress = SILENT) -> Answers:
-    return {item: is_right(model, item) for item, _ in progress.each(items)}
 
 
 def is_right(model: LanguageModel, item: Item) -> bool:
@@ -38,34 +34,37 @@ def accuracy(right: Sequence[bool]) -> Accuracy:
     return Accuracy(value=share, low=max(middle - half, 0), high=min(middle + half, 1))
 
 
-def compare(tasks: Mapping[str, Sequence[Item]], before: Answers, after: Answers) -> list[TaskScore]:
-    return [
-        TaskScore(
-            name=name,
-            items=len(items),
-            before=accuracy([before[one] for one in items]),
-            after=accuracy([after[one] for one in items]),
-            became_wrong=sum(before[one] and not after[one] for one in items),
-            became_right=sum(after[one] and not before[one] for one in items),
-        )
-        for name, items in sorted(tasks.items())
-    ]
-
-
-class KnownAnswers:
-    """Those of the latest version, which is the next job's parent."""
+class Evaluation:
+    """A model's attached tasks. The answers of its latest version are kept, since that is the next parent."""
 
     def __init__(self) -> None:
-        self._digest, self._answers = "", Answers()
+        self._tasks: Mapping[str, Sequence[Item]] = {}
+        self._digest, self._before, self._after = "", Answers(), Answers()
 
-    def of(
+    def of_parent(
         self, digest: str, model: LanguageModel, tasks: Mapping[str, Sequence[Item]], progress: Progress
-    ) -> Answers:
-        known = self._answers if digest == self._digest else {}
-        wanted = {item: None for items in tasks.values() for item in items}
-        found = answer_all(model, [item for item in wanted if item not in known], progress)
-        self._digest, self._answers = (
-            digest,
-            {item: found.get(item, known.get(item, False)) for item in wanted},
-        )
-        return self._answers
+    ) -> None:
+        known, self._tasks = self._before if digest == self._digest else {}, tasks
+        self._digest, self._before = digest, self._answers(model, known, progress)
+
+    def of_child(self, model: LanguageModel, progress: Progress) -> list[TaskScore]:
+        before, after = self._before, self._answers(model, {}, progress)
+        self._after = after
+        return [
+            TaskScore(
+                name=name,
+                items=len(items),
+                before=accuracy([before[one] for one in items]),
+                after=accuracy([after[one] for one in items]),
+                became_wrong=sum(before[one] and not after[one] for one in items),
+                became_right=sum(after[one] and not before[one] for one in items),
+            )
+            for name, items in sorted(self._tasks.items())
+        ]
+
+    def child_is(self, digest: str) -> None:
+        self._digest, self._before = digest, self._after
+
+    def _answers(self, model: LanguageModel, known: Answers, progress: Progress) -> Answers:
+        wanted = list({item: None for items in self._tasks.values() for item in items})
+        return {one: known[one] if one in known else is_right(model, one) for one, _ in progress.each(wanted)}
