@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks.results import markdown, once
 from benchmarks.speed import dry_run, queue, scaling, step, storage
+from forgetd.logs import configure_logging
 from forgetd_worker.weights.language_model import silence_libraries
 
 Result = dict[str, Any]
@@ -28,6 +29,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/speed"))
     options = parser.parse_args()
     silence_libraries()
+    configure_logging()
     work: dict[str, Callable[[], Result]] = {
         "dry_run": partial(dry_run.run, options.data, options.model),
         "step": partial(step.run, options.data, options.model),

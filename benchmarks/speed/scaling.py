@@ -6,9 +6,9 @@ nearly every position.
 
 import multiprocessing
 import random
-import resource
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.stack import timed
@@ -35,4 +35,7 @@ def _measure(case: tuple[int, int]) -> dict[str, float]:
     spans = [Span(start, start + 10) for start in range(40, length - 10, _SPAN_EVERY)]
     samples = [encode(model.tokenizer, text, spans, context=model.context) for text in texts]
     seconds, _ = timed(partial(measure_all, model, samples))
-    return {"seconds": seconds, "peak_bytes": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
+    peak = (
+        Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    )  # getrusage has the parent's.
+    return {"seconds": seconds, "peak_bytes": 1024 * int(peak)}
