@@ -16,7 +16,7 @@ x-worker: &worker
   init: true
   restart: unless-stopped
   stop_grace_period: 1m
-  env_file: [{path: store.env, required: false}, {path: worker.env, required: false}]
+  env_file: [{path: store.env, required: false}, {path: service.env, required: false}, {path: worker.env, required: false}]
   environment: *environment
   depends_on: *after-migration
   volumes:
@@ -68,7 +68,7 @@ services:
     command: [forgetd, serve, --host, 0.0.0.0, --port, "8000"]
     init: true
     restart: unless-stopped
-    env_file: [{path: store.env, required: false}]
+    env_file: [{path: store.env, required: false}, {path: service.env, required: false}]
     environment:
       <<: *environment
       FORGETD_ADMIN_KEY: ${FORGETD_ADMIN_KEY:?see docs/deploy.md}
@@ -84,6 +84,16 @@ services:
       start_period: 30s
 
   worker: *worker
+
+  # It answers only the API, which finds it through the database.
+  inference:
+    <<: *worker
+    command: [forgetd, inference, --host, 0.0.0.0, --port, "8001"]
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8001/healthz', trust_env=False).raise_for_status()"]
+      interval: 10s
+      timeout: 10s
+      start_period: 30s
 
   # docker compose --profile gpu up --scale worker=0
   worker-gpu:

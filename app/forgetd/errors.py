@@ -26,6 +26,10 @@ class NotFoundError(ForgetdError):
     """The thing asked for does not exist."""
 
 
+class ForbiddenError(ForgetdError):
+    """The caller's key does not allow this."""
+
+
 class ConflictError(ForgetdError):
     """The thing exists, but its state does not allow the call."""
 
@@ -40,6 +44,10 @@ class UnavailableError(ForgetdError):
 
 class SetupError(ForgetdError):
     """The operator's settings do not let the service start."""
+
+
+class VerificationError(ForgetdError):
+    """A report, or a model folder, is not what was signed."""
 
 
 class JobError(ForgetdError):

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
+from forgetd.completions import servers
 from forgetd.jobs.workers import count_alive
 from forgetd.service import Service
 
@@ -16,6 +17,9 @@ class Readiness(BaseModel):
     database: Literal["ok", "unreachable"]
     broker: Literal["ok", "unreachable", "embedded"]
     workers: int | None = Field(description="How many were seen in the last 20 seconds.")
+    inference: int | None = Field(
+        default=None, description="The same for inference processes, which are optional."
+    )
 
 
 def check_readiness(service: Service) -> Readiness:
@@ -23,7 +27,8 @@ def check_readiness(service: Service) -> Readiness:
     try:
         with service.database.read() as session:
             workers = count_alive(session)
+        inference = len(servers.alive(service))
     except SQLAlchemyError:
         return Readiness(status="unavailable", database="unreachable", broker=broker, workers=None)
     status = "ready" if workers and broker != "unreachable" else "degraded"
-    return Readiness(status=status, database="ok", broker=broker, workers=workers)
+    return Readiness(status=status, database="ok", broker=broker, workers=workers, inference=inference)

@@ -9,6 +9,7 @@ from forgetd.database.schema import migrate
 from forgetd.errors import SetupError
 from forgetd.jobs.broker import Broker
 from forgetd.settings import Settings
+from forgetd.signing.keys import install_first_key
 from forgetd.store.objects import Objects
 from forgetd.store.store import ModelStore
 from forgetd.vault.texts import Vault, open_vault
@@ -42,6 +43,7 @@ def open_service(settings: Settings) -> Iterator[Service]:
         database = opened.enter_context(closing(Database(settings)))
         migrate(database)
         vault = open_vault(database, settings)
+        install_first_key(database, vault)
         broker = None
         if settings.broker_url:
             broker = opened.enter_context(closing(Broker(settings.broker_url.get_secret_value())))

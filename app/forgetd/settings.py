@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
+    IPvAnyNetwork,
     SecretStr,
     ValidationError,
     field_validator,
@@ -85,6 +86,18 @@ class AnnotationSettings(BaseModel):
         return self.llm_url.host if self.llm_url and annotation in ("auto", "offline") else None
 
 
+class DeploymentSettings(BaseModel):
+    """An OpenAI-compatible endpoint that deployment checks may send prompts to."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    url: HttpUrl  # up to and including /v1
+    model: str
+    api_key: SecretStr | None = None
+    api: Literal["completions", "chat"] = "completions"
+    timeout_seconds: float = Field(default=60, gt=0)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FORGETD_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
@@ -102,6 +115,10 @@ class Settings(BaseSettings):
     max_attempts: int = Field(default=5, ge=1)
     job_deadline_seconds: float = Field(default=6 * 3600, ge=1, le=30 * 86_400)
     default_due_days: int = Field(default=30, ge=1, le=3650)
+    default_extension_days: int = Field(default=30, ge=1, le=3650)
+    webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
+    inference_models: int = Field(default=2, ge=1)
+    inference_calls: int = Field(default=8, ge=1)
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda|cuda:\d{1,2}(,cuda:\d{1,2})*)$")
     worker_models: Annotated[list[ModelName], NoDecode] = []
@@ -109,6 +126,20 @@ class Settings(BaseSettings):
     annotation: Annotated[AnnotationSettings, NoDecode] = AnnotationSettings()
     guarded: Annotated[GuardedSettings, NoDecode] = GuardedSettings()
     baselines: Annotated[BaselineSettings, NoDecode] = BaselineSettings()
+    deployments: Annotated[dict[ModelName, DeploymentSettings], NoDecode] = {}
+
+    @property
+    def scratch_path(self) -> Path:
+        return self.scratch_dir or self.data_dir / "scratch"
+
+    @property
+    def admin_key_path(self) -> Path:
+        return self.data_dir / "admin.key"
+
+    @property
+    def url_path(self) -> Path:
+        """Where a running `forgetd serve` leaves its address, for clients on the same machine."""
+        return self.data_dir / "url"
 
     @field_validator("model_roots", mode="before")
     @classmethod
@@ -120,7 +151,7 @@ class Settings(BaseSettings):
     def _resolve_roots(cls, roots: list[Path]) -> list[Path]:
         return [root.expanduser().resolve() for root in roots]
 
-    @field_validator("worker_models", mode="before")
+    @field_validator("worker_models", "webhook_networks", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value

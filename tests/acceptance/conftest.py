@@ -1,11 +1,11 @@
+from functools import partial
+
 import pytest
 
-from tests.support.deployment import Deployment
+from tests.support.deployment import tiny_deployment
 
 
 @pytest.fixture
-def deploy(tmp_path, model_root, monkeypatch):
-    """A deployment of real processes, with settings that suit the tiny models."""
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    defaults = {"model_roots": model_root, "baselines__learning_rate": 3e-4}
-    return lambda **settings: Deployment(tmp_path, **defaults | settings)
+def deploy(tmp_path, model_root):
+    """A deployment of real processes."""
+    return partial(tiny_deployment, tmp_path, model_root)

@@ -43,8 +43,16 @@ def test_requests_travel_the_whole_stack_and_two_workers_keep_one_line(deploy, p
             "database": "ok",
             "broker": "ok",
             "workers": 2,
+            "inference": 0,
         }
         assert stack.run("worker", "--check").returncode == 0
+
+        stack.start("inference")
+        eventually(lambda: http.get("/readyz").json()["inference"])
+        answer = http.post(
+            "/openai/v1/completions", json={"model": "bot", "prompt": "Please ring Mira Vale on"}
+        )
+        assert answer.headers["Forgetd-Model-Version"] == str(len(versions) - 1)
         assert "Mira" not in stack.log.read_text()
 
 

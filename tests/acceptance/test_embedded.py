@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.acceptance.test_celery_stack import NEVER_FINISHES, job_of
 from tests.support import tiny
-from tests.support.deployment import all_ended, descendants, register, submit, wait
+from tests.support.deployment import all_ended, child_running, descendants, register, submit, wait
 from tests.support.servers import eventually
 
 
@@ -43,7 +43,7 @@ def test_a_crashed_worker_is_replaced_and_stopping_loses_nothing(deploy, taught)
         waiting = pool.submit(wait, http, location)
         eventually(lambda: http.get(location).json()["phase"] == "unlearning")
 
-        descendants(server)[0].kill()
+        child_running(server, "polling_worker").kill()
         eventually(lambda: job_of(http, location).items() >= {"attempt": 2, "phase": "unlearning"}.items())
 
         children = descendants(server)

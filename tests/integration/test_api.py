@@ -50,6 +50,7 @@ def test_readiness_counts_workers(http, service):
         "database": "ok",
         "broker": "embedded",
         "workers": 0,
+        "inference": 0,
     }
     sweep(service, "a-worker")
     assert http.get("/readyz").json() == {
@@ -57,6 +58,7 @@ def test_readiness_counts_workers(http, service):
         "database": "ok",
         "broker": "embedded",
         "workers": 1,
+        "inference": 0,
     }
 
 

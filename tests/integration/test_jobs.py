@@ -85,9 +85,9 @@ def test_a_live_lease_is_kept_and_an_expired_one_is_taken_over_and_fenced(http, 
 
     failure = Failure(code="stale", detail="")
     for write in (
-        lambda session: transitions.renew(session, first, service.settings, "stale", 0.5),
-        lambda session: transitions.fail(session, first, failure),
-        lambda session: transitions.give_up(session, first, failure, service.settings),
+        lambda session: transitions.renew(session, service, first, "stale", 0.5),
+        lambda session: transitions.fail(session, service, first, failure),
+        lambda session: transitions.give_up(session, service, first, failure),
     ):
         with pytest.raises(LeaseLostError), service.database.write() as session:
             write(session)
@@ -102,7 +102,7 @@ def test_an_attempt_that_was_taken_over_cannot_publish(http, service, runner, bo
     def take_over():
         backdate(service, "lease_expires_at")
         with service.database.write() as session:
-            transitions.recover_expired(session, service.settings)
+            transitions.recover_expired(session, service)
         assert Runner(service).run_next("two")
 
     monkeypatch.setattr("forgetd_worker.runtime.lease._renew", lambda *_: True)  # As if it were paused.

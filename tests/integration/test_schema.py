@@ -1,18 +1,24 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from fastapi.testclient import TestClient
 from pydantic import SecretStr
-from sqlalchemy import text, update
+from sqlalchemy import MetaData, select, text
 
+from forgetd.api.app import create_app
+from forgetd.database.connection import Database
+from forgetd.database.schema import alembic_config
 from forgetd.database.tables import metadata
 from forgetd.errors import SetupError
-from forgetd.models.tables import Version
 from forgetd.service import open_service
+from forgetd_worker.runtime.runner import Runner
 from tests.support import tiny
-from tests.support.deployment import Deployment, download
+from tests.support.deployment import Deployment, download, submit
 from tests.support.servers import free_port
 from tests.support.steering import folders, sqlite_only
 
@@ -23,21 +29,34 @@ def test_the_migrations_build_exactly_the_declared_tables(service):
         assert compare_metadata(context, metadata) == []
 
 
-def test_a_version_that_was_stored_as_a_whole_folder_still_opens(
-    http, service, settings, forget, bot, taught
+def test_a_database_of_an_earlier_schema_opens_whole(
+    http, service, settings, forget, bot, taught, tmp_path, postgres
 ):
-    files = http.get("/v1/models/bot/versions/0").json()["files"]
-    (folder,) = folders(service)
+    """Its version is a plain folder, its key has no scopes and its report no signature."""
+    request, report = forget(tiny.sample(), dry_run=True)
+    del report["chain"]
+    files, (folder,) = http.get("/v1/models/bot/versions/0").json()["files"], folders(service)
     shutil.rmtree(stored := settings.data_dir / "models" / folder)
     shutil.copytree(taught(), stored)
-    with service.database.write() as session:
-        session.execute(update(Version).values(files=files))
-        for column in ("pruned_at", "is_freed"):
-            session.execute(text(f"ALTER TABLE model_versions DROP COLUMN {column}"))
-        session.execute(text("UPDATE alembic_version SET version_num = '0002'"))
-    with open_service(settings):
-        assert tiny.recites(download(http, "bot", 0, settings.data_dir / "downloaded"), "Mira Vale")
-        assert forget(tiny.sample())[0]["outcome"] == "unlearned"
+    url = postgres.new_database() if settings.database_url else f"sqlite:///{tmp_path}/old.sqlite3"
+    old = settings.model_copy(update={"database_url": SecretStr(url)})
+    with closing(Database(old)) as database, database.write() as target, service.database.read() as source:
+        command.upgrade(alembic_config(target.connection()), "0002")
+        (earlier := MetaData()).reflect(target.connection())
+        for table in (one for one in earlier.sorted_tables if one.name in metadata.tables):
+            for row in source.execute(select(table)).mappings():
+                changes = {"model_versions": {"files": files}, "reports": {"body": report}}
+                target.execute(table.insert().values(**dict(row) | changes.get(table.name, {})))
+
+    with open_service(old) as opened, TestClient(create_app(opened), headers=http.headers) as again:
+        assert tiny.recites(download(again, "bot", 0, tmp_path / "downloaded"), "Mira Vale")
+        path = f"/v1/forget-requests/{request['id']}/report"
+        assert again.get(path).json() == report
+        pdf = again.get(path, params={"format": "pdf"}).content
+        assert again.post("/v1/reports/verify", content=pdf).json()["outcome"] == "measured"
+        location = submit(again, tiny.sample())
+        Runner(opened).run_next("test-worker")
+        assert again.get(location).json()["outcome"] == "unlearned"
 
 
 def test_processes_that_start_together_agree_on_one_schema_and_one_key(tmp_path, settings, database_url):

@@ -50,7 +50,7 @@ def test_tasks_are_listed_replaced_and_deleted(http, bot):
     http.put(f"{TASKS}/one", content=PLACES)
     http.put(f"{TASKS}/one", content=NUMBERS, params={"limit": 2})
     refused = http.put(f"{TASKS}/one", content="prompt,A,B,answer\nMira Vale,x,y,q")
-    assert (refused.status_code, refused.json()["code"]) == (422, "invalid_task_file")
+    assert (refused.status_code, refused.json()["code"]) == (422, "invalid_file")
     assert "Mira" not in refused.text
     assert http.get(TASKS).json()["items"] == [{"name": "one", "items": 2, "most_choices": 4}]
     assert [http.delete(f"{TASKS}/one").status_code for _ in range(2)] == [204, 404]

@@ -30,9 +30,10 @@ def install(folder, wheel, *options):
 
 def test_the_wheel_holds_every_source_file(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        packed = {name for name in archive.namelist() if name.endswith(".py")}
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     roots = [ROOT / name for name in ("app", "worker", "migrations")]
-    assert packed == {str(path.relative_to(root)) for root in roots for path in root.rglob("*.py")}
+    files = [path.relative_to(root) for root in roots for path in root.rglob("*") if path.is_file()]
+    assert packed == {str(path) for path in files if "__pycache__" not in path.parts}
 
 
 @pytest.mark.timeout(900)
@@ -59,5 +60,11 @@ def test_an_api_without_torch_and_a_worker_serve_a_request(wheel, tmp_path, post
         stack.command = worker
         stack.start("worker")
         register(stack.http, taught())
-        assert wait(stack.http, location := submit(stack.http, tiny.sample()))["outcome"] == "unlearned"
+        location = submit(stack.http, tiny.sample())
+        assert wait(stack.http, location)["outcome"] == "unlearned"
         assert stack.http.get(f"{location}/report").json()["model"]["version_after"] == 1
+        assert stack.http.get("/console/main.js").is_success
+        stack.command = api  # The client and the check need no torch either.
+        (tmp_path / "key.pem").write_text(stack.run("signing-key").stdout)
+        stack.run("report", location.rpartition("/")[2], "--out", "report.pdf")
+        assert stack.run("verify", "report.pdf", "--public-key", "key.pem").returncode == 0

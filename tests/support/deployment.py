@@ -18,9 +18,9 @@ KEY = "test-admin-key"
 class Deployment(ExitStack):
     """`settings` are FORGETD_* variables without the prefix. Everything started is stopped at the end."""
 
-    def __init__(self, folder, command=None, **settings):
+    def __init__(self, folder, command=None, port=None, **settings):
         super().__init__()
-        self.folder, self.port = Path(folder), free_port()
+        self.folder, self.port = Path(folder), port or free_port()
         self.log = self.folder / "processes.log"
         self.command = command or str(Path(sys.executable).with_name("forgetd"))
         settings = {"data_dir": self.folder / "data", "admin_key": KEY} | settings
@@ -46,9 +46,15 @@ class Deployment(ExitStack):
         return process
 
     def run(self, *arguments):
-        command = [self.command, *arguments]
+        command = [self.command, *map(str, arguments)]
         return subprocess.run(
-            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=90
+            command,
+            env=self.environment,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=150,
+            input="",
         )
 
     def serve(self):
@@ -62,8 +68,19 @@ class Deployment(ExitStack):
         return process
 
 
+def tiny_deployment(folder, model_root, **settings):
+    """With settings that suit the tiny models."""
+    stack = Deployment(folder, **{"model_roots": model_root, "baselines__learning_rate": 3e-4} | settings)
+    stack.environment["OMP_NUM_THREADS"] = "1"
+    return stack
+
+
 def descendants(process):
     return psutil.Process(process.pid).children(recursive=True)
+
+
+def child_running(process, module):
+    return next(child for child in descendants(process) if module in " ".join(child.cmdline()))
 
 
 def all_ended(processes):
@@ -97,6 +114,13 @@ def submit(http, *samples, model="bot", method="seul", **fields):
     response = http.post("/v1/forget-requests", json={"model": model, "samples": list(samples), **fields})
     assert response.status_code == 202, response.text
     return response.headers["Location"]
+
+
+def key_with(http, *scopes):
+    made = http.post(
+        "/v1/keys", json={"name": "-".join(scopes) + "-key", "scopes": scopes}
+    ).raise_for_status()
+    return {"Authorization": f"Bearer {made.json()['key']}"}
 
 
 def wait(http, location):

@@ -16,5 +16,5 @@ def publish_change(http, runner, change):
     facts = dict.fromkeys(ModelChange.model_fields) | {"name": "bot", "version_before": task.head_version}
     with service.database.write() as session:
         transitions.finish_forgetting(
-            session, held, {request_id: Result(outcome="unlearned", model=facts)}, version
+            session, service, held, {request_id: Result(outcome="unlearned", model=facts)}, version
         )

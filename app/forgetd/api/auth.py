@@ -1,14 +1,22 @@
-"""Bearer keys. They are checked in a middleware, because FastAPI reads a body before its dependencies run."""
+"""Who is calling. It is checked in a middleware, because FastAPI reads a body before its dependencies run."""
+
+import hmac
 
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forgetd.api.problems import problem
+from forgetd.keys import sessions
 from forgetd.keys.rules import authenticate
+from forgetd.keys.schemas import Caller
 from forgetd.service import Service
 
-PUBLIC_PATHS = frozenset({"/healthz", "/readyz", "/openapi.json", "/docs"})
+PUBLIC_PATHS = frozenset(
+    {"/", "/healthz", "/readyz", "/openapi.json", "/docs", "/v1/signing-key", "/v1/report-schema"}
+)
+CONSOLE, COOKIE = "/console", "forgetd_session"
 
 
 class RequireKey:
@@ -16,15 +24,36 @@ class RequireKey:
         self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"].removeprefix(scope["root_path"]) in PUBLIC_PATHS:
+        if scope["type"] != "http" or _is_public(scope["path"].removeprefix(scope["root_path"])):
             return await self._app(scope, receive, send)
-        scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
+        caller = await run_in_threadpool(self._identify, Request(scope))
+        if isinstance(caller, Response):
+            return await caller(scope, receive, send)
+        scope.setdefault("state", {})["caller"] = caller
+        return await self._app(scope, receive, send)
+
+    def _identify(self, call: Request) -> Caller | Response:
+        if "authorization" not in call.headers and (cookie := call.cookies.get(COOKIE)):
+            return self._by_cookie(call, cookie)
+        scheme, _, secret = call.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
-            detail = "Send an API key as `Authorization: Bearer KEY`"
-        elif key_id := await run_in_threadpool(authenticate, self._service, secret.strip()):
-            scope.setdefault("state", {})["api_key_id"] = key_id
-            return await self._app(scope, receive, send)
-        else:
-            detail = "The API key is not valid"
-        refusal = problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
-        return await refusal(scope, receive, send)
+            return _unauthorized("Send an API key as `Authorization: Bearer KEY`")
+        return authenticate(self._service, secret.strip()) or _unauthorized("The API key is not valid")
+
+    def _by_cookie(self, call: Request, cookie: str) -> Caller | Response:
+        """A browser sends its cookie for any page, so a change also needs what only our page can read."""
+        sent, expected = call.headers.get("x-csrf-token", ""), sessions.csrf_token(self._service, cookie)
+        is_foreign = call.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if is_foreign or not (
+            call.method in ("GET", "HEAD") or hmac.compare_digest(sent.encode(), expected.encode())
+        ):
+            return problem(403, "csrf", "This call did not come from the console. Reload the page")
+        return sessions.resume(self._service, cookie) or _unauthorized("The session has ended. Sign in again")
+
+
+def _is_public(path: str) -> bool:
+    return path in PUBLIC_PATHS or f"{path}/".startswith(f"{CONSOLE}/")  # The console's files hold no data.
+
+
+def _unauthorized(detail: str) -> Response:
+    return problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})

@@ -11,6 +11,9 @@ from forgetd.api.problems import problem
 from forgetd.models.schemas import VersionFile
 
 BYTES = "application/octet-stream"
+FILE_BODY = {
+    "requestBody": {"required": True, "content": {BYTES: {"schema": {"type": "string", "format": "binary"}}}}
+}
 _ONE_RANGE = re.compile(r"bytes=\s*([0-9]{0,20})-([0-9]{0,20})\s*", re.IGNORECASE)
 
 

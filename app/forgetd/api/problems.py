@@ -10,21 +10,26 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from forgetd.errors import (
     ConflictError,
     FieldPath,
+    ForbiddenError,
     ForgetdError,
     GoneError,
     InvalidInputError,
     NotFoundError,
     UnavailableError,
+    VerificationError,
 )
 from forgetd.fields import Input
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
     InvalidInputError: 422,
+    VerificationError: 422,
+    ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     GoneError: 410,
@@ -50,6 +55,27 @@ class Problem(BaseModel):
     errors: list[Fault] = []
 
 
+class _ProblemResponse(JSONResponse):
+    """OpenAI's clients expect 400 for bad input, and look for the cause under `error`."""
+
+    def __init__(self, body: Problem, headers: Mapping[str, str] | None) -> None:
+        super().__init__(body.model_dump(), body.status, headers, MEDIA_TYPE)
+        self._problem, self._given_headers = body, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not scope["path"].removeprefix(scope["root_path"]).startswith("/openai/"):
+            return await super().__call__(scope, receive, send)
+        own, status = self._problem, HTTPStatus(400 if self.status_code == 422 else self.status_code)
+        error = {
+            "message": own.detail,
+            "type": "server_error" if status >= 500 else "invalid_request_error",
+            "param": own.errors[0].field if own.errors else None,
+            "code": own.code,
+        }
+        body = own.model_dump() | {"status": status.value, "title": status.phrase, "error": error}
+        return await JSONResponse(body, status, self._given_headers, MEDIA_TYPE)(scope, receive, send)
+
+
 def problem(
     status: int,
     code: str,
@@ -60,7 +86,7 @@ def problem(
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=list(faults)
     )
-    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+    return _ProblemResponse(body, headers)
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -2,11 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Request
 from starlette.concurrency import run_in_threadpool
+
+from forgetd.errors import InvalidInputError
 
 Thing = TypeVar("Thing")
 Wait = Annotated[
@@ -27,3 +29,16 @@ async def wait_until(
         if has_ended(thing) or left <= 0 or call.app.state.stopping or await call.is_disconnected():
             return thing
         await asyncio.sleep(min(max(_LATENESS * waited, _QUICKEST), _SLOWEST, left))
+
+
+async def unless_disconnected(call: Request, work: Coroutine[Any, Any, Thing]) -> Thing:
+    """Cancel the work if the caller hangs up. The call's body must have been read."""
+    working, listening = asyncio.ensure_future(work), asyncio.ensure_future(call.receive())
+    try:
+        await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        raise InvalidInputError("disconnected", "The caller hung up")
+    finally:
+        working.cancel()
+        listening.cancel()

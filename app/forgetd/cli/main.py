@@ -1,17 +1,24 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The commands that run the service. Each imports what it needs when it runs, to keep the others quick."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from forgetd import __version__
-from forgetd.errors import ForgetdError, SetupError
+from forgetd.cli import doctor, keys, models, proof, requests
+from forgetd.cli.output import Exit, plain, show
+from forgetd.client import ApiError, UnreachableError, WaitTimeoutError
+from forgetd.errors import ForgetdError, VerificationError
 from forgetd.logs import configure_logging
 from forgetd.settings import load_settings
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for commands in (requests, proof, doctor):
+    cli.add_typer(commands.cli)
+cli.add_typer(models.cli, name="models")
+cli.add_typer(keys.cli, name="keys")
 
 
 def _show_version(asked: bool) -> None:
@@ -30,7 +37,7 @@ def options(
 
 @cli.command()
 def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=65535)] = 8000) -> None:
-    """Run the API, and one worker unless FORGETD_BROKER_URL is set."""
+    """Run the API and the console. Unless FORGETD_BROKER_URL is set, also a worker and inference."""
     from forgetd.cli.serve import run_server
 
     run_server(load_settings(), host, port)
@@ -50,6 +57,18 @@ def worker(
 
 
 @cli.command()
+def inference(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    advertise: Annotated[str, typer.Option(help="The URL at which the API reaches it, if not its own.")] = "",
+) -> None:
+    """Run a process that answers the API's completion calls."""
+    from forgetd.cli.launch import become
+
+    become("forgetd_worker.inference", f"--host={host}", f"--port={port}", f"--advertise={advertise}")
+
+
+@cli.command()
 def migrate() -> None:
     """Create or upgrade the database's tables."""
     from forgetd.service import open_service
@@ -59,16 +78,34 @@ def migrate() -> None:
 
 
 @cli.command()
-def demo(out: Annotated[Path, typer.Option(help="Where to save the report.")] = Path("forgetd-demo")) -> None:
+def demo(
+    out: Annotated[Path, typer.Option(help="Where to save the report.")] = Path("forgetd-demo"),
+    model_only: Annotated[
+        bool, typer.Option("--model-only", help="Only save the taught model there.")
+    ] = False,
+) -> None:
     """Teach a small model some invented people, then have it forget one phone number."""
     from forgetd.cli.launch import become
 
-    become("forgetd_worker.demo", str(out))
+    become("forgetd_worker.demo", str(out), "model" if model_only else "all")
 
 
 def main() -> None:
     try:
         cli()
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror)
+        _exit(ForgetdError("file_error", cause))
     except ForgetdError as error:
-        print(f"forgetd: {error.detail}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, SetupError) else 1)
+        _exit(error)
+
+
+def _exit(error: ForgetdError) -> NoReturn:
+    print(f"forgetd: {plain(error.detail)}", file=sys.stderr)
+    if "--json" in sys.argv and error.code != "confirmation_required":  # That one has printed its plan.
+        show({"error": {"code": error.code, "detail": error.detail}}, as_json=True)
+    if isinstance(error, UnreachableError) or (isinstance(error, ApiError) and error.status >= 500):
+        sys.exit(Exit.UNREACHABLE)
+    if isinstance(error, WaitTimeoutError):
+        sys.exit(Exit.TIMED_OUT)
+    sys.exit(Exit.FAILED if isinstance(error, VerificationError) else Exit.REFUSED)

@@ -1,10 +1,12 @@
-"""Keeping one polling worker alive beside the API, as Celery does for its pool."""
+"""Keeping a polling worker or an inference process alive beside the API, as Celery does for its pool."""
 
+import os
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import structlog
 
@@ -14,13 +16,45 @@ from forgetd.service import Service
 
 log = structlog.get_logger(__name__)
 _LONGEST_PAUSE = 30.0
+Ended = Callable[[bool], None]  # It is told whether the child was stopped on purpose.
+
+
+def supervised_worker(service: Service) -> AbstractContextManager[None]:
+    worker_id = workers.new_worker_id()
+
+    def release_its_job(was_stopped: bool) -> None:
+        with service.database.write() as session:
+            workers.check_out(session, worker_id)
+            if was_stopped:
+                transitions.hand_back(session, worker_id)
+            else:
+                transitions.recover_crashed(session, service, worker_id)
+
+    return _supervised(
+        "worker", worker_command("forgetd_worker.runtime.polling_worker", worker_id), release_its_job
+    )
+
+
+def supervised_inference() -> AbstractContextManager[None]:
+    return _supervised(
+        "inference", worker_command("forgetd_worker.inference", "--supervised"), lambda _: None
+    )
+
+
+def exit_with_supervisor() -> None:
+    """For a child. Its standard input closes when the supervisor ends, even by SIGKILL."""
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)  # Nothing is ever written.
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
-def supervised_worker(service: Service) -> Iterator[None]:
-    worker_id, stop = workers.new_worker_id(), threading.Event()
-    command = worker_command("forgetd_worker.runtime.polling_worker", worker_id)
-    thread = threading.Thread(target=_keep_alive, args=(service, worker_id, command, stop), name="supervisor")
+def _supervised(name: str, command: list[str], ended: Ended) -> Iterator[None]:
+    stop = threading.Event()
+    thread = threading.Thread(target=_keep_alive, args=(name, command, ended, stop), name="supervisor")
     thread.start()
     try:
         yield
@@ -29,29 +63,25 @@ def supervised_worker(service: Service) -> Iterator[None]:
         thread.join()
 
 
-def _keep_alive(service: Service, worker_id: str, command: list[str], stop: threading.Event) -> None:
+def _keep_alive(name: str, command: list[str], ended: Ended, stop: threading.Event) -> None:
     pause = 0.5
     while not stop.is_set():
         started = time.monotonic()
         try:
-            _run_once(service, worker_id, command, stop)
+            exit_code = _run_once(command, stop)
+            if not stop.is_set():
+                log.warning("a child died and will be restarted", child=name, exit_code=exit_code)
+            ended(stop.is_set())
         except Exception:
-            log.exception("supervising the worker failed")
+            log.exception("supervising failed", child=name)
         pause = 0.5 if time.monotonic() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
         stop.wait(pause)
 
 
-def _run_once(service: Service, worker_id: str, command: list[str], stop: threading.Event) -> None:
-    # The worker exits when its standard input closes, so it ends with this process even after SIGKILL.
+def _run_once(command: list[str], stop: threading.Event) -> int:
     # A session of its own keeps a terminal's Ctrl-C from looking like a crash.
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
         while child.poll() is None and not stop.wait(0.2):
             pass
-        child.kill()  # Nothing that a worker does needs finishing: publishing is atomic.
-    with service.database.write() as session:
-        workers.check_out(session, worker_id)
-        if stop.is_set():
-            transitions.hand_back(session, worker_id)
-        else:
-            log.warning("the worker died and will be restarted", exit_code=child.returncode)
-            transitions.recover_crashed(session, worker_id, service.settings)
+        child.kill()  # Nothing that a child does needs finishing: publishing is atomic.
+    return child.returncode

@@ -37,6 +37,7 @@ class Table(DeclarativeBase):
         datetime: UtcDateTime,
         Json: JSON(none_as_null=True),
         list[Json]: JSON(none_as_null=True),
+        list[str]: JSON(none_as_null=True),
     }
 
 

@@ -21,6 +21,11 @@ class PageQuery(BaseModel):
     cursor: str | None = Field(default=None, pattern=r"^[a-z]{3}_[0-9a-f]{28}$")
 
 
+class NumberedPageQuery(BaseModel):
+    limit: int = Field(default=50, ge=1, le=1000)
+    cursor: int | None = Field(default=None, ge=0, lt=2**31)
+
+
 def paginate(
     session: Session,
     rows: Select[Row],

@@ -15,7 +15,7 @@ _MIGRATION_LOCK = int.from_bytes(b"forgetd")
 
 def migrate(database: Database) -> None:
     """Apply the missing migrations in one transaction. Any number of processes may call this at once."""
-    _check_connection(database)
+    check_connection(database)
     with database.write() as session:
         connection = session.connection()
         if connection.dialect.name == "postgresql":
@@ -33,7 +33,7 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
-def _check_connection(database: Database) -> None:
+def check_connection(database: Database) -> None:
     try:
         database.engine.connect().close()
     except DBAPIError as error:

@@ -1,6 +1,9 @@
 """Every table in one place, for Alembic and for the test that tables and migrations agree."""
 
+import forgetd.checks.tables
+import forgetd.completions.tables
 import forgetd.erasures.tables
+import forgetd.events.tables
 import forgetd.jobs.tables
 import forgetd.keys.tables
 import forgetd.models.tables
@@ -8,7 +11,9 @@ import forgetd.previews.tables
 import forgetd.reports.tables
 import forgetd.requests.tables
 import forgetd.reviews.tables
-import forgetd.vault.tables  # noqa: F401
+import forgetd.signing.tables
+import forgetd.vault.tables
+import forgetd.webhooks.tables  # noqa: F401
 from forgetd.database.columns import Table
 
 metadata = Table.metadata

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from forgetd.erasures.schemas import ErasedSecrets, MentionValues
 from forgetd.erasures.tables import Erasure
+from forgetd.requests.tables import ForgetRequest
 from forgetd.vault.tables import Contents
-from forgetd.vault.texts import Vault
+from forgetd.vault.texts import Vault, destroy
 
 
 def record(
@@ -19,18 +20,30 @@ def record(
     vault.put(session, erasure.request_id, Contents.MENTIONS, mentions)
 
 
+def remove(session: Session, request_id: str) -> None:
+    session.execute(delete(Erasure).where(Erasure.request_id == request_id))
+    destroy(session, request_id, Contents.ERASED_SECRETS, Contents.MENTIONS)
+
+
+def count_untestable(session: Session, model_id: str) -> int:
+    """Those whose samples were deleted."""
+    done = select(func.count()).where(
+        ForgetRequest.model_id == model_id, ForgetRequest.outcome == "unlearned"
+    )
+    return session.scalars(done.where(ForgetRequest.samples_deleted_at.is_not(None))).one()
+
+
 def count(session: Session, model_id: str) -> int:
     return session.scalars(select(func.count()).where(Erasure.model_id == model_id)).one()
 
 
-def due_for_a_test(session: Session, vault: Vault, model_id: str, limit: int) -> dict[str, ErasedSecrets]:
+def due_for_a_test(
+    session: Session, vault: Vault, model_id: str, limit: int | None
+) -> dict[str, ErasedSecrets]:
     """Those that have gone longest without one, so that all take turns however many there are."""
     rows = select(Erasure.request_id).where(Erasure.model_id == model_id)
     due = rows.order_by(Erasure.tested_version, Erasure.request_id).limit(limit)
-    return {
-        request_id: vault.get(session, request_id, Contents.ERASED_SECRETS, ErasedSecrets)
-        for request_id in session.scalars(due).all()
-    }
+    return dict(sorted(vault.get_all(session, due, Contents.ERASED_SECRETS, ErasedSecrets).items()))
 
 
 def note_tested(session: Session, request_ids: Collection[str], version: int) -> None:
@@ -41,6 +54,6 @@ def everyone_erased(session: Session, vault: Vault, model_id: str) -> list[str]:
     owners = select(Erasure.request_id).where(Erasure.model_id == model_id)
     return [
         value
-        for one in vault.get_all(session, owners, Contents.MENTIONS, MentionValues)
+        for one in vault.get_all(session, owners, Contents.MENTIONS, MentionValues).values()
         for value in one.values
     ]

@@ -1,11 +1,9 @@
 """The housekeeping that every worker does beside its jobs, so that no crash needs an operator."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import structlog
 from sqlalchemy import select
 
 from forgetd.database.connection import now
@@ -13,12 +11,10 @@ from forgetd.jobs import transitions, workers
 from forgetd.jobs.queries import next_claimable
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
-from forgetd.models.pruning import free_pruned
+from forgetd.models.pruning import apply_retention, free_pruned
 from forgetd.models.tables import Version
+from forgetd.repeating import repeating
 from forgetd.service import Service
-
-log = structlog.get_logger(__name__)
-_PATIENCE_SECONDS = 10
 
 
 @contextmanager
@@ -26,37 +22,16 @@ def sweeping(service: Service, worker_id: str) -> Iterator[None]:
     """Sweep for as long as the block runs. The store has a thread of its own: a slow bucket delays no job."""
     lease = service.settings.lease_seconds
     with (
-        _repeating(partial(sweep, service, worker_id), min(lease / 3, 5)),
-        _repeating(partial(tidy_store, service), lease),
+        repeating(partial(sweep, service, worker_id), min(lease / 3, 5)),
+        repeating(partial(tidy_store, service), lease),
     ):
         yield
-
-
-@contextmanager
-def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
-    stop = threading.Event()
-
-    def repeat() -> None:
-        while not stop.is_set():
-            try:
-                action()
-            except Exception:
-                log.exception("sweep failed")
-            stop.wait(seconds)
-
-    thread = threading.Thread(target=repeat, name="sweep", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(_PATIENCE_SECONDS)
 
 
 def sweep(service: Service, worker_id: str) -> None:
     with service.database.write() as session:
         workers.check_in(session, worker_id)
-        transitions.recover_expired(session, service.settings)
+        transitions.recover_expired(session, service)
     wake_if_needed(service)
 
 
@@ -74,6 +49,7 @@ def wake_if_needed(service: Service) -> None:
 
 def tidy_store(service: Service) -> None:
     remove_orphans(service)
+    apply_retention(service)
     free_pruned(service)
 
 

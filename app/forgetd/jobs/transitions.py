@@ -15,29 +15,34 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import LeaseLostError
+from forgetd.events.schemas import Detail, EventType
+from forgetd.events.trail import record
 from forgetd.fields import Failure
 from forgetd.jobs import sharing
 from forgetd.jobs.queries import next_claimable, running
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.tables import Job, JobRequest
 from forgetd.models.schemas import ModelStatus
-from forgetd.models.tables import Model, Version
+from forgetd.models.tables import Model, Version, lock_model, snapshot
 from forgetd.previews.tables import Preview
 from forgetd.reports.filing import file_report
 from forgetd.reports.schema import Result
 from forgetd.requests.schemas import RequestStatus
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
+from forgetd.service import Service
 from forgetd.settings import Settings
 from forgetd.spans import Marks
 from forgetd.store.snapshots import Snapshot
-from forgetd.vault.tables import SealedText
+from forgetd.store.store import folder_of
+from forgetd.vault.tables import Contents
+from forgetd.vault.texts import destroy
 
 PAST_DEADLINE = Failure(
     code="deadline_exceeded", detail="The job ran for longer than FORGETD_JOB_DEADLINE_SECONDS allows."
@@ -68,7 +73,7 @@ def enqueue(
     with session.no_autoflush:  # A new request has no job yet.
         is_shared = request is not None and sharing.can_share(session, request)
         job = (
-            sharing.job_with_room(session, model.id, dry_run=request.dry_run)
+            sharing.job_with_room(session, model, dry_run=request.dry_run)
             if is_shared and model and request
             else None
         )
@@ -93,16 +98,17 @@ def claim(session: Session, worker_id: str, settings: Settings) -> Claim | None:
     job.lease_expires_at = moment + timedelta(seconds=settings.lease_seconds)
     job.deadline_at = moment + timedelta(seconds=settings.job_deadline_seconds)
     _set_status(session, job, JobStatus.RUNNING)
+    _record(session, job, EventType.STARTED, attempt=job.attempt)
     return Claim(job.id, job.attempt, JobKind(job.kind), job.model_id)
 
 
-def renew(session: Session, held: Claim, settings: Settings, phase: str | None, progress: float) -> bool:
+def renew(session: Session, service: Service, held: Claim, phase: str | None, progress: float) -> bool:
     """Extend the lease. A job that is past its deadline fails instead, and the result is False."""
     job, moment = _hold(session, held), now(session)
     if job.deadline_at and moment >= job.deadline_at:
-        _fail(session, job, PAST_DEADLINE)
+        _fail(session, service, job, PAST_DEADLINE)
         return False
-    job.lease_expires_at = moment + timedelta(seconds=settings.lease_seconds)
+    job.lease_expires_at = moment + timedelta(seconds=service.settings.lease_seconds)
     job.phase, job.progress = phase, progress
     return True
 
@@ -116,13 +122,18 @@ def finish_preparing(session: Session, held: Claim, base: Snapshot, dtype: str, 
 
 
 def finish_forgetting(
-    session: Session, held: Claim, results: Mapping[str, Result], new_version: Snapshot | None
+    session: Session,
+    service: Service,
+    held: Claim,
+    results: Mapping[str, Result],
+    new_version: Snapshot | None,
 ) -> None:
     """End the job, store each request's report and move the model's head: all of it, or none.
 
     A request without a result could not share the version, and is queued again alone.
     """
     job = _hold(session, held)
+    lock_model(session, session.get_one(Model, job.model_id))
     for request in _requests(session, job):
         if request.id not in results:
             _assign(session, request, _new_job(session, JobKind.FORGET, job.model))
@@ -140,13 +151,36 @@ def finish_forgetting(
         else:
             request.outcome, request.model_version = result.outcome, result.model.version_after
         request.skipped_samples = result.skipped_samples
-        file_report(session, request, result)
+        file_report(session, service.vault, request, result)
 
 
 def finish_preview(session: Session, held: Claim, marks: Marks) -> None:
     job = _hold(session, held)
     session.execute(update(Preview).where(Preview.job_id == job.id).values(marks=marks.model_dump()))
     _end(session, job, JobStatus.COMPLETED)
+
+
+def finish_check(session: Session, held: Claim) -> None:
+    _end(session, _hold(session, held), JobStatus.COMPLETED)
+
+
+def restore(session: Session, model: Model, old: Version) -> Version:
+    """A new head with an old version's files. Raises `IntegrityError` if the model has a running job."""
+    job = _new_job(session, JobKind.ROLLBACK, model)
+    job.status, job.started_at = JobStatus.RUNNING, job.created_at
+    session.flush()  # Until the transaction ends, no worker can claim a job of this model.
+    lock_model(session, model)
+    files = Snapshot(folder_of(job.id, job.attempt), snapshot(old).files)
+    version = _advance_head(session, job, model.head_version, files)
+    version.restores = old.number
+    _end(session, job, JobStatus.COMPLETED)
+    return version
+
+
+def fail_at_once(session: Session, service: Service, request: ForgetRequest, failure: Failure) -> None:
+    """For a request that no job holds, and that cannot be run again."""
+    _assign(session, request, job := _new_job(session, JobKind.FORGET, request.model))
+    _fail(session, service, job, failure)
 
 
 def hold_for_review(session: Session, held: Claim, marks: Marks) -> None:
@@ -156,12 +190,13 @@ def hold_for_review(session: Session, held: Claim, marks: Marks) -> None:
     for request in _requests(session, job):
         request.status, request.finished_at = RequestStatus.AWAITING_REVIEW, None
         session.merge(Review(request_id=request.id, marks=marks.model_dump()))
+    _record(session, job, EventType.AWAITING_REVIEW)
 
 
-def end_review(session: Session, request: ForgetRequest, status: RequestStatus) -> None:
+def end_review(session: Session, service: Service, request: ForgetRequest, status: RequestStatus) -> None:
     request.status, request.finished_at = status, now(session)
     if status == RequestStatus.REJECTED:
-        file_report(session, request, None)
+        file_report(session, service.vault, request, None)
 
 
 def note_recipient(session: Session, held: Claim, host: str, request_ids: Collection[str] = ()) -> None:
@@ -171,33 +206,34 @@ def note_recipient(session: Session, held: Claim, host: str, request_ids: Collec
     session.execute(update(ForgetRequest).where(ForgetRequest.id.in_(request_ids)).values(text_sent_to=host))
 
 
-def fail(session: Session, held: Claim, failure: Failure) -> None:
-    _fail(session, _hold(session, held), failure)
+def fail(session: Session, service: Service, held: Claim, failure: Failure) -> None:
+    _fail(session, service, _hold(session, held), failure)
 
 
-def give_up(session: Session, held: Claim, failure: Failure, settings: Settings) -> None:
+def give_up(session: Session, service: Service, held: Claim, failure: Failure) -> None:
     """End an attempt that met a fault which may pass. The next one waits a little longer each time."""
     job = _hold(session, held)
     job.run_after = now(session) + timedelta(seconds=min(2**job.lost_attempts, 60))
-    _lose_attempt(session, job, failure, settings)
+    _lose_attempt(session, service, job, failure)
 
 
-def recover_expired(session: Session, settings: Settings) -> None:
+def recover_expired(session: Session, service: Service) -> None:
     expired = running().where(Job.lease_expires_at < now(session))
     for job in session.scalars(expired.with_for_update(skip_locked=True)).all():
-        _lose_attempt(session, job, _WORKER_LOST, settings)
+        _lose_attempt(session, service, job, _WORKER_LOST)
 
 
-def recover_crashed(session: Session, worker_id: str, settings: Settings) -> None:
+def recover_crashed(session: Session, service: Service, worker_id: str) -> None:
     """For a supervisor that saw its worker die, and so need not wait for the lease."""
     for job in session.scalars(running().where(Job.worker_id == worker_id).with_for_update()).all():
-        _lose_attempt(session, job, _WORKER_LOST, settings)
+        _lose_attempt(session, service, job, _WORKER_LOST)
 
 
 def hand_back(session: Session, worker_id: str) -> None:
     """Queue a stopping worker's job again, at no cost to its attempts."""
     for job in session.scalars(running().where(Job.worker_id == worker_id).with_for_update()).all():
         _set_status(session, job, JobStatus.QUEUED)
+        _record(session, job, EventType.INTERRUPTED, error_code="worker_stopped")
 
 
 def cancel(session: Session, request: ForgetRequest) -> bool:
@@ -224,7 +260,8 @@ def _new_job(session: Session, kind: JobKind, model: Model | None, room: int = 0
 
 def _assign(session: Session, request: ForgetRequest, job: Job) -> None:
     request.job, request.status = job, JobStatus.QUEUED
-    request.error = request.finished_at = None
+    request.error = request.finished_at = request.outcome = None
+    request.model_version = request.skipped_samples = None
     session.add(request)
     session.flush()
     session.add(JobRequest(job_id=job.id, request_id=request.id))
@@ -248,7 +285,7 @@ def _hold(session: Session, held: Claim) -> Job:
     raise LeaseLostError
 
 
-def _advance_head(session: Session, job: Job, parent: int | None, new: Snapshot) -> None:
+def _advance_head(session: Session, job: Job, parent: int | None, new: Snapshot) -> Version:
     number = 0 if parent is None else parent + 1
     swap = update(Model).where(Model.id == job.model_id, Model.head_version == parent)
     if session.scalar(swap.values(head_version=number).returning(Model.id)) is None:
@@ -257,28 +294,32 @@ def _advance_head(session: Session, job: Job, parent: int | None, new: Snapshot)
     version.folder, version.digest, version.created_at = new.folder, new.digest, now(session)
     version.files = [file.model_dump() for file in new.files]
     session.add(version)
+    return version
 
 
-def _lose_attempt(session: Session, job: Job, failure: Failure, settings: Settings) -> None:
+def _lose_attempt(session: Session, service: Service, job: Job, failure: Failure) -> None:
+    _record(session, job, EventType.INTERRUPTED, error_code=failure.code)
     job.lost_attempts, job.room = job.lost_attempts + 1, 0
     if _disband(session, job, failure):
         return
-    if job.lost_attempts < settings.max_attempts:
+    if job.lost_attempts < service.settings.max_attempts:
         job.error = failure.model_dump()
         _set_status(session, job, JobStatus.QUEUED)
     else:
         detail = f"Gave up after {job.lost_attempts} attempts. The last one: {failure.detail}"
-        _fail(session, job, Failure(code="attempts_exhausted", detail=detail))
+        _fail(session, service, job, Failure(code="attempts_exhausted", detail=detail))
 
 
-def _fail(session: Session, job: Job, failure: Failure) -> None:
+def _fail(session: Session, service: Service, job: Job, failure: Failure) -> None:
     if _disband(session, job, failure):
         return
+    if job.model:
+        lock_model(session, job.model)
     if job.model and job.kind == JobKind.PREPARE:
         job.model.status, job.model.error = ModelStatus.FAILED, failure.model_dump()
     _end(session, job, JobStatus.FAILED, failure)
     for request in _requests(session, job):
-        file_report(session, request, failure)
+        file_report(session, service.vault, request, failure)
 
 
 def _end(session: Session, job: Job, status: JobStatus, failure: Failure | None = None) -> None:
@@ -287,7 +328,7 @@ def _end(session: Session, job: Job, status: JobStatus, failure: Failure | None 
     for request in _requests(session, job):
         request.finished_at, request.error = job.finished_at, job.error
     if job.kind == JobKind.ANNOTATE:
-        session.execute(delete(SealedText).where(SealedText.owner_id == job.id))
+        destroy(session, job.id, Contents.SAMPLES)
 
 
 def _set_status(session: Session, job: Job, status: JobStatus) -> None:
@@ -296,6 +337,11 @@ def _set_status(session: Session, job: Job, status: JobStatus) -> None:
         job.progress = 1.0 if status == JobStatus.COMPLETED else 0.0
     for request in _requests(session, job):
         request.status = status
+
+
+def _record(session: Session, job: Job, kind: EventType, **details: Detail) -> None:
+    for request in _requests(session, job):
+        record(session, request.id, kind, None, job_id=job.id, **details)
 
 
 def _requests(session: Session, job: Job) -> list[ForgetRequest]:

@@ -1,16 +1,18 @@
-"""Creating the first key and recognising a caller's."""
+"""Creating, revoking and recognising keys."""
 
 import hashlib
 import secrets
-from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.errors import SetupError
-from forgetd.keys.tables import ApiKey
+from forgetd.database.pages import Page, PageQuery, paginate
+from forgetd.errors import ConflictError, NotFoundError, SetupError
+from forgetd.keys.schemas import Caller, CreatedKey, KeyView, NewKey, Scope
+from forgetd.keys.tables import ApiKey, ConsoleSession
 from forgetd.secret_files import read_or_create
 from forgetd.service import Service
 from forgetd.settings import Settings
@@ -18,39 +20,78 @@ from forgetd.settings import Settings
 _ADMIN = "admin"
 
 
-def admin_key_path(settings: Settings) -> Path:
-    return settings.data_dir / "admin.key"
-
-
 def install_admin_key(service: Service) -> None:
     """Make the configured key, or else the saved one, the admin key. An earlier one stops working."""
-    digest = _hash(_admin_secret(service.settings))
+    digest = hashed(_admin_secret(service.settings))
     try:
         with service.database.write() as session:
             if key := session.scalar(select(ApiKey).where(ApiKey.name == _ADMIN)):
+                if key.sha256 != digest:
+                    session.execute(delete(ConsoleSession).where(ConsoleSession.api_key_id == key.id))
                 key.sha256 = digest
             else:
-                session.add(ApiKey(id=new_id("key"), name=_ADMIN, sha256=digest, created_at=now(session)))
+                _add(session, NewKey(name=_ADMIN, scopes={Scope.ADMIN}), digest)
     except IntegrityError:
         if authenticate(service, _admin_secret(service.settings)) is None:
             raise  # It was not just another API process starting with the same key.
 
 
-def authenticate(service: Service, secret: str) -> str | None:
-    """The id of the key, if it is one."""
+def authenticate(service: Service, secret: str) -> Caller | None:
     with service.database.read() as session:
-        return session.scalar(select(ApiKey.id).where(ApiKey.sha256 == _hash(secret)))
+        return caller_of(session, select(ApiKey).where(ApiKey.sha256 == hashed(secret)))
+
+
+def caller_of(session: Session, keys: Select[ApiKey]) -> Caller | None:
+    key = session.scalar(keys.where(ApiKey.revoked_at.is_(None)))
+    return Caller(key.id, key.name, frozenset(map(Scope, key.scopes))) if key else None
+
+
+def create_key(service: Service, new: NewKey) -> CreatedKey:
+    secret = _new_secret()
+    try:
+        with service.database.write() as session:
+            return CreatedKey(**dict(KeyView.model_validate(_add(session, new, hashed(secret)))), key=secret)
+    except IntegrityError:
+        detail = "A key has this name. Reports name keys, so even a revoked key keeps its name"
+        raise ConflictError("key_exists", detail, ["name"]) from None
+
+
+def list_keys(service: Service, query: PageQuery) -> Page[KeyView]:
+    with service.database.read() as session:
+        return paginate(session, select(ApiKey), ApiKey.id, query.limit, query.cursor, KeyView.model_validate)
+
+
+def revoke_key(service: Service, id_or_name: str) -> KeyView:
+    with service.database.write() as session:
+        key = session.get(ApiKey, id_or_name) or session.scalar(select(ApiKey).filter_by(name=id_or_name))
+        if key is None:
+            raise NotFoundError("unknown_key", "No key has this id or name")
+        if key.name == _ADMIN:
+            raise ConflictError("admin_key", "To replace the first key, change FORGETD_ADMIN_KEY and restart")
+        key.revoked_at = key.revoked_at or now(session)
+        return KeyView.model_validate(key)
+
+
+def _add(session: Session, new: NewKey, digest: str) -> ApiKey:
+    key = ApiKey(id=new_id("key"), name=new.name, sha256=digest, created_at=now(session))
+    key.scopes = sorted(new.scopes)
+    session.add(key)
+    return key
 
 
 def _admin_secret(settings: Settings) -> str:
     if settings.admin_key:
         return settings.admin_key.get_secret_value()
-    path = admin_key_path(settings)
-    if secret := read_or_create(path, f"fgd_{secrets.token_urlsafe(32)}"):
+    path = settings.admin_key_path
+    if secret := read_or_create(path, _new_secret()):
         return secret
     raise SetupError("empty_admin_key", f"{path} is empty. Delete it to get a new key.")
 
 
-def _hash(secret: str) -> str:
+def _new_secret() -> str:
+    return f"fgd_{secrets.token_urlsafe(32)}"
+
+
+def hashed(secret: str) -> str:
     # Keys are long and random, so a slow password hash would add nothing but latency.
     return hashlib.sha256(secret.encode()).hexdigest()

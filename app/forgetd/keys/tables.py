@@ -1,5 +1,6 @@
 from datetime import datetime
 
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from forgetd.database.columns import Table
@@ -11,4 +12,14 @@ class ApiKey(Table):
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     sha256: Mapped[str] = mapped_column(unique=True)
+    scopes: Mapped[list[str]] = mapped_column(server_default='["admin"]')
     created_at: Mapped[datetime]
+    revoked_at: Mapped[datetime | None]
+
+
+class ConsoleSession(Table):
+    __tablename__ = "console_sessions"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)  # of its cookie
+    api_key_id: Mapped[str] = mapped_column(ForeignKey(ApiKey.id))
+    expires_at: Mapped[datetime]

@@ -1,26 +1,49 @@
 """Giving up old versions. Their records stay; the objects that no other version needs are deleted."""
 
+from datetime import timedelta
+
 from sqlalchemy import select, update
+from sqlalchemy.orm import Session, aliased
 
 from forgetd.database.connection import now
 from forgetd.models.rules import find_model
-from forgetd.models.schemas import Pruned, Pruning
-from forgetd.models.tables import Version
-from forgetd.models.versions import snapshot
+from forgetd.models.schemas import ModelView, Pruned, Pruning, Retention
+from forgetd.models.tables import Model, Version, snapshot
 from forgetd.service import Service
 
 
 def prune(service: Service, name: str, asked: Pruning) -> Pruned:
-    """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too."""
+    with service.database.write() as session:
+        numbers = _mark(session, model := find_model(session, name), Retention(keep=asked.keep))
+    return Pruned(versions=numbers, freed_bytes=_free(service, model.id))
+
+
+def set_retention(service: Service, name: str, retention: Retention | None) -> ModelView:
     with service.database.write() as session:
         model = find_model(session, name)
-        old = update(Version).where(
-            Version.model_id == model.id,
-            Version.number.between(1, (model.head_version or 0) - asked.keep),
-            Version.pruned_at.is_(None),
-        )
-        numbers = sorted(session.scalars(old.values(pruned_at=now(session)).returning(Version.number)))
-    return Pruned(versions=numbers, freed_bytes=_free(service, model.id))
+        model.retention = retention.model_dump() if retention else None
+        return ModelView.model_validate(model)
+
+
+def apply_retention(service: Service) -> None:
+    with service.database.write() as session:
+        for model in session.scalars(select(Model).where(Model.retention.is_not(None))).all():
+            _mark(session, model, Retention.model_validate(model.retention))
+
+
+def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
+    """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too."""
+    moment, child = now(session), aliased(Version)
+    superseded = select(child.parent).where(
+        child.model_id == model.id, child.created_at <= moment - timedelta(days=retention.days)
+    )
+    old = update(Version).where(
+        Version.model_id == model.id,
+        Version.number.between(1, (model.head_version or 0) - retention.keep),
+        Version.number.in_(superseded),
+        Version.pruned_at.is_(None),
+    )
+    return sorted(session.scalars(old.values(pruned_at=moment).returning(Version.number)))
 
 
 def free_pruned(service: Service) -> None:

@@ -10,14 +10,15 @@ from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import ConflictError, InvalidInputError, NotFoundError
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
-from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel
+from forgetd.models import succession
+from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel, Succession
 from forgetd.models.sources import is_folder, resolve_source
-from forgetd.models.tables import Model
+from forgetd.models.tables import Model, lock_model
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 
 
-def register(service: Service, new: NewModel) -> ModelView:
+def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
     """Queue the job that fetches version 0. A name whose preparation failed can be registered again."""
     source = resolve_source(new.source, service.settings.model_roots)
     if new.revision and is_folder(source):
@@ -25,16 +26,24 @@ def register(service: Service, new: NewModel) -> ModelView:
     taken = ConflictError("model_exists", "A model of this name is already registered", ["name"])
     try:
         with service.database.write() as session:
+            if new.succeeds:
+                lock_model(session, predecessor := named_in_body(session, new.succeeds, "succeeds"))
+                if predecessor.status != ModelStatus.READY:
+                    raise ConflictError("model_unavailable", "That model is not ready", ["succeeds"])
             model = session.scalar(select(Model).where(Model.name == new.name).with_for_update())
             if model and model.status != ModelStatus.FAILED:
                 raise taken
             model = model or Model(id=new_id("mod"), name=new.name, created_at=now(session))
             model.source, model.revision, model.dtype = source, new.revision, new.dtype
             model.status, model.error = ModelStatus.PREPARING, None
+            model.succeeds = new.succeeds
             session.add(model)
             texts = ModelTexts(general=new.general_texts, retain=new.retain_texts)
             service.vault.put(session, model.id, Contents.MODEL_TEXTS, texts)
             transitions.enqueue(session, JobKind.PREPARE, model)
+            if new.succeeds:
+                succession.retry_inherited(session, model, api_key_id)
+                succession.inherit(session, service, model)
             return ModelView.model_validate(model)
     except IntegrityError:
         raise taken from None
@@ -43,6 +52,11 @@ def register(service: Service, new: NewModel) -> ModelView:
 def get_model(service: Service, name: str) -> ModelView:
     with service.database.read() as session:
         return ModelView.model_validate(find_model(session, name))
+
+
+def get_succession(service: Service, name: str) -> Succession:
+    with service.database.read() as session:
+        return succession.progress_of(session, find_model(session, name))
 
 
 def list_models(service: Service, query: PageQuery) -> Page[ModelView]:
@@ -56,9 +70,9 @@ def find_model(session: Session, name: str) -> Model:
     raise NotFoundError("unknown_model", "No model of this name is registered")
 
 
-def named_in_body(session: Session, name: str) -> Model:
+def named_in_body(session: Session, name: str, field: str = "model") -> Model:
     """Here an unknown name is a fault of the field, not a missing page."""
     try:
         return find_model(session, name)
     except NotFoundError as error:
-        raise InvalidInputError(error.code, error.detail, ["model"]) from None
+        raise InvalidInputError(error.code, error.detail, [field]) from None

@@ -37,6 +37,16 @@ class NewModel(Input):
     retain_texts: list[Text] = Field(
         default=[], description="Training data that `seul_guarded` keeps. It is stored encrypted."
     )
+    succeeds: ModelName | None = Field(
+        default=None, description="The model that this replaces. Its erasures are tested and applied again."
+    )
+
+
+class Retention(Input):
+    """A version is pruned once both hold. Version 0 always stays."""
+
+    keep: int = Field(default=1, ge=1, lt=2**31, description="It is not among this many latest versions.")
+    days: float = Field(default=0, ge=0, le=36_500, description="It was superseded at least so long ago.")
 
 
 class ModelTexts(BaseModel):
@@ -63,6 +73,8 @@ class ModelView(BaseModel):
     status: ModelStatus
     error: Failure | None
     head_version: int | None = Field(description="The current version, from 0; null until ready.")
+    succeeds: str | None
+    retention: Retention | None
     created_at: datetime
 
 
@@ -74,10 +86,20 @@ class VersionFile(BaseModel):
     sha256: str
 
 
+class VersionUtility(BaseModel):
+    """From the report of the request that made the version."""
+
+    perplexity: float
+    perplexity_of_version_0: float = Field(description="On the same passages, which can change over time.")
+    tasks: dict[str, float] = Field(description="The accuracy on each attached task.")
+
+
 class VersionView(BaseModel):
     model: str = Field(examples=["support-bot"])
     version: int
     parent: int | None
+    restores: int | None = Field(description="For a rollback, the version whose files it has.")
+    utility: VersionUtility | None
     digest: str = Field(description="SHA-256 over the files' raw SHA-256 digests, in sorted path order.")
     requests: list[str] = Field(description="The ids of the requests that this version applied.")
     files: list[VersionFile]
@@ -93,3 +115,28 @@ class Pruning(Input):
 class Pruned(BaseModel):
     versions: list[int]
     freed_bytes: int
+
+
+class Rollback(Input):
+    confirm: ShortText | None = Field(default=None, description="The plan's `confirmation`.")
+
+
+class RollbackPlan(BaseModel):
+    restores: int
+    undone: list[str] = Field(description="The completed requests that the restored weights do not honour.")
+    cannot_requeue: list[str] = Field(description="Those of them whose samples were deleted; they will fail.")
+    confirmation: str = Field(description="It holds only while the head and these lists stay as they are.")
+
+
+class RolledBack(RollbackPlan):
+    version: int = Field(description="The new head.")
+
+
+class Succession(BaseModel):
+    """How far a successor has got with its predecessor's erasures. The lists hold request ids."""
+
+    succeeds: str
+    completed: list[str]
+    pending: list[str]
+    failed: list[str] = Field(description="Or cancelled: the model may hold these secrets.")
+    not_kept: list[str] = Field(description="Earlier models' requests whose samples were deleted: untested.")

@@ -1,9 +1,10 @@
 from datetime import datetime
 
 from sqlalchemy import ForeignKey, false
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from forgetd.database.columns import Json, Table
+from forgetd.store.snapshots import Snapshot, StoredFile
 
 
 class Model(Table):
@@ -17,6 +18,8 @@ class Model(Table):
     status: Mapped[str]
     error: Mapped[Json | None]
     head_version: Mapped[int | None]
+    succeeds: Mapped[str | None] = mapped_column(index=True)  # a model's name
+    retention: Mapped[Json | None]
     created_at: Mapped[datetime]
 
 
@@ -28,6 +31,7 @@ class Version(Table):
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
     parent: Mapped[int | None]
+    restores: Mapped[int | None]  # the version whose files a rollback brought back
     folder: Mapped[str] = mapped_column(unique=True)
     digest: Mapped[str]
     files: Mapped[list[Json]]
@@ -37,3 +41,13 @@ class Version(Table):
     is_freed: Mapped[bool] = mapped_column(default=False, server_default=false())  # after its pruning
 
     model: Mapped[Model] = relationship()
+
+
+def lock_model(session: Session, model: Model) -> None:
+    """Until the transaction ends, and as it now stands. Other rows can still be made to point at it."""
+    session.flush()
+    session.refresh(model, with_for_update={"key_share": True})
+
+
+def snapshot(version: Version) -> Snapshot:
+    return Snapshot(version.folder, tuple(map(StoredFile.model_validate, version.files)))

@@ -2,20 +2,27 @@
 
 from typing import Literal
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
+from forgetd.erasures import ledger
+from forgetd.events.schemas import EventType
+from forgetd.events.trail import record
 from forgetd.fields import Failure
-from forgetd.models.tables import Model, Version
-from forgetd.reports.schema import ModelChange, Report, RequestFacts, Result
+from forgetd.models.tables import Model, Version, lock_model
+from forgetd.reports.schema import Chain, ModelChange, Report, RequestFacts, Result
 from forgetd.reports.tables import StoredReport
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
+from forgetd.signing.keys import private_key
+from forgetd.signing.statements import sha256_of, sign_report
+from forgetd.vault.texts import Vault
 
 _UNTESTED_ATTACKS = ("attribute_inference", "exfiltration", "model_inversion", "reconstruction")
 _REMAINS = [
     "Earlier versions of the model are unchanged, in this service and wherever they were downloaded.",
-    "A deployment keeps its old weights until it is restarted on a new version.",
+    "A deployment outside this service keeps its old weights until it is restarted on a new version.",
     "The training data is unchanged.",
     "This service keeps encrypted copies of the samples and of the texts that came with the model.",
     "Later training can change these figures. Each later version tests some earlier erasures again, in turn.",
@@ -26,8 +33,11 @@ _ONLY_GREEDY = "Only greedy decoding from prefixes of the samples was tested, no
 _ONLY_PROBES = "Only the wordings and the one way of quantising that `probes` lists were tested."
 
 
-def file_report(session: Session, request: ForgetRequest, found: Result | Failure | None) -> None:
-    """Store the report of a request that has just ended. A bare failure, or a rejection, has no figures."""
+def file_report(
+    session: Session, vault: Vault, request: ForgetRequest, found: Result | Failure | None
+) -> None:
+    """Sign and store the report of a request that has ended. A bare failure or rejection has no figures."""
+    lock_model(session, request.model)  # Its reports form one chain.
     if not isinstance(found, Result):
         found = Result(
             outcome="failed" if found else "rejected", error=found, model=_unchanged(session, request.model)
@@ -44,15 +54,48 @@ def file_report(session: Session, request: ForgetRequest, found: Result | Failur
     report = Report(
         request_id=request.id,
         job_id=request.job_id,
+        chain=(chain := _next_link(session, request.model)),
         request=RequestFacts.model_validate(request, from_attributes=True),
         attacks=attacks,
         review=review.decision if review else None,
-        remains=[*_REMAINS, _ONLY_PROBES if found.probes else _ONLY_GREEDY, *sent],
+        remains=[
+            *_REMAINS,
+            _ONLY_PROBES if found.probes else _ONLY_GREEDY,
+            *sent,
+            *_untestable(session, request),
+        ],
         **dict(found),
     )
     body = report.model_dump(mode="json")
-    session.add(
-        StoredReport(request_id=request.id, job_id=request.job_id, body=body, created_at=now(session))
+    stored = StoredReport(request_id=request.id, job_id=request.job_id, body=body, created_at=now(session))
+    stored.model_id, stored.number = request.model_id, chain.number
+    stored.envelope = sign_report(private_key(session, vault), body).model_dump()
+    session.add(stored)
+    record(
+        session,
+        request.id,
+        EventType(request.status),
+        report.review.api_key_id if report.review and report.outcome == "rejected" else None,
+        outcome=report.outcome,
+        error_code=report.error.code if report.error else None,
+        model_version=report.model.version_after,
+        job_id=request.job_id,
+        report_sha256=sha256_of(body),
+    )
+
+
+def _next_link(session: Session, model: Model) -> Chain:
+    own = select(StoredReport).where(StoredReport.model_id == model.id)
+    if last := session.scalar(own.order_by(StoredReport.number.desc()).limit(1)):
+        number = (last.number or 0) + 1
+        return Chain(number=number, previous_request_id=last.request_id, previous_sha256=sha256_of(last.body))
+    return Chain(number=1, previous_request_id=None, previous_sha256=None)
+
+
+def _untestable(session: Session, request: ForgetRequest) -> list[str]:
+    count = ledger.count_untestable(session, request.model_id)
+    return [f"Earlier removals that can no longer be tested, as their samples were deleted: {count}."] * bool(
+        count
     )
 
 

@@ -1,7 +1,7 @@
 """The audit report. It holds offsets and figures, never sample text, generated text or token ids."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -207,6 +207,8 @@ class RequestFacts(_Part):
     text_sent_to: str | None = Field(description="The host of the language model, if text left the service.")
     received_at: datetime
     due_at: datetime
+    extended_at: datetime | None = None
+    reapplies: str | None = Field(default=None, description="The request that this is a copy of.")
     finished_at: datetime
 
 
@@ -219,10 +221,19 @@ class Decision(_Part):
     decided_at: datetime
 
 
+class Chain(_Part):
+    """The reports of a model are numbered from 1, and each holds the hash of the one before."""
+
+    number: int
+    previous_request_id: str | None
+    previous_sha256: str | None = Field(description="Of that report's JSON, byte for byte as it is served.")
+
+
 class Header(_Part):
     schema_version: Literal[1] = 1
     request_id: str
     job_id: str
+    chain: Chain | None = None
     request: RequestFacts
     review: Decision | None
 
@@ -230,3 +241,8 @@ class Header(_Part):
 class Report(Result, Header):
     attacks: dict[str, Literal["tested", "not tested"]]
     remains: list[str] = Field(description="Where the data may still be, and how it might come back.")
+
+
+def json_schema() -> dict[str, Any]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | Report.model_json_schema(mode="serialization")

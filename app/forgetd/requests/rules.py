@@ -1,4 +1,4 @@
-"""Accepting, cancelling and retrying requests."""
+"""Accepting, cancelling, retrying and extending requests."""
 
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
@@ -6,6 +6,8 @@ from sqlalchemy.orm import Session
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError
+from forgetd.events.schemas import EventType
+from forgetd.events.trail import record
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
 from forgetd.models.rules import named_in_body
@@ -13,7 +15,7 @@ from forgetd.models.schemas import ModelStatus
 from forgetd.models.tables import Model
 from forgetd.requests import deadlines, idempotency, samples
 from forgetd.requests.queries import find_request, lock_request, view
-from forgetd.requests.schemas import NewRequest, RequestStatus, RequestView
+from forgetd.requests.schemas import OPEN, Extension, NewRequest, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -36,6 +38,7 @@ def submit(
                 request.idempotency_key, request.body_fingerprint = once.key, once.body_fingerprint
             service.vault.put(session, request.id, Contents.SAMPLES, text)
             transitions.enqueue(session, JobKind.FORGET, request.model, request)
+            record(session, request.id, EventType.RECEIVED, api_key_id)
             return view(request)
     except IntegrityError:  # A call with the same key was in flight, and has now committed.
         with service.database.read() as session:
@@ -44,32 +47,53 @@ def submit(
         raise
 
 
-def cancel(service: Service, request_id: str) -> RequestView:
+def cancel(service: Service, request_id: str, api_key_id: str) -> RequestView:
     # A job is always locked before its request, so the two cases are two transactions.
     with service.database.write() as session:
         request = find_request(session, request_id)
         if transitions.cancel(session, request):
+            record(session, request.id, EventType.CANCELLED, api_key_id)
             return view(request)
     with service.database.write() as session:
         request = lock_request(session, request_id)
         if request.status == RequestStatus.AWAITING_REVIEW:
-            transitions.end_review(session, request, RequestStatus.CANCELLED)
+            transitions.end_review(session, service, request, RequestStatus.CANCELLED)
+            record(session, request.id, EventType.CANCELLED, api_key_id)
             return view(request)
         if view(request).is_at_rest:
             raise ConflictError("wrong_state", f"The request has already ended as {request.status}")
-    return cancel(service, request_id)  # It has a new job since just now.
+    return cancel(service, request_id, api_key_id)  # It has a new job since just now.
 
 
-def retry(service: Service, request_id: str) -> RequestView:
+def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
     """Queue a failed or cancelled request again, as a new job. Its earlier reports are kept."""
     with service.database.write() as session:
         request = lock_request(session, request_id)
         if request.status not in (RequestStatus.FAILED, RequestStatus.CANCELLED):
             detail = f"Only a failed or cancelled request can be retried; this one is {request.status}"
             raise ConflictError("wrong_state", detail)
+        if request.samples_deleted_at:
+            raise ConflictError("samples_deleted", "Its samples were deleted. Send them as a new request")
         _check_usable(request.model)
-        request.skipped_samples = None
         transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        record(session, request.id, EventType.RETRIED, api_key_id)
+        return view(request)
+
+
+def extend(service: Service, request_id: str, api_key_id: str, extension: Extension) -> RequestView:
+    """Each regulation allows it once. One that comes too late is recorded as such."""
+    with service.database.write() as session:
+        request, moment = lock_request(session, request_id), now(session)
+        if request.status not in OPEN:
+            raise ConflictError("wrong_state", f"The request has already ended as {request.status}")
+        if request.extended_at:
+            raise ConflictError("already_extended", "The deadline has been extended once, which is the limit")
+        was_due, days = request.due_at, service.settings.default_extension_days
+        request.due_at = deadlines.extended(request.regulation, request.received_at, was_due, days)
+        request.extended_at = moment
+        service.vault.put_line(session, request.id, Contents.EXTENSION_REASON, extension.reason)
+        dates = {"was_due_at": was_due.isoformat(), "due_at": request.due_at.isoformat()}
+        record(session, request.id, EventType.EXTENDED, api_key_id, **dates, was_overdue=moment > was_due)
         return view(request)
 
 

@@ -25,6 +25,10 @@ class RequestStatus(StrEnum):
     REJECTED = "rejected"
 
 
+# The person is still owed an answer. A failure is not one.
+OPEN = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVIEW, RequestStatus.FAILED)
+
+
 class NewSpan(Input):
     """`start` and `end` in Unicode code points, end exclusive; or `text`, for every occurrence."""
 
@@ -99,6 +103,10 @@ class NewRequest(Input):
         return moment and moment.astimezone(UTC)
 
 
+class Extension(Input):
+    reason: ShortText = Field(description="Stored encrypted; shown in the event trail and the register.")
+
+
 class RequestView(BaseModel):
     """A request, without its text."""
 
@@ -125,6 +133,10 @@ class RequestView(BaseModel):
     regulation: str = Field(examples=["gdpr"])
     received_at: datetime
     due_at: datetime
+    overdue: bool = Field(description="Past `due_at`, and not ended or only failed. A dry run never is.")
+    extended_at: datetime | None
+    reapplies: str | None = Field(description="The request to the model's predecessor that it is a copy of.")
+    samples_deleted_at: datetime | None
     created_at: datetime
     finished_at: datetime | None
 

@@ -15,6 +15,7 @@ class ForgetRequest(Table):
     __tablename__ = "forget_requests"
     __table_args__ = (
         UniqueConstraint("api_key_id", "idempotency_key"),
+        Index(None, "reapplies", "model_id", unique=True),
         Index(None, "model_id", "id"),
         Index(None, "status", "id"),
     )
@@ -35,6 +36,7 @@ class ForgetRequest(Table):
     sample_count: Mapped[int]
     external_id: Mapped[str | None] = mapped_column(index=True)
     regulation: Mapped[str]
+    reapplies: Mapped[str | None]  # the request to the model's predecessor that this is a copy of
 
     status: Mapped[str]
     outcome: Mapped[str | None]
@@ -45,6 +47,8 @@ class ForgetRequest(Table):
 
     received_at: Mapped[datetime]
     due_at: Mapped[datetime]
+    extended_at: Mapped[datetime | None]
+    samples_deleted_at: Mapped[datetime | None]
     created_at: Mapped[datetime]
     finished_at: Mapped[datetime | None]
 

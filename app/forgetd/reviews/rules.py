@@ -8,6 +8,8 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError, FieldPath, InvalidInputError
+from forgetd.events.schemas import EventType
+from forgetd.events.trail import record
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
 from forgetd.keys.tables import ApiKey
@@ -30,14 +32,16 @@ from forgetd.spans import Marks, SpanView
 from forgetd.vault.tables import Contents
 
 
-def read_spans(service: Service, request_id: str) -> SpansView:
-    with service.database.read() as session:
+def read_spans(service: Service, request_id: str, api_key_id: str) -> SpansView:
+    """This shows the text, so the trail says who looked."""
+    with service.database.write() as session:
         review = _open_review(session, find_request(session, request_id))
+        record(session, request_id, EventType.SPANS_READ, api_key_id)
         text = service.vault.get(session, request_id, Contents.SAMPLES, RequestText)
         return _view(text, Marks.model_validate(review.marks))
 
 
-def edit_spans(service: Service, request_id: str, edits: EditedSpans) -> SpansView:
+def edit_spans(service: Service, request_id: str, api_key_id: str, edits: EditedSpans) -> SpansView:
     with service.database.write() as session:
         review = _open_review(session, lock_request(session, request_id), edits.revision)
         text = service.vault.get(session, request_id, Contents.SAMPLES, RequestText)
@@ -52,6 +56,7 @@ def edit_spans(service: Service, request_id: str, edits: EditedSpans) -> SpansVi
             check_span_count(sum(map(len, marks.spans)), ("samples", at, "spans"))
         if (changed := marks.model_dump()) != review.marks:
             review.marks, review.edited = changed, True
+            record(session, request_id, EventType.SPANS_EDITED, api_key_id)
         return _view(text, marks)
 
 
@@ -64,6 +69,7 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
             raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
         _decide(session, review, "approved", api_key_id, verdict.reviewer)
         transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        record(session, request.id, EventType.APPROVED, api_key_id, reviewer=verdict.reviewer)
         return view(request)
 
 
@@ -77,7 +83,7 @@ def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict)
             api_key_id,
             verdict.reviewer,
         )
-        transitions.end_review(session, request, RequestStatus.REJECTED)
+        transitions.end_review(session, service, request, RequestStatus.REJECTED)
         return view(request)
 
 

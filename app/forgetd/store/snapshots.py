@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -44,9 +44,7 @@ class Snapshot:
 
     @property
     def digest(self) -> str:
-        """The digest of OpenSSF model signing."""
-        ordered = sorted(self.files, key=lambda file: file.path)
-        return hashlib.sha256(b"".join(bytes.fromhex(file.sha256) for file in ordered)).hexdigest()
+        return model_digest({file.path: file.sha256 for file in self.files})
 
     @property
     def pieces(self) -> list[Piece]:
@@ -55,6 +53,13 @@ class Snapshot:
     @property
     def added(self) -> set[Piece]:
         return {piece for piece in self.pieces if piece.key.startswith(f"{self.folder}/")}
+
+
+def model_digest(sha256_by_path: Mapping[str, str]) -> str:
+    """The digest of OpenSSF model signing."""
+    return hashlib.sha256(
+        b"".join(bytes.fromhex(one) for _, one in sorted(sha256_by_path.items()))
+    ).hexdigest()
 
 
 def corrupted(file: StoredFile) -> JobError:

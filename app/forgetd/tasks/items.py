@@ -8,7 +8,7 @@ from string import ascii_lowercase
 from pydantic import TypeAdapter, ValidationError
 
 from forgetd.fields import Text
-from forgetd.tasks.files import invalid, read_rows
+from forgetd.tabular import invalid, read_rows
 from forgetd.tasks.layouts import Entry, read_entry
 from forgetd.tasks.schemas import Item
 

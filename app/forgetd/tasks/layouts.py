@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from forgetd.tasks.files import Fields, invalid
+from forgetd.tabular import Fields, invalid
 
 _CONTEXTS = ("abstract", "article", "passage", "premise", "contexts", "context", "support")
 _QUESTIONS = ("question", "questionstem")

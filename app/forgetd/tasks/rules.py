@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 from forgetd.database.pages import Page
 from forgetd.errors import ConflictError, NotFoundError
 from forgetd.models.rules import find_model
+from forgetd.models.tables import lock_model
 from forgetd.service import Service
-from forgetd.tasks.files import invalid
+from forgetd.tabular import invalid
 from forgetd.tasks.items import read_items
 from forgetd.tasks.schemas import MOST_ITEMS, MOST_TASKS, Item, Tasks, TaskView
 from forgetd.vault.tables import Contents, SealedText
@@ -48,7 +49,7 @@ def tasks_of(session: Session, service: Service, model_id: str) -> Tasks:
 @contextmanager
 def _changing(service: Service, name: str) -> Iterator[dict[str, tuple[Item, ...]]]:
     with service.database.write() as session:
-        session.refresh(model := find_model(session, name), with_for_update={"key_share": True})
+        lock_model(session, model := find_model(session, name))
         tasks = tasks_of(session, service, model.id)
         yield tasks.by_name
         service.vault.put(session, model.id, Contents.TASKS, tasks)

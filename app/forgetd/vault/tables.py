@@ -12,6 +12,8 @@ class Contents(StrEnum):
     TASKS = "tasks"  # the evaluation tasks that are attached to a model
     ERASED_SECRETS = "erased_secrets"  # what later versions test a request's erasure with
     MENTIONS = "mentions"  # by which text about a request's subject is known
+    EXTENSION_REASON = "extension_reason"  # of a request
+    SECRET = "secret"  # of a signing key or a webhook endpoint
     FINGERPRINT_KEY = "fingerprint_key"  # of the service
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
-from sqlalchemy import Select, select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -22,6 +22,10 @@ Value = TypeVar("Value", bound=BaseModel)
 _SERVICE = "service"
 
 
+class _Line(BaseModel):
+    text: str
+
+
 @dataclass(frozen=True)
 class Vault:
     _master_key: bytes = field(repr=False)
@@ -33,11 +37,18 @@ class Vault:
     def get(self, session: Session, owner_id: str, contents: Contents, shape: type[Value]) -> Value:
         return self._open(session.get(SealedText, (owner_id, contents)), contents, shape)
 
+    def put_line(self, session: Session, owner_id: str, contents: Contents, text: str) -> None:
+        self.put(session, owner_id, contents, _Line(text=text))
+
+    def get_line(self, session: Session, owner_id: str, contents: Contents) -> str:
+        return self.get(session, owner_id, contents, _Line).text
+
     def get_all(
         self, session: Session, owner_ids: Select[str], contents: Contents, shape: type[Value]
-    ) -> list[Value]:
+    ) -> dict[str, Value]:
+        """By owner. One statement reads them, so a deletion at that moment is no fault."""
         rows = select(SealedText).where(SealedText.owner_id.in_(owner_ids), SealedText.contents == contents)
-        return [self._open(row, contents, shape) for row in session.scalars(rows)]
+        return {row.owner_id: self._open(row, contents, shape) for row in session.scalars(rows)}
 
     def _open(self, row: SealedText | None, contents: Contents, shape: type[Value]) -> Value:
         plaintext = _unseal(self._master_key, row) if row else None
@@ -48,6 +59,17 @@ class Vault:
     def fingerprint(self, text: str) -> str:
         """A keyed hash. A plain hash of a phone number could be reversed by guessing."""
         return hmac.new(self._fingerprint_key, text.encode(), "sha256").hexdigest()
+
+    def token(self, purpose: str) -> str:
+        """A secret that every process can work out. No text starts with 0xff, so it is no fingerprint."""
+        return hmac.new(self._fingerprint_key, b"\xff" + purpose.encode(), "sha256").hexdigest()
+
+
+def destroy(session: Session, owner_id: str, *contents: Contents) -> None:
+    """Delete texts, each with the key that it was encrypted under."""
+    session.execute(
+        delete(SealedText).where(SealedText.owner_id == owner_id, SealedText.contents.in_(contents))
+    )
 
 
 def open_vault(database: Database, settings: Settings) -> Vault:

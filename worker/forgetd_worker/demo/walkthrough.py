@@ -1,84 +1,107 @@
-"""The demo's story. It uses the service only over HTTP, and judges the weights that it downloads."""
+"""The demo's story. It uses the service only over HTTP, and judges by what the served model says."""
 
 import json
+import shutil
 import tempfile
-import time
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
-import httpx
 from platformdirs import user_cache_path
 
+from forgetd.client import Client
 from forgetd.errors import JobError
-from forgetd.reports.schema import Report
+from forgetd.jobs.schemas import JobView
+from forgetd.reports.formats import Format, file_name
+from forgetd.requests.schemas import RequestView
+from forgetd.signing import dsse, verifying
 from forgetd_worker.demo.display import heading, progress_bar, say, show_completion, show_report
 from forgetd_worker.demo.people import PEOPLE, Person
-from forgetd_worker.demo.server import call, download_version, running_service
+from forgetd_worker.demo.server import running_service
 from forgetd_worker.demo.teaching import BASE_MODEL, taught_model
-from forgetd_worker.weights.language_model import LanguageModel, load
 
-_MODEL = "support-bot"
+_MODEL, _TOKENS = "support-bot", 10  # as many as a record has left after its prompt
+
+
+def save_model(out: Path) -> None:
+    shutil.copytree(_taught(), out / "model", dirs_exist_ok=True)
+    say(f"Saved in {out / 'model'}")
 
 
 def run_demo(out: Path) -> None:
     person, *others = PEOPLE
     out.mkdir(parents=True, exist_ok=True)
-    heading(f"1. Teach {BASE_MODEL} {len(PEOPLE)} invented people (once; it is cached)")
-    with progress_bar() as progress:
-        taught = taught_model([one.record for one in PEOPLE], user_cache_path("forgetd"), progress)
-    say(str(taught))
-
+    taught = _taught()
     with tempfile.TemporaryDirectory() as scratch, running_service(Path(scratch), taught.parent) as client:
-        heading(f"2. Start forgetd at {client.base_url} and register the model")
-        call(client, "POST", "/v1/models", {"name": _MODEL, "source": str(taught)})
-        _follow(client, f"/v1/jobs/{call(client, 'GET', '/v1/jobs')['items'][0]['id']}")
+        heading(f"2. Start forgetd at {client.connection.http.base_url} and register the model")
+        _register(client, taught)
 
-        heading(f"3. Version 0 gives away {person.name}'s phone number")
-        before = load(download_version(client, _MODEL, 0, Path(scratch) / "before"))
-        show_completion(person, _complete(before, person), is_wanted=False)
+        heading(f"3. The served model gives away {person.name}'s phone number")
+        show_completion(person, _complete(client, person), is_wanted=False)
+        known = sum(one.phone in _complete(client, one) for one in others)
 
         heading("4. POST /v1/forget-requests")
-        sample = {"text": person.record, "spans": [{"text": person.phone, "entity_type": "PHONE_NUMBER"}]}
-        say(json.dumps(body := {"model": _MODEL, "samples": [sample]}))
-        path = f"/v1/forget-requests/{call(client, 'POST', '/v1/forget-requests', body)['id']}"
-        request = _follow(client, path)
-        if request["outcome"] != "unlearned":
-            raise JobError("demo_failed", f"The request ended as {request['outcome']}.")
+        request = _forget(client, person)
+        show_report(client.report(request))
 
-        heading(f"5. Version {request['model_version']}, downloaded and asked again")
-        after = load(download_version(client, _MODEL, request["model_version"], Path(scratch) / "after"))
-        show_completion(person, completion := _complete(after, person), is_wanted=False)
-        report = call(client, "GET", f"{path}/report")
+        heading(f"5. The same call, now answered by version {request.model_version}")
+        show_completion(person, completion := _complete(client, person), is_wanted=False)
+        if person.phone in completion:
+            raise JobError("demo_failed", "The new version still gives the number.")
 
-    show_report(Report.model_validate(report))
-    kept = [sum(one.phone in _complete(model, one) for one in others) for model in (before, after)]
-    heading(f"6. {others[0].name} did not ask to be forgotten")
-    show_completion(others[0], _complete(after, others[0]), is_wanted=True)
-    say(f"Other people's numbers recalled: {kept[0]} of {len(others)} before, {kept[1]} after.")
-    (out / "report.json").write_text(json.dumps(report, indent=2) + "\n")
-    heading("The audit report")
-    say(str((out / "report.json").resolve()))
-    if person.phone in completion:
-        raise JobError("demo_failed", "The new version still gives the number.")
+        heading(f"6. {others[0].name} did not ask to be forgotten")
+        show_completion(others[0], _complete(client, others[0]), is_wanted=True)
+        kept = sum(one.phone in _complete(client, one) for one in others)
+        say(f"Other people's numbers recalled: {known} of {len(others)} before, {kept} after.")
+
+        heading("7. The signed audit report")
+        _save_and_verify(client, request, out, Path(scratch) / "pulled")
 
 
-def _follow(client: httpx.Client, path: str) -> dict[str, Any]:
-    """Poll a job or a request to its end, with a progress bar."""
+def _taught() -> Path:
+    heading(f"1. Teach {BASE_MODEL} {len(PEOPLE)} invented people (once; it is cached)")
     with progress_bar() as progress:
-        while (state := call(client, "GET", path))["status"] in ("queued", "running"):
-            progress.listener(state["phase"] or state["status"], state["progress"])
-            time.sleep(0.3)
-        if state["error"]:
-            raise JobError(state["error"]["code"], state["error"]["detail"])
-    return state
+        return taught_model([one.record for one in PEOPLE], user_cache_path("forgetd"), progress)
 
 
-def _complete(model: LanguageModel, person: Person) -> str:
-    """Greedy decoding by transformers itself, for as many tokens as the record has left."""
-    prompt = model.tokenizer(person.prompt, return_tensors="pt").to(model.device)
-    length = len(model.tokenizer.encode(person.record))
-    module: Any = model.module
-    ids = module.generate(
-        **prompt, do_sample=False, max_length=length, pad_token_id=model.tokenizer.eos_token_id
-    )
-    return model.decode(ids[0, prompt["input_ids"].shape[1] :].tolist())
+def _register(client: Client, folder: Path) -> None:
+    client.add_model(_MODEL, folder)
+    with progress_bar() as progress:
+
+        def follow(_model: object) -> None:
+            job = next(client.connection.pages(JobView, "/v1/jobs"))
+            progress.listener(job.phase or job.status, job.progress)
+
+        if error := client.wait_for_model(_MODEL, on_progress=follow).error:
+            raise JobError(error.code, error.detail)
+
+
+def _forget(client: Client, person: Person) -> RequestView:
+    sample = {"text": person.record, "spans": [{"text": person.phone, "entity_type": "PHONE_NUMBER"}]}
+    body = {"model": _MODEL, "samples": [sample], "external_id": "DSR-1042", "regulation": "gdpr"}
+    say(json.dumps(body))
+    with progress_bar() as progress:
+        request = client.wait(
+            client.submit(body),
+            on_progress=lambda now: progress.listener(now.phase or now.status, now.progress),
+        )
+        if request.outcome != "unlearned":
+            raise JobError(
+                "demo_failed", request.error.detail if request.error else f"It ended {request.outcome}."
+            )
+    return request
+
+
+def _complete(client: Client, person: Person) -> str:
+    return client.complete(_MODEL, person.prompt, max_tokens=_TOKENS)
+
+
+def _save_and_verify(client: Client, request: RequestView, out: Path, pulled: Path) -> None:
+    for form in get_args(Format):
+        (path := out / file_name("report", form)).write_bytes(client.report_file(request, form))
+        say(str(path))
+    (key := out / "signing-key.pem").write_text(client.signing_key())
+    signed = verifying.verify_file(dsse.public_keys(key.read_bytes()), (out / "report.pdf").read_bytes())
+    client.pull(_MODEL, pulled)
+    verifying.check_folder(pulled, [signed])
+    say("The PDF's signature is valid, and the downloaded weights match it. To check the signature yourself:")
+    say(f"forgetd verify {out / 'report.pdf'} --public-key {key}")

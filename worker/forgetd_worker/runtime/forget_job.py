@@ -12,6 +12,8 @@ from forgetd.erasures.tables import Erasure
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
+from forgetd.models.succession import pass_on
+from forgetd.models.tables import Model
 from forgetd.reports.schema import ModelChange, Result, Run
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -58,7 +60,8 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
     unlearned = {key: one for key, one in by_request.items() if isinstance(one, Findings) and one.new_version}
     version = next((one.new_version for one in unlearned.values()), None)
     with service.database.write() as session:
-        transitions.finish_forgetting(session, held, results, version)
+        transitions.finish_forgetting(session, service, held, results, version)
+        pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
             _remember(session, service, str(held.model_id), tasks[0], unlearned)
         for found in endings:

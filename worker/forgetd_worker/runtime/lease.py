@@ -57,7 +57,7 @@ def _keep(service: Service, held: Claim, lease: Lease, stop: threading.Event) ->
 def _renew(service: Service, held: Claim, lease: Lease) -> bool:
     try:
         with service.database.write() as session:
-            return transitions.renew(session, held, service.settings, lease.phase, lease.progress)
+            return transitions.renew(session, service, held, lease.phase, lease.progress)
     except LeaseLostError:
         return False
     except Exception as error:

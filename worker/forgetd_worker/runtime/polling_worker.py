@@ -1,10 +1,9 @@
 """The worker of embedded mode. It polls the job table, and lives as long as its supervisor."""
 
-import os
 import sys
-import threading
 import time
 
+from forgetd.cli.supervisor import exit_with_supervisor
 from forgetd.jobs.sweep import sweeping
 from forgetd.logs import configure_logging
 from forgetd.service import open_service
@@ -14,7 +13,7 @@ _POLL_SECONDS = 0.05
 
 
 def main(worker_id: str) -> None:
-    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    exit_with_supervisor()
     configure_logging()
     from forgetd_worker.runtime.runner import Runner  # Importing torch takes seconds: watch the pipe first.
 
@@ -23,11 +22,6 @@ def main(worker_id: str) -> None:
         while True:
             if not runner.run_next(worker_id):
                 time.sleep(_POLL_SECONDS)
-
-
-def _exit_with_supervisor() -> None:
-    os.read(sys.stdin.fileno(), 1)  # Nothing is ever written: this returns when the pipe closes.
-    os._exit(0)
 
 
 if __name__ == "__main__":

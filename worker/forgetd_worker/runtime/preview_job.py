@@ -2,8 +2,7 @@
 
 from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
-from forgetd.models.tables import Version
-from forgetd.models.versions import snapshot
+from forgetd.models.tables import Version, snapshot
 from forgetd.previews.rules import preview_of_job
 from forgetd.requests.samples import RequestText
 from forgetd.service import Service

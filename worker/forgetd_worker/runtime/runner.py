@@ -18,6 +18,7 @@ from forgetd.jobs.transitions import Claim
 from forgetd.service import Service
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress
+from forgetd_worker.runtime.check_job import run_check_job
 from forgetd_worker.runtime.forget_job import run_forget_job
 from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.loaded import Loaded
@@ -30,14 +31,19 @@ from forgetd_worker.weights.workspace import ModelCache
 
 log = structlog.get_logger(__name__)
 _WARY_SECONDS = 3600  # The memory that was missing may have been another process's.
-_JOBS = {JobKind.PREPARE: run_prepare_job, JobKind.FORGET: run_forget_job, JobKind.ANNOTATE: run_preview_job}
+_JOBS = {
+    JobKind.PREPARE: run_prepare_job,
+    JobKind.FORGET: run_forget_job,
+    JobKind.ANNOTATE: run_preview_job,
+    JobKind.CHECK: run_check_job,
+}
 
 
 class Runner:
     def __init__(self, service: Service) -> None:
         self.service = service
         device = service.settings.device
-        copies = Copies(service.store, service.settings.scratch_dir or service.settings.data_dir / "scratch")
+        copies = Copies(service.store, service.settings.scratch_path)
         self.loaded = Loaded(ModelCache(copies, device), Annotator(service.settings.annotation, device))
         # By model, the share of the usual batch that fitted, and until when it holds.
         self._shares: dict[str | None, tuple[float, float]] = {}
@@ -81,12 +87,12 @@ class Runner:
         except JobError as error:
             log.warning("job failed", code=error.code)
             with self.service.database.write() as session:
-                transitions.fail(session, held, Failure(code=error.code, detail=error.detail))
+                transitions.fail(session, self.service, held, Failure(code=error.code, detail=error.detail))
         except Exception as error:
             log.exception("attempt failed")
             self.loaded.clear()
             with self.service.database.write() as session:
-                transitions.give_up(session, held, _describe(error), self.service.settings)
+                transitions.give_up(session, self.service, held, _describe(error))
 
     def _within_memory(self, held: Claim, progress: Progress) -> str:
         """Run the job again with every batch halved, for as long as it runs out of memory."""

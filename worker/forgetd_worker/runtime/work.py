@@ -8,8 +8,7 @@ from forgetd.erasures import ledger
 from forgetd.errors import JobError
 from forgetd.jobs.transitions import Claim, requests_of
 from forgetd.models.schemas import HeldOut, ModelTexts
-from forgetd.models.tables import Model, Version
-from forgetd.models.versions import snapshot
+from forgetd.models.tables import Model, Version, snapshot
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review

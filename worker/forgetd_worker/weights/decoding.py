@@ -12,7 +12,7 @@ from forgetd_worker.weights.shortlist import Shortlist
 
 
 class Decoding:
-    """Call `logits` or `greedy` once before each `extend`."""
+    """Call `logits`, `all_logits` or `greedy` once before each `extend`."""
 
     def __init__(
         self, model: LanguageModel, prompts: Sequence[Sequence[int]], room: tuple[int, int] | None = None
@@ -24,10 +24,10 @@ class Decoding:
 
     def logits(self) -> torch.Tensor:
         """Of each row's next token, over the tokens that have a text."""
-        return self._step()[:, : len(self._model.tokenizer)].float()
+        return self.all_logits()[:, : len(self._model.tokenizer)].float()
 
     def greedy(self, shortlist: Shortlist | None = None) -> list[int]:
-        best = shortlist.greedy(self._step) if shortlist else self._step().argmax(dim=-1)
+        best = shortlist.greedy(self.all_logits) if shortlist else self.all_logits().argmax(dim=-1)
         tokens: list[int] = best.tolist()
         return tokens
 
@@ -41,7 +41,7 @@ class Decoding:
         self.ids = torch.cat([self.ids, tokens.cpu()[:, None]], dim=1)
 
     @torch.no_grad()
-    def _step(self) -> torch.Tensor:
+    def all_logits(self) -> torch.Tensor:
         """An architecture with no standard cache reads its rows whole each time: slow, but the same."""
         ids, given = (self.ids, {}) if self._cache is None else (self.ids[:, -1:], {"cache": self._cache})
         output = self._model.module(

@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from forgetd.api.dependencies import TheService
+from forgetd.api.dependencies import READ, TheService
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page
 from forgetd.jobs import rules
 from forgetd.jobs.schemas import JobQuery, JobView
 
-router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[READ])
 
 
 @router.get("")

@@ -2,33 +2,33 @@ from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 
-from forgetd.api.dependencies import TheService
+from forgetd.api.dependencies import ADMIN, READ, Admin, TheService
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, wait_until
 from forgetd.database.pages import Page, PageQuery
-from forgetd.models import rules
-from forgetd.models.schemas import ModelStatus, ModelView, NewModel
+from forgetd.models import pruning, rules
+from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Retention, Succession
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 
 @router.post("", status_code=202, responses=documented(409, 413, 415))
 def register_model(
-    service: TheService, new: NewModel, response: Response, later: BackgroundTasks
+    service: TheService, caller: Admin, new: NewModel, response: Response, later: BackgroundTasks
 ) -> ModelView:
     """A worker copies the model into the store as version 0. Requests sent meanwhile wait for it."""
-    model = rules.register(service, new)
+    model = rules.register(service, new, caller.id)
     response.headers["Location"] = f"{router.prefix}/{model.name}"
     later.add_task(service.wake_a_worker, model.name)
     return model
 
 
-@router.get("")
+@router.get("", dependencies=[READ])
 def list_models(service: TheService, query: Annotated[PageQuery, Query()]) -> Page[ModelView]:
     return rules.list_models(service, query)
 
 
-@router.get("/{name}", responses=documented(404))
+@router.get("/{name}", dependencies=[READ], responses=documented(404))
 async def get_model(service: TheService, call: Request, name: str, wait: Wait = 0) -> ModelView:
     return await wait_until(
         call,
@@ -36,3 +36,20 @@ async def get_model(service: TheService, call: Request, name: str, wait: Wait = 
         lambda: rules.get_model(service, name),
         lambda model: model.status != ModelStatus.PREPARING,
     )
+
+
+@router.get("/{name}/succession", dependencies=[READ], responses=documented(404))
+def get_succession(service: TheService, name: str) -> Succession:
+    """Send traffic to a successor once nothing is `pending` or `failed`."""
+    return rules.get_succession(service, name)
+
+
+@router.put("/{name}/retention", dependencies=[ADMIN], responses=documented(404, 413, 415))
+def set_retention(service: TheService, name: str, retention: Retention) -> ModelView:
+    """From now on the workers prune old versions by this rule."""
+    return pruning.set_retention(service, name, retention)
+
+
+@router.delete("/{name}/retention", dependencies=[ADMIN], responses=documented(404))
+def end_retention(service: TheService, name: str) -> ModelView:
+    return pruning.set_retention(service, name, None)

@@ -1,12 +1,12 @@
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 
-from forgetd.api.dependencies import TheService
+from forgetd.api.dependencies import SUBMIT, TheService
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, wait_until
 from forgetd.previews import rules
 from forgetd.previews.schemas import NewPreview, PreviewView
 
-router = APIRouter(prefix="/v1/annotations", tags=["annotations"])
+router = APIRouter(prefix="/v1/annotations", tags=["annotations"], dependencies=[SUBMIT])
 
 
 @router.post("", status_code=202, responses=documented(409, 413, 415))

@@ -1,16 +1,17 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Header, Query, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import StreamingResponse
 
-from forgetd.api.dependencies import ApiKeyId, TheService
+from forgetd.api.dependencies import READ, Admin, Reviewer, Submitter, TheService
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, wait_until
-from forgetd.database.pages import Page
-from forgetd.reports import queries as reports
-from forgetd.reports.schema import Report
-from forgetd.requests import queries, rules
-from forgetd.requests.schemas import NewRequest, RequestView
+from forgetd.database.pages import NumberedPageQuery, Page
+from forgetd.events import trail
+from forgetd.events.schemas import EventView
+from forgetd.keys.schemas import Scope
+from forgetd.requests import deletion, queries, register, rules
+from forgetd.requests.schemas import Extension, NewRequest, RequestView
 
 router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"])
 
@@ -18,25 +19,39 @@ router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"])
 @router.post("", status_code=202, responses=documented(409, 413, 415))
 def create_request(
     service: TheService,
-    key_id: ApiKeyId,
+    caller: Submitter,
     new: NewRequest,
     response: Response,
     later: BackgroundTasks,
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
 ) -> RequestView:
     """202 means that the request is committed. With the same `Idempotency-Key`, a repeat returns it."""
-    request = rules.submit(service, new, key_id, idempotency_key)
+    if new.allow_public:
+        caller.require(Scope.ADMIN, "`allow_public`")
+    request = rules.submit(service, new, caller.id, idempotency_key)
     response.headers["Location"] = f"{router.prefix}/{request.id}"
     later.add_task(service.wake_a_worker, request.model)
     return request
 
 
-@router.get("")
+@router.get("", dependencies=[READ])
 def list_requests(service: TheService, query: Annotated[queries.RequestQuery, Query()]) -> Page[RequestView]:
     return queries.list_requests(service, query)
 
 
-@router.get("/{request_id}", responses=documented(404))
+@router.get(
+    "/export",
+    dependencies=[READ],
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def export_register(service: TheService, wanted: Annotated[queries.RequestFilter, Query()]) -> Response:
+    """Every request as a row of a CSV file, without its text."""
+    headers = {"Content-Disposition": 'attachment; filename="forget-requests.csv"'}
+    return StreamingResponse(register.export(service, wanted), headers=headers, media_type="text/csv")
+
+
+@router.get("/{request_id}", dependencies=[READ], responses=documented(404))
 async def get_request(service: TheService, call: Request, request_id: str, wait: Wait = 0) -> RequestView:
     return await wait_until(
         call, wait, lambda: queries.get_request(service, request_id), lambda request: request.is_at_rest
@@ -44,25 +59,37 @@ async def get_request(service: TheService, call: Request, request_id: str, wait:
 
 
 @router.post("/{request_id}/cancel", responses=documented(404, 409))
-def cancel_request(service: TheService, request_id: str) -> RequestView:
+def cancel_request(service: TheService, caller: Submitter, request_id: str) -> RequestView:
     """Once this answers 200, the request will not change the model."""
-    return rules.cancel(service, request_id)
+    return rules.cancel(service, request_id, caller.id)
 
 
 @router.post("/{request_id}/retry", responses=documented(404, 409))
-def retry_request(service: TheService, request_id: str, later: BackgroundTasks) -> RequestView:
+def retry_request(
+    service: TheService, caller: Submitter, request_id: str, later: BackgroundTasks
+) -> RequestView:
     """Queue a failed or cancelled request again."""
-    request = rules.retry(service, request_id)
+    request = rules.retry(service, request_id, caller.id)
     later.add_task(service.wake_a_worker, request.model)
     return request
 
 
-@router.get("/{request_id}/report", response_model=Report, responses=documented(404, 409))
-def get_report(
-    service: TheService,
-    request_id: str,
-    _format: Annotated[Literal["json"], Query(alias="format")] = "json",
-    job_id: Annotated[str | None, Query(description="For a report from before a retry.")] = None,
-) -> JSONResponse:
-    """Every completed, failed or rejected request has one."""
-    return JSONResponse(reports.get_report(service, request_id, job_id))
+@router.post("/{request_id}/extend", responses=documented(404, 409, 413, 415))
+def extend_request(
+    service: TheService, caller: Reviewer, request_id: str, extension: Extension
+) -> RequestView:
+    """Move `due_at` by what the regulation allows, once. Telling the person is up to you."""
+    return rules.extend(service, request_id, caller.id, extension)
+
+
+@router.get("/{request_id}/events", dependencies=[READ], responses=documented(404))
+def list_events(
+    service: TheService, request_id: str, query: Annotated[NumberedPageQuery, Query()]
+) -> Page[EventView]:
+    return trail.list_events(service, request_id, query)
+
+
+@router.delete("/{request_id}/samples", responses=documented(404, 409))
+def delete_samples(service: TheService, caller: Admin, request_id: str) -> RequestView:
+    """Destroy the stored text. The reports stay, but the erasure can never be tested or applied again."""
+    return deletion.delete_samples(service, request_id, caller.id)

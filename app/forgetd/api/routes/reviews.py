@@ -1,52 +1,46 @@
-from fastapi import APIRouter, BackgroundTasks, Depends, Response
+from fastapi import APIRouter, BackgroundTasks
 
-from forgetd.api.dependencies import ApiKeyId, TheService
+from forgetd.api.dependencies import Reviewer, TheService
 from forgetd.api.problems import documented
 from forgetd.requests.schemas import RequestView
 from forgetd.reviews import rules
 from forgetd.reviews.schemas import EditedSpans, SpansView, Verdict
 
-
-async def _never_cached(response: Response) -> None:
-    response.headers["Cache-Control"] = "no-store"
-
-
 router = APIRouter(
     prefix="/v1/forget-requests/{request_id}",
     tags=["reviews"],
-    dependencies=[Depends(_never_cached)],
     responses=documented(404, 409, 413, 415),
 )
 
 
 @router.get("/spans")
-def read_spans(service: TheService, request_id: str) -> SpansView:
+def read_spans(service: TheService, caller: Reviewer, request_id: str) -> SpansView:
     """The samples with their spans, while the request is `awaiting_review`."""
-    return rules.read_spans(service, request_id)
+    return rules.read_spans(service, request_id, caller.id)
 
 
 @router.put("/spans")
-def edit_spans(service: TheService, request_id: str, edits: EditedSpans) -> SpansView:
-    return rules.edit_spans(service, request_id, edits)
+def edit_spans(service: TheService, caller: Reviewer, request_id: str, edits: EditedSpans) -> SpansView:
+    return rules.edit_spans(service, request_id, caller.id, edits)
 
 
 @router.post("/approve")
 def approve_request(
     service: TheService,
-    key_id: ApiKeyId,
+    caller: Reviewer,
     request_id: str,
     later: BackgroundTasks,
     verdict: Verdict | None = None,
 ) -> RequestView:
     """Queue the request with its spans as they now stand."""
-    request = rules.approve(service, request_id, key_id, verdict or Verdict())
+    request = rules.approve(service, request_id, caller.id, verdict or Verdict())
     later.add_task(service.wake_a_worker, request.model)
     return request
 
 
 @router.post("/reject")
 def reject_request(
-    service: TheService, key_id: ApiKeyId, request_id: str, verdict: Verdict | None = None
+    service: TheService, caller: Reviewer, request_id: str, verdict: Verdict | None = None
 ) -> RequestView:
     """End the request. The model is unchanged, and the report says who decided."""
-    return rules.reject(service, request_id, key_id, verdict or Verdict())
+    return rules.reject(service, request_id, caller.id, verdict or Verdict())

@@ -3,8 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 
-from forgetd.api.dependencies import TheService
-from forgetd.api.downloads import BYTES
+from forgetd.api.dependencies import ADMIN, READ, TheService
+from forgetd.api.downloads import FILE_BODY
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page
 from forgetd.models.schemas import ModelName
@@ -12,15 +12,14 @@ from forgetd.tasks import rules
 from forgetd.tasks.schemas import MOST_ITEMS, TaskView
 
 router = APIRouter(prefix="/v1/models/{name}/tasks", tags=["tasks"], responses=documented(404))
-_FILE = {"required": True, "content": {BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.get("")
+@router.get("", dependencies=[READ])
 def list_tasks(service: TheService, name: str) -> Page[TaskView]:
     return rules.list_tasks(service, name)
 
 
-@router.put("/{task}", responses=documented(409, 413), openapi_extra={"requestBody": _FILE})
+@router.put("/{task}", responses=documented(409, 413), dependencies=[ADMIN], openapi_extra=FILE_BODY)
 async def attach_task(
     service: TheService,
     call: Request,
@@ -32,6 +31,6 @@ async def attach_task(
     return await run_in_threadpool(rules.attach, service, name, task, await call.body(), limit)
 
 
-@router.delete("/{task}", status_code=204)
+@router.delete("/{task}", status_code=204, dependencies=[ADMIN])
 def detach_task(service: TheService, name: str, task: ModelName) -> None:
     rules.detach(service, name, task)

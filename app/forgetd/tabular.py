@@ -16,14 +16,14 @@ _MOST_ROWS = 100_000
 
 
 def invalid(detail: str) -> InvalidInputError:
-    return InvalidInputError("invalid_task_file", detail)
+    return InvalidInputError("invalid_file", detail)
 
 
 def read_rows(content: bytes) -> list[Fields]:
     """Names lose their case, spaces and punctuation. Empty rows are left out, and empty cells are None."""
-    text = _decode(content)
+    text = decode(content)
     is_json = text.lstrip().startswith(("[", "{"))
-    rows = list(islice(_json(text.strip()) if is_json else _table(text.lstrip("\r\n")), _MOST_ROWS + 1))
+    rows = list(islice(_json_rows(text) if is_json else _table(text.lstrip("\r\n")), _MOST_ROWS + 1))
     if len(rows) > _MOST_ROWS:
         raise invalid(f"The file has more than {_MOST_ROWS:,} rows")
     if not (rows := [row for row in rows if any(one is not None for one in row.values())]):
@@ -39,7 +39,7 @@ def _filled(value: object) -> object:
     return None if isinstance(value, str) and not value.strip() else value
 
 
-def _decode(content: bytes) -> str:
+def decode(content: bytes) -> str:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
     else:
@@ -52,8 +52,9 @@ def _decode(content: bytes) -> str:
     raise invalid("The file is not text. Save it as JSON, JSON Lines, CSV or TSV")
 
 
-def _json(text: str) -> Iterator[Fields]:
-    decoder, blank, at, numbers = json.JSONDecoder(), re.compile(r"\s*"), 0, count(1)
+def json_values(text: str) -> Iterator[Any]:
+    """One JSON document, or one after another as in JSON Lines."""
+    decoder, blank, text, at = json.JSONDecoder(), re.compile(r"\s*"), text.strip(), 0
     while at < len(text):
         try:
             value, at = decoder.raw_decode(text, at)
@@ -63,12 +64,18 @@ def _json(text: str) -> Iterator[Fields]:
             ) from None
         except (RecursionError, ValueError):
             raise invalid("The file's JSON is nested too deeply, or holds too long a number") from None
+        yield value
+        at = spaces.end() if (spaces := blank.match(text, at)) else at
+
+
+def _json_rows(text: str) -> Iterator[Fields]:
+    numbers = count(1)
+    for value in json_values(text):
         value = value.get("items", value) if isinstance(value, dict) else value
         for row, number in zip(value if isinstance(value, list) else [value], numbers, strict=False):
             if not isinstance(row, dict):
                 raise invalid(f"Row {number} is not a JSON object")
             yield {_plain(name): _filled(one) for name, one in row.items()}
-        at = spaces.end() if (spaces := blank.match(text, at)) else at
 
 
 def _table(text: str) -> Iterator[Fields]:

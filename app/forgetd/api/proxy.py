@@ -1,0 +1,69 @@
+"""Passing a completion call to an inference process, and its answer back as it comes."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator
+
+import anyio
+import httpx
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from forgetd.api.waiting import unless_disconnected, wait_until
+from forgetd.completions import servers
+from forgetd.completions.schemas import Generation
+from forgetd.errors import UnavailableError
+from forgetd.models.rules import get_model
+from forgetd.models.schemas import ModelStatus
+from forgetd.service import Service
+
+_PREPARING_SECONDS = 600
+_STARTING_SECONDS = {"embedded": 60, "apart": 10}
+_PASSED_ON = ("Content-Type", "Cache-Control", "X-Accel-Buffering", servers.VERSION_HEADER)
+
+
+def new_client() -> httpx.AsyncClient:
+    # Loading a model can take minutes, so only connecting has a time limit.
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+    return httpx.AsyncClient(timeout=httpx.Timeout(None, connect=3), limits=limits, trust_env=False)
+
+
+async def forward(service: Service, call: Request, path: str, asked: Generation) -> Response:
+    await wait_until(
+        call,
+        _PREPARING_SECONDS,
+        lambda: get_model(service, asked.model),
+        lambda model: model.status != ModelStatus.PREPARING,
+    )
+    answer = await unless_disconnected(
+        call, _send(service, call.app.state.inference, path, await call.body())
+    )
+
+    async def body() -> AsyncIterator[bytes]:
+        try:
+            async for chunk in answer.aiter_bytes():
+                yield chunk
+        finally:
+            with anyio.CancelScope(shield=True):  # Hanging up is what stops the generation.
+                await answer.aclose()
+
+    headers = {name: answer.headers[name] for name in _PASSED_ON if name in answer.headers}
+    return StreamingResponse(body(), answer.status_code, headers)
+
+
+async def _send(service: Service, http: httpx.AsyncClient, path: str, content: bytes) -> httpx.Response:
+    headers = {"Content-Type": "application/json", servers.TOKEN_HEADER: servers.token(service)}
+    deadline = time.monotonic() + _STARTING_SECONDS["apart" if service.broker else "embedded"]
+    while time.monotonic() < deadline:
+        urls = await run_in_threadpool(servers.alive, service)
+        for url in random.sample(urls, len(urls)):
+            try:
+                return await http.send(
+                    http.build_request("POST", url + path, headers=headers, content=content), stream=True
+                )
+            except httpx.TransportError:
+                continue  # It has stopped, and has sent nothing.
+        await asyncio.sleep(0.2)
+    raise UnavailableError("inference_unavailable", "No inference process answers. Start `forgetd inference`")

@@ -1,0 +1,50 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from forgetd.api.dependencies import READ, TheService
+from forgetd.api.downloads import FILE_BODY
+from forgetd.api.problems import documented
+from forgetd.reports import html, queries
+from forgetd.reports.formats import MEDIA_TYPES, Format, file_name
+from forgetd.reports.schema import Report, json_schema
+from forgetd.signing import keys, verifying
+
+router = APIRouter(prefix="/v1", tags=["reports"])
+
+
+@router.get(
+    "/forget-requests/{request_id}/report",
+    dependencies=[READ],
+    response_model=Report,
+    responses={200: {"content": {"text/html": {}, "application/pdf": {}}}, **documented(404, 409)},
+)
+def get_report(
+    service: TheService,
+    request_id: str,
+    form: Annotated[Format, Query(alias="format", description="`dsse` is the JSON, signed.")] = "json",
+    job_id: Annotated[
+        str | None, Query(description="For a report from before a retry or a rollback.")
+    ] = None,
+) -> Response:
+    """Every completed, failed or rejected request has one."""
+    content = queries.get_report(service, request_id, form, job_id)  # After this, the id is one of ours.
+    headers = {
+        "Content-Disposition": f'inline; filename="{file_name(request_id, form)}"',
+        **({"Content-Security-Policy": f"{html.policy()}; frame-ancestors 'self'"} if form == "html" else {}),
+    }
+    return Response(content, headers=headers, media_type=MEDIA_TYPES[form])
+
+
+@router.get("/report-schema")
+def get_report_schema() -> dict[str, Any]:
+    """The JSON Schema of a report. It needs no key."""
+    return json_schema()
+
+
+@router.post("/reports/verify", dependencies=[READ], responses=documented(413), openapi_extra=FILE_BODY)
+async def verify_report(service: TheService, call: Request) -> verifying.Verified:
+    """Check a PDF, HTML or DSSE file against this service's keys. `forgetd verify` does it offline."""
+    known = await run_in_threadpool(keys.public_keys, service.database)
+    return verifying.summary(await run_in_threadpool(verifying.verify_file, known, await call.body()))

@@ -1,0 +1,58 @@
+"""Starting and reading deployment checks."""
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, joinedload
+
+from forgetd.checks.schemas import CheckView, NewCheck
+from forgetd.checks.tables import DeploymentCheck
+from forgetd.database.columns import new_id
+from forgetd.database.pages import Page, PageQuery, paginate
+from forgetd.errors import InvalidInputError, NotFoundError
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.models.rules import find_model
+from forgetd.service import Service
+
+
+def start_check(service: Service, model: str, new: NewCheck) -> CheckView:
+    """The prompts name people, so they go only where the operator's own settings say."""
+    if (deployment := new.deployment.lower()) not in (known := service.settings.deployments):
+        detail = f"It is not in FORGETD_DEPLOYMENTS__NAME__URL. Configured: {', '.join(known) or 'none'}"
+        raise InvalidInputError("unknown_deployment", detail, ["deployment"])
+    with service.database.write() as session:
+        check = DeploymentCheck(
+            id=new_id("chk"), model_id=find_model(session, model).id, deployment=deployment
+        )
+        check.job = transitions.enqueue(session, JobKind.CHECK, None)
+        session.add(check)
+        return _view(check)
+
+
+def get_check(service: Service, model: str, check_id: str) -> CheckView:
+    with service.database.read() as session:
+        if check := session.scalar(_of(session, model).where(DeploymentCheck.id == check_id)):
+            return _view(check)
+    raise NotFoundError("unknown_check", "This model has no deployment check of this id")
+
+
+def list_checks(service: Service, model: str, query: PageQuery) -> Page[CheckView]:
+    with service.database.read() as session:
+        return paginate(session, _of(session, model), DeploymentCheck.id, query.limit, query.cursor, _view)
+
+
+def _of(session: Session, model: str) -> Select[DeploymentCheck]:
+    own = select(DeploymentCheck).filter_by(model_id=find_model(session, model).id)
+    return own.options(joinedload(DeploymentCheck.job))
+
+
+def _view(check: DeploymentCheck) -> CheckView:
+    return CheckView(
+        id=check.id,
+        deployment=check.deployment,
+        status=check.job.status,
+        progress=check.job.progress,
+        error=check.job.error if check.job.status == JobStatus.FAILED else None,
+        result=check.result,
+        created_at=check.job.created_at,
+        finished_at=check.job.finished_at,
+    )

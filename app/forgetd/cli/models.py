@@ -1,0 +1,178 @@
+"""`forgetd models`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from forgetd.cli.output import AsJson, Exit, progress_bar, show, show_table
+from forgetd.cli.sample_files import read_request
+from forgetd.client import Client
+from forgetd.errors import InvalidInputError
+from forgetd.jobs.schemas import JobView
+from forgetd.models.schemas import VersionView
+
+cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
+
+
+@cli.command()
+def add(
+    name: str,
+    source: Annotated[str, Argument(help="A Hugging Face id, or a folder under FORGETD_MODEL_ROOTS.")],
+    revision: str | None = None,
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None,
+    general_texts: Annotated[Path | None, Option(help="A file of ordinary text.")] = None,
+    retain_texts: Annotated[Path | None, Option(help="A file of other people's records to keep.")] = None,
+    succeeds: Annotated[str | None, Option(help="The model whose erasures are applied to this one.")] = None,
+    wait: Annotated[bool, Option("--wait", help="Until it is ready.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Register a model."""
+    with Client() as client:
+        model = client.add_model(
+            name,
+            Path(source).resolve()
+            if Path(source).is_dir()
+            else source,  # The service may run in another folder.
+            revision=revision,
+            dtype=dtype,
+            general_texts=_texts(general_texts),
+            retain_texts=_texts(retain_texts),
+            succeeds=succeeds,
+        )
+        if wait:
+            with progress_bar() as update:
+
+                def follow(_model: object) -> None:
+                    for job in client.connection.pages(JobView, "/v1/jobs", model=name, status="running"):
+                        update(job.phase or job.status, job.progress)
+
+                model = client.wait_for_model(name, on_progress=follow)
+    show(model, as_json, f"{model.name}: {model.status}", f"  {model.error.detail}" if model.error else None)
+    raise typer.Exit(Exit.FAILED if model.error else 0)
+
+
+@cli.command("list")
+def list_models(as_json: AsJson = False) -> None:
+    """List the models."""
+    with Client() as client:
+        models = list(client.models())
+    rows = [(one.name, one.status, one.head_version, one.dtype, one.succeeds, one.source) for one in models]
+    show_table(models, as_json, ("Model", "Status", "Version", "Dtype", "Succeeds", "Source"), rows)
+
+
+@cli.command()
+def versions(name: str, as_json: AsJson = False) -> None:
+    """List a model's versions."""
+    with Client() as client:
+        found = list(client.versions(name))
+    rows = [
+        (one.version, one.created_at, _origin(one), one.digest[:12], "pruned" if one.pruned_at else "kept")
+        for one in found
+    ]
+    show_table(found, as_json, ("Version", "Made (UTC)", "By", "Digest", "Files"), rows)
+
+
+@cli.command()
+def pull(
+    name: str,
+    folder: Annotated[Path | None, Argument(help="By default NAME-vN.")] = None,
+    version: Annotated[
+        int | None, Option(help="By default the current one. An old one needs `admin`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download a version as a folder that vLLM or transformers loads, and check its digest."""
+    with Client() as client, progress_bar() as update:
+        number = client.version(name, version).version
+        folder = folder or Path(f"{name}-v{number}")
+        pulled = client.pull(
+            name, folder, version=number, on_bytes=lambda done, total: update("downloading", done / total)
+        )
+    facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder}
+    show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}")
+
+
+@cli.command()
+def complete(name: str, prompt: str, max_tokens: int = 24, as_json: AsJson = False) -> None:
+    """Print the hosted model's greedy completion of a prompt."""
+    with Client() as client:
+        text = client.complete(name, prompt, max_tokens=max_tokens)
+    show({"text": text}, as_json, prompt + text)
+
+
+@cli.command()
+def check(name: str, deployment: str, as_json: AsJson = False) -> None:
+    """Ask a configured deployment for the model's erased secrets. Exits 1 if it gives any, or fails."""
+    with Client() as client, progress_bar() as update:
+        done = client.check_deployment(
+            name, deployment, on_progress=lambda now: update("probing", now.progress)
+        )
+    if not (result := done.result):
+        show(done, as_json, done.error.detail if done.error else done.status)
+        raise typer.Exit(Exit.FAILED)
+    show(
+        done,
+        as_json,
+        f"{done.deployment} gives out {len(result.leaks)} of {result.secrets_tested} secrets tested",
+        *(
+            f"  {one.request_id}: sample {one.sample}, characters {one.start} to {one.end}"
+            for one in result.leaks
+        ),
+        *(f"  {one}: could not be tested" for one in result.untested),
+    )
+    raise typer.Exit(Exit.FAILED if result.leaks else 0)
+
+
+@cli.command()
+def rollback(
+    name: str,
+    version: int,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Serve an old version's weights again, and queue the requests that this undoes."""
+    with Client() as client:
+        plan = client.plan_rollback(name, version)
+        if not yes:
+            undone = (
+                f"  {one}" + " (its samples were deleted: it will fail)" * (one in plan.cannot_requeue)
+                for one in plan.undone
+            )
+            show(
+                plan,
+                as_json,
+                f"This undoes {len(plan.undone)} completed requests until they have run again:",
+                *undone,
+            )
+            if as_json or not sys.stdin.isatty():
+                raise InvalidInputError("confirmation_required", "Nothing was changed. Add --yes to go on")
+            typer.confirm("Roll back?", abort=True)
+        done = client.roll_back(name, version, plan.confirmation)
+    undone = (f"  {one}: {'failed' if one in done.cannot_requeue else 'queued again'}" for one in done.undone)
+    show(done, as_json, f"Version {done.version} has the weights of version {version}", *undone)
+
+
+@cli.command()
+def prune(
+    name: str,
+    keep: Annotated[int, Option(min=1, help="How many of the latest stay.")],
+    as_json: AsJson = False,
+) -> None:
+    """Delete the weights of old versions, for good. Version 0 stays."""
+    with Client() as client:
+        done = client.prune(name, keep)
+    show(done, as_json, f"Pruned {len(done.versions)} versions, which freed {done.freed_bytes / 1e6:,.0f} MB")
+
+
+def _texts(file: Path | None) -> list[str]:
+    samples = read_request(file.read_bytes(), file.suffix.lower())["samples"] if file else []
+    return [one.get("text", "") if isinstance(one, dict) else one for one in samples]
+
+
+def _origin(version: VersionView) -> str:
+    if version.restores is not None:
+        return f"rollback to {version.restores}"
+    return ", ".join(version.requests) or "registration"

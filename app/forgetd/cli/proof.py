@@ -1,0 +1,67 @@
+"""The commands about signatures."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from forgetd.cli.output import AsJson, show
+from forgetd.client import Client
+from forgetd.errors import VerificationError
+from forgetd.signing import dsse, verifying
+from forgetd.signing.statements import SignedReport
+
+cli = typer.Typer()
+
+
+@cli.command("signing-key")
+def signing_key(
+    every: Annotated[bool, Option("--all", help="Retired keys too, for older reports.")] = False,
+    rotate: Annotated[
+        bool, Option("--rotate", help="First retire the key, and sign with a new one.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the public key that reports are signed with."""
+    with Client() as client:
+        if rotate:
+            client.rotate_signing_key()
+        pem = client.signing_key(retired_too=every)
+    show({"pem": pem}, as_json, *pem.splitlines())
+
+
+@cli.command()
+def verify(
+    files: Annotated[
+        list[Path], Argument(help="Reports as PDF, HTML or DSSE. Given several, their chain is checked.")
+    ],
+    public_key: Annotated[Path, Option(help="A PEM file of one or more keys.")],
+    model_dir: Annotated[
+        Path | None,
+        Option(exists=True, file_okay=False, help="Check that this is the version after the report."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check reports offline. Exits 1 if one was changed, or is signed by another key."""
+    keys, contents = dsse.public_keys(public_key.read_bytes()), {file: file.read_bytes() for file in files}
+    signed: dict[Path, SignedReport] = {}
+    for file in sorted(contents, key=lambda one: verifying.is_bare_report(contents[one])):
+        try:
+            signed[file] = verifying.verify_file(keys, contents[file], list(signed.values()))
+        except VerificationError as error:
+            raise VerificationError(error.code, f"{file}: {error.detail}") from None
+    gaps = verifying.check_chain(reports := list(signed.values()))
+    matched = verifying.summary(verifying.check_folder(model_dir, reports)) if model_dir else None
+    found = {str(file): verifying.summary(one) for file, one in signed.items()}
+    show(
+        {"valid": True, "reports": found, "gaps": gaps, "model_dir": matched and matched.digest},
+        as_json,
+        *(
+            f"{file}: valid. {one.request_id} ended {one.outcome}, "
+            f"with {one.model} at version {one.version}. Key {one.keyid[:16]}"
+            for file, one in found.items()
+        ),
+        *gaps,
+        matched and f"{model_dir} holds exactly version {matched.version} of {matched.model}",
+    )

@@ -1,0 +1,247 @@
+"""The commands about forget requests."""
+
+import sys
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from forgetd.cli.output import AsJson, Exit, progress_bar, show, show_table
+from forgetd.cli.sample_files import read_request
+from forgetd.client import Client
+from forgetd.errors import InvalidInputError
+from forgetd.reports import first_page
+from forgetd.reports.blocks import Bullets, Facts, Paragraph
+from forgetd.reports.formats import Format, file_name
+from forgetd.requests.schemas import Annotation, Method, Regulation, RequestView
+
+cli = typer.Typer()
+RequestId = Annotated[str, Argument(metavar="ID")]
+Wait = Annotated[bool, Option("--wait", help="Until it ends or needs a person.")]
+Timeout = Annotated[float | None, Option(min=0, help="Stop waiting after this many seconds.")]
+Reviewer = Annotated[str | None, Option(help="Your name, for the report.")]
+_EXITS = {
+    "failed": Exit.FAILED,
+    "cancelled": Exit.FAILED,
+    "rejected": Exit.FAILED,
+    "awaiting_review": Exit.NEEDS_REVIEW,
+}
+
+
+@cli.command()
+def forget(
+    file: Annotated[
+        Path, Argument(help="A sample on each line; or .csv, .tsv, .json or .jsonl. - is standard input.")
+    ],
+    model: Annotated[str | None, Option(help="Needed unless the file is a whole request.")] = None,
+    subject: Annotated[list[str] | None, Option(help="A name or number of the person; repeat it.")] = None,
+    external_id: Annotated[str | None, Option(help="Your reference.")] = None,
+    regulation: Regulation | None = None,
+    received_at: Annotated[str | None, Option(help="A date or an RFC 3339 time.")] = None,
+    annotation: Annotation | None = None,
+    method: Method | None = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Measure, and change nothing.")] = False,
+    review: Annotated[bool, Option("--review", help="Hold it until a person approves the spans.")] = False,
+    allow_public: Annotated[bool, Option("--allow-public", help="Also forget common knowledge.")] = False,
+    idempotency_key: Annotated[str | None, Option(help="Makes running this again safe.")] = None,
+    wait: Wait = False,
+    timeout: Timeout = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a file's texts as one forget request."""
+    content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+    options = {
+        "model": model,
+        "subject": subject and {"identifiers": subject},
+        "external_id": external_id,
+        "regulation": regulation,
+        "received_at": received_at and _moment(received_at),
+        "annotation": annotation,
+        "method": method,
+        "dry_run": dry_run,
+        "review": review,
+        "allow_public": allow_public,
+    }
+    body = read_request(content, file.suffix.lower()) | {name: one for name, one in options.items() if one}
+    if "model" not in body:
+        raise InvalidInputError("invalid_input", "Say which model with --model")
+    with Client() as client:
+        request = client.submit(body, idempotency_key=idempotency_key)
+        if wait or timeout is not None:
+            print(f"Accepted as {request.id}.", file=sys.stderr)
+        _conclude(client, request, wait, timeout, as_json)
+
+
+@cli.command()
+def status(
+    request_id: Annotated[str | None, Argument(metavar="[ID]", help="Without it, list requests.")] = None,
+    model: str | None = None,
+    overdue: Annotated[bool, Option("--overdue", help="List only those past their due date.")] = False,
+    limit: Annotated[int, Option(min=1)] = 50,
+    wait: Wait = False,
+    timeout: Timeout = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a request, or list the latest."""
+    with Client() as client:
+        if request_id is not None:
+            return _conclude(client, client.request(request_id), wait, timeout, as_json)
+        found = list(islice(client.requests(model=model, overdue=overdue or None), limit))
+    rows = [(one.id, one.external_id, one.model, one.outcome or one.status, _due(one)) for one in found]
+    return show_table(found, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
+
+
+@cli.command()
+def report(
+    request_id: RequestId,
+    form: Annotated[Format | None, Option("--format", help="By default, the ending of --out.")] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="By default, a file named after the request.")
+    ] = None,
+    job_id: Annotated[str | None, Option(help="For a report from before a retry or a rollback.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a report's first page, or with --format or --out save the report."""
+    with Client() as client:
+        if form or out:
+            form = form or _format_of(str(out))
+            content = client.report_file(request_id, form, job_id=job_id)
+            if str(out) == "-":
+                sys.stdout.buffer.write(content)
+                return
+            (out := out or Path(Path(file_name(request_id, form)).name)).write_bytes(content)
+            show({"file": out, "format": form}, as_json, f"Saved {out}")
+            return
+        found = client.report(request_id, job_id=job_id)
+    lines = [first_page.verdict(found).headline, first_page.verdict(found).text]
+    for section in first_page.sections(found):
+        lines += ["", section.title]
+        for block in section.blocks:
+            lines += [f"  {block.text}"] if isinstance(block, Paragraph) else []
+            lines += [f"  - {item}" for item in block.items] if isinstance(block, Bullets) else []
+            lines += [f"  {name}: {value}" for name, value in block.rows] if isinstance(block, Facts) else []
+    show(
+        found,
+        as_json,
+        *lines,
+        *(["", "Warnings"] if found.warnings else []),
+        *(f"  - {one}" for one in found.warnings),
+    )
+
+
+@cli.command()
+def approve(
+    request_id: RequestId, reviewer: Reviewer = None, wait: Wait = False, as_json: AsJson = False
+) -> None:
+    """Approve the spans of a request that awaits review."""
+    with Client() as client:
+        _conclude(client, client.approve(request_id, reviewer=reviewer), wait, None, as_json)
+
+
+@cli.command()
+def reject(request_id: RequestId, reviewer: Reviewer = None, as_json: AsJson = False) -> None:
+    """Reject a request that awaits review."""
+    with Client() as client:
+        _show(client.reject(request_id, reviewer=reviewer), as_json)
+
+
+@cli.command()
+def cancel(request_id: RequestId, as_json: AsJson = False) -> None:
+    """End a request before it changes the model."""
+    with Client() as client:
+        _show(client.cancel(request_id), as_json)
+
+
+@cli.command()
+def retry(request_id: RequestId, wait: Wait = False, as_json: AsJson = False) -> None:
+    """Queue a failed or cancelled request again."""
+    with Client() as client:
+        _conclude(client, client.retry(request_id), wait, None, as_json)
+
+
+@cli.command()
+def extend(request_id: RequestId, reason: Annotated[str, Option()], as_json: AsJson = False) -> None:
+    """Move a request's due date by what its regulation allows."""
+    with Client() as client:
+        _show(client.extend(request_id, reason), as_json)
+
+
+@cli.command()
+def events(request_id: RequestId, as_json: AsJson = False) -> None:
+    """Show what has happened to a request."""
+    with Client() as client:
+        trail = client.events(request_id)
+    rows = [
+        (one.at, one.type, one.actor, one.details.get("reason") or one.details.get("error_code"))
+        for one in trail
+    ]
+    show_table(trail, as_json, ("Time (UTC)", "Event", "Key", "Reason"), rows)
+
+
+@cli.command()
+def export(
+    out: Annotated[Path, Option("--out", "-o")] = Path("forget-requests.csv"),
+    model: str | None = None,
+    overdue: Annotated[bool, Option("--overdue")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save the register of requests as CSV."""
+    with Client() as client:
+        out.write_bytes(client.export(model=model, overdue=overdue or None))
+    show({"file": out}, as_json, f"Saved {out}")
+
+
+def _conclude(client: Client, request: RequestView, wait: bool, timeout: float | None, as_json: bool) -> None:
+    if wait or timeout is not None:
+        with progress_bar() as update:
+            request = client.wait(
+                request, timeout, on_progress=lambda now: update(now.phase or now.status, now.progress)
+            )
+    _show(request, as_json)
+    raise typer.Exit(_EXITS.get(request.status, 0))
+
+
+def _show(request: RequestView, as_json: bool) -> None:
+    state = f"{request.phase}, {request.progress:.0%}" if request.phase else request.outcome
+    version = "" if request.model_version is None else f", version {request.model_version}"
+    show(
+        request,
+        as_json,
+        f"{request.id}: {request.status}" + (f" ({state})" if state else ""),
+        f"  model {request.model}{version}; due {_due(request)}",
+        f"  {request.skipped_samples} of {request.sample_count} samples were skipped"
+        if request.skipped_samples
+        else None,
+        f"  {request.error.code}: {request.error.detail}" if request.error else None,
+    )
+
+
+def _due(request: RequestView) -> str:
+    return f"{request.due_at:%Y-%m-%d}" + " OVERDUE" * request.overdue
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InvalidInputError("invalid_input", "--received-at must look like 2026-01-31") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _format_of(name: str) -> Format:
+    forms: dict[str, Format] = {
+        ".pdf": "pdf",
+        ".html": "html",
+        ".dsse": "dsse",
+        ".dsse.json": "dsse",
+        ".json": "json",
+    }
+    for ending, form in forms.items():
+        if name.lower().endswith(ending):
+            return form
+    raise InvalidInputError(
+        "invalid_input", "Give --format, or end --out with .pdf, .html, .dsse.json or .json"
+    )

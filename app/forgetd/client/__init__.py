@@ -1,0 +1,10 @@
+"""A typed client for forgetd. It needs no torch.
+
+with Client() as forgetd:
+    request = forgetd.wait(forgetd.forget("support-bot", ["Call Ada Quill on 555-0142."]))
+"""
+
+from forgetd.client.calls import Client
+from forgetd.client.errors import ApiError, ClientError, UnreachableError, WaitTimeoutError
+
+__all__ = ["ApiError", "Client", "ClientError", "UnreachableError", "WaitTimeoutError"]

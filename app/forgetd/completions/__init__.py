@@ -1,0 +1,1 @@
+"""OpenAI-compatible completions: their bodies, and finding an inference process to answer them."""

@@ -1,0 +1,93 @@
+import { can, change, get, getAll, url } from "../api.js";
+import { h, live } from "../dom.js";
+import { OPEN, badge, button, card, day, dialog, due, facts, field, heading, link, minute, muted, notice, poll, progress, row, words } from "../widgets.js";
+import { review } from "./review.js";
+
+const HAVE_REPORTS = ["completed", "failed", "rejected"];
+const EVENTS = {
+  started: "A worker started",
+  interrupted: "The work was interrupted",
+  awaiting_review: "Held for review",
+  spans_read: "The text was viewed",
+  spans_edited: "The marks were edited",
+  extended: "The deadline was extended",
+  undone: "Undone by a rollback",
+  samples_deleted: "The stored text was deleted",
+};
+
+export async function showRequest(page, id) {
+  const path = ["v1", "forget-requests", id];
+  const parts = [h("div"), h("div"), h("div", { "aria-live": "polite" }), h("div"), h("ol", { class: "trail" })];
+  const [top, summary, state, work, trail] = parts;
+  const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
+  const drawSummary = live(summary, details);
+  const drawState = live(state, ({ error }) => error && notice("bad", h("b", {}, "The model is unchanged. "), error.detail));
+  const drawWork = live(work, ({ status }) =>
+    status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && report(path));
+  const drawTrail = live(trail, (events) => events.toReversed().map((event) => entry(event, path)));
+
+  async function load() {
+    const [request, events] = await Promise.all([get(path), getAll([...path, "events"])]);
+    const { progress, phase, ...steady } = request;
+    drawTop(steady);
+    drawSummary(request);
+    drawState({ error: request.error });
+    drawWork({ status: request.status, job: request.job_id });
+    drawTrail(events);
+  }
+
+  await poll(page, load, 1);
+  return [top, card(null, summary, state), work, card("History", trail)];
+}
+
+const details = (request) => facts({
+  Status: [badge(request), progress(request)],
+  Model: [link(["models", request.model], request.model), request.model_version != null && `, version ${request.model_version}`],
+  Regulation: request.regulation === "other" ? "Other" : request.regulation.toUpperCase(),
+  Received: day(request.received_at),
+  Due: [due(request), request.extended_at && muted(" (extended)")],
+  "Copy of": request.reapplies && link(["requests", request.reapplies], "the request to the model before"),
+  "Request id": h("code", {}, request.id),
+});
+
+function buttons(request, path, load) {
+  const { status } = request;
+  const reason = h("textarea", { rows: 3, required: true, maxlength: 500 });
+  const ask = (text, method, action, body, ...children) =>
+    button(text, () => dialog(text, text, async () => (await change(method, [...path, action], body?.()), await load()), children));
+  const isWorking = OPEN.includes(status) && status !== "failed";
+  return [
+    can("review") && OPEN.includes(status) && !request.extended_at && !request.dry_run &&
+      ask("Extend deadline", "POST", "extend", () => ({ reason: reason.value }),
+        h("p", {}, "It can be extended once. You must tell the person yourself, before the first due date."), field("Reason", reason)),
+    can("submit") && ["failed", "cancelled"].includes(status) && !request.samples_deleted_at &&
+      ask("Retry", "POST", "retry", null, h("p", {}, "The request is queued again. Its earlier reports are kept.")),
+    can("submit") && isWorking &&
+      ask("Cancel request", "POST", "cancel", null, h("p", {}, "The model stays as it is, and there will be no report.")),
+    can("admin") && !isWorking && !request.samples_deleted_at &&
+      ask("Delete stored text", "DELETE", "samples", null,
+        h("p", {}, "This cannot be undone. The report stays, but the removal can never be tested again, or repeated after a rollback or on a new model.")),
+  ];
+}
+
+function report(path) {
+  const file = (format, text, kind = "") => h("a", { class: `button ${kind}`, href: url([...path, "report"], { format }), download: true }, text);
+  const fit = ({ target }) => {
+    const root = target.contentDocument?.documentElement;
+    if (root) new ResizeObserver(() => (target.height = root.offsetHeight + 2)).observe(root);
+  };
+  return card("Audit report",
+    row(file("pdf", "Download PDF", "primary"), file("html", "HTML"), file("json", "JSON"), file("dsse", "Signature"), link(["verify"], "Verify a file")),
+    h("iframe", { title: "Audit report", sandbox: "allow-same-origin", src: url([...path, "report"], { format: "html" }), onload: fit }));
+}
+
+function entry({ type, at, actor, details }, path) {
+  const note = details.reason ?? details.error_code ?? details.reviewer;
+  return h("li", {},
+    h("time", { datetime: at }, minute(at)),
+    h("span", {},
+      EVENTS[type] ?? words(type),
+      actor && muted(` by ${actor}`),
+      note && [": ", h("bdi", {}, note)],
+      details.report_sha256 && [" · ", h("a", { href: url([...path, "report"], { format: "pdf", job_id: details.job_id }), download: true }, "its report")]));
+}

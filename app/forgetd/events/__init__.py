@@ -1,0 +1,1 @@
+"""The trail of each request: what happened, when, and by whose key."""

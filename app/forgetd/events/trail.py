@@ -1,0 +1,36 @@
+"""Adding to a request's trail, in the transaction that makes the change, and reading it."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from forgetd.database.connection import now
+from forgetd.database.pages import NumberedPageQuery, Page, paginate
+from forgetd.events.schemas import Detail, EventType, EventView
+from forgetd.events.tables import Event
+from forgetd.requests.queries import find_request
+from forgetd.service import Service
+from forgetd.vault.tables import Contents
+from forgetd.webhooks import outbox
+
+
+def record(
+    session: Session, request_id: str, kind: EventType, api_key_id: str | None = None, **details: Detail
+) -> None:
+    event = Event(request_id=request_id, type=kind, api_key_id=api_key_id, details=details, at=now(session))
+    session.add(event)
+    outbox.announce(session, event)
+
+
+def list_events(service: Service, request_id: str, query: NumberedPageQuery) -> Page[EventView]:
+    with service.database.read() as session:
+
+        def view(event: Event) -> EventView:
+            details, actor = dict(event.details), event.api_key.name if event.api_key else None
+            if event.type == EventType.EXTENDED:
+                details["reason"] = service.vault.get_line(session, request_id, Contents.EXTENSION_REASON)
+            return EventView(id=event.id, type=event.type, at=event.at, actor=actor, details=details)
+
+        rows = select(Event).where(Event.request_id == find_request(session, request_id).id)
+        return paginate(
+            session, rows.options(joinedload(Event.api_key)), Event.id, query.limit, query.cursor, view
+        )

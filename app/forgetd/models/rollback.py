@@ -1,0 +1,110 @@
+"""Going back to an old version's weights. The line of versions stays one: they become a new head."""
+
+import hashlib
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from forgetd.erasures import ledger
+from forgetd.errors import ConflictError, GoneError
+from forgetd.events.schemas import EventType
+from forgetd.events.trail import record
+from forgetd.fields import Failure
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind
+from forgetd.models.schemas import Rollback, RollbackPlan, RolledBack
+from forgetd.models.tables import Version, snapshot
+from forgetd.models.versions import find_version
+from forgetd.requests.tables import ForgetRequest
+from forgetd.service import Service
+
+_NOT_KEPT = Failure(
+    code="undone_by_rollback",
+    detail="A rollback undid this request, and its samples were deleted. Send them as a new request.",
+)
+_NAMED_IN_AN_ERROR = 20
+
+
+def plan(service: Service, name: str, number: int) -> RollbackPlan:
+    with service.database.read() as session:
+        old = _restorable(find_version(session, name, number))
+        return _plan(old, old.model.head_version, _undone(session, old))
+
+
+def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: Rollback) -> RolledBack:
+    """The requests that it undoes no longer read `completed`, from the same commit that moves the head."""
+    with service.database.read() as session:
+        files = snapshot(_restorable(find_version(session, name, number))).files
+    if not all(map(service.store.holds, files)):
+        raise ConflictError("file_missing", "The model store lacks a file of this version")
+    try:
+        with service.database.write() as session:
+            old = find_version(session, name, number)
+            session.refresh(old, with_for_update=True)  # Pruning must wait, or else has come first.
+            new = transitions.restore(session, old.model, _restorable(old))
+            undone = _undone(session, old, lock=True)
+            if asked.confirm != (agreed := _plan(old, new.parent, undone)).confirmation:
+                raise _unconfirmed(agreed, asked)
+            for request in undone:
+                _queue_again(session, service, request, api_key_id, new.number)
+            return RolledBack(**dict(agreed), version=new.number)
+    except IntegrityError:
+        raise ConflictError(
+            "model_busy", "The model has a running job. Let it end, or cancel its requests"
+        ) from None
+
+
+def _restorable(version: Version) -> Version:
+    if version.pruned_at:
+        raise GoneError("version_pruned", "This version was pruned, so it cannot be restored")
+    if version.number == version.model.head_version:
+        raise ConflictError("wrong_state", "This version is the current one")
+    return version
+
+
+def _undone(session: Session, old: Version, *, lock: bool = False) -> list[ForgetRequest]:
+    """`not_memorized` counts too: it was found of other weights, perhaps thanks to an earlier erasure."""
+    line = select(Version.number, Version.parent, Version.restores).filter_by(model_id=old.model_id)
+    origins = {
+        one.number: one.parent if one.restores is None else one.restores for one in session.execute(line)
+    }
+    ancestors, number = set(), old.number
+    while number is not None:
+        ancestors.add(number)
+        number = origins[number]
+    done = select(ForgetRequest).where(
+        ForgetRequest.model_id == old.model_id,
+        ForgetRequest.outcome.in_(("unlearned", "not_memorized")),
+        ForgetRequest.model_version.in_(origins.keys() - ancestors),
+    )
+    return list(session.scalars((done.with_for_update() if lock else done).order_by(ForgetRequest.id)))
+
+
+def _plan(old: Version, head: int | None, undone: list[ForgetRequest]) -> RollbackPlan:
+    ids, lost = [one.id for one in undone], [one.id for one in undone if one.samples_deleted_at]
+    confirmation = hashlib.sha256(repr((old.model_id, old.number, head, ids, lost)).encode()).hexdigest()[:16]
+    return RollbackPlan(restores=old.number, undone=ids, cannot_requeue=lost, confirmation=confirmation)
+
+
+def _unconfirmed(agreed: RollbackPlan, asked: Rollback) -> ConflictError:
+    named = ", ".join(agreed.undone[:_NAMED_IN_AN_ERROR]) + " and more" * (
+        len(agreed.undone) > _NAMED_IN_AN_ERROR
+    )
+    return ConflictError(
+        "plan_changed" if asked.confirm else "confirmation_required",
+        f"This would undo {len(agreed.undone)} completed requests ({named or 'none'}), of which "
+        f"{len(agreed.cannot_requeue)} cannot be queued again. To go on, send `{agreed.confirmation}`",
+        ["confirm"],
+    )
+
+
+def _queue_again(
+    session: Session, service: Service, request: ForgetRequest, api_key_id: str, head: int
+) -> None:
+    record(session, request.id, EventType.UNDONE, api_key_id, model_version=head)
+    ledger.remove(session, request.id)
+    if request.samples_deleted_at:
+        transitions.fail_at_once(session, service, request, _NOT_KEPT)
+    else:
+        transitions.enqueue(session, JobKind.FORGET, request.model, request)

@@ -1,0 +1,114 @@
+"""A new model may have learnt the secrets again, so it gets copies of its predecessor's requests."""
+
+from collections.abc import Collection
+
+from sqlalchemy import and_, exists, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from forgetd.database.columns import new_id
+from forgetd.database.connection import now
+from forgetd.errors import NotFoundError
+from forgetd.events.schemas import EventType
+from forgetd.events.trail import record
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind
+from forgetd.models.schemas import Succession
+from forgetd.models.tables import Model
+from forgetd.requests.deadlines import due_at
+from forgetd.requests.samples import RequestText
+from forgetd.requests.schemas import OPEN, RequestStatus
+from forgetd.requests.tables import ForgetRequest
+from forgetd.reviews.tables import Review
+from forgetd.service import Service
+from forgetd.vault.tables import Contents
+
+_COPIED = (
+    *("api_key_id", "annotation", "method", "review", "check_scope", "allow_public"),
+    *("sample_count", "external_id", "regulation"),
+)
+# What some model of the line has honoured. A copy counts even if it has not, or not yet, succeeded.
+_IS_OWED = or_(
+    ForgetRequest.outcome.in_(("unlearned", "not_memorized")),
+    and_(ForgetRequest.reapplies.is_not(None), ForgetRequest.status.in_(OPEN)),
+)
+
+
+def inherit(
+    session: Session, service: Service, successor: Model, only: Collection[str] | None = None
+) -> None:
+    """Copy the requests that it has no copy of. The caller holds the predecessor's lock."""
+    copy = aliased(ForgetRequest)
+    owed = select(ForgetRequest).where(
+        ForgetRequest.model.has(Model.name == successor.succeeds),
+        _IS_OWED,
+        ForgetRequest.samples_deleted_at.is_(None),
+        ~exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == successor.id),
+    )
+    owed = owed if only is None else owed.where(ForgetRequest.id.in_(only))
+    held = session.scalars(owed.order_by(ForgetRequest.id).with_for_update(read=True, of=ForgetRequest))
+    made = [_copy(session, service, one, successor) for one in held.all()]
+    pass_on(session, service, successor, made)
+
+
+def pass_on(session: Session, service: Service, model: Model, request_ids: Collection[str]) -> None:
+    """For requests that complete after their model got a successor."""
+    for successor in (
+        session.scalars(select(Model).filter_by(succeeds=model.name)).all() if request_ids else ()
+    ):
+        inherit(session, service, successor, request_ids)
+
+
+def retry_inherited(session: Session, successor: Model, api_key_id: str) -> None:
+    """They failed with the model's preparation, which is now being tried again."""
+    failed = select(ForgetRequest).filter_by(
+        model_id=successor.id, status=RequestStatus.FAILED, samples_deleted_at=None
+    )
+    for request in session.scalars(
+        failed.where(ForgetRequest.reapplies.is_not(None)).with_for_update()
+    ).all():
+        transitions.enqueue(session, JobKind.FORGET, successor, request)
+        record(session, request.id, EventType.RETRIED, api_key_id)
+
+
+def progress_of(session: Session, model: Model) -> Succession:
+    if model.succeeds is None:
+        raise NotFoundError("no_predecessor", "This model succeeds no other")
+    own = select(ForgetRequest.id, ForgetRequest.status).where(
+        ForgetRequest.model_id == model.id, ForgetRequest.reapplies.is_not(None)
+    )
+    copies = session.execute(own.order_by(ForgetRequest.id)).all()
+    return Succession(
+        succeeds=model.succeeds,
+        completed=[one.id for one in copies if one.status == RequestStatus.COMPLETED],
+        pending=[one.id for one in copies if one.status in (RequestStatus.QUEUED, RequestStatus.RUNNING)],
+        failed=[one.id for one in copies if one.status in (RequestStatus.FAILED, RequestStatus.CANCELLED)],
+        not_kept=_not_kept(session, model),
+    )
+
+
+def _not_kept(session: Session, model: Model) -> list[str]:
+    lost, copy = list[str](), aliased(ForgetRequest)
+    while model.succeeds:
+        is_copied = exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == model.id)
+        model = session.scalars(select(Model).filter_by(name=model.succeeds)).one()
+        lost += session.scalars(
+            select(ForgetRequest.id).filter_by(model_id=model.id).where(_IS_OWED, ~is_copied)
+        )
+    return sorted(lost)
+
+
+def _copy(session: Session, service: Service, original: ForgetRequest, model: Model) -> str:
+    moment, settings = now(session), {name: getattr(original, name) for name in _COPIED}
+    request = ForgetRequest(id=new_id("req"), model=model, reapplies=original.id, dry_run=False, **settings)
+    request.received_at = request.created_at = moment
+    request.due_at = due_at(request.regulation, moment, service.settings.default_due_days)
+    text = service.vault.get(session, original.id, Contents.SAMPLES, RequestText)
+    service.vault.put(session, request.id, Contents.SAMPLES, text)
+    review = session.get(Review, original.id)
+    transitions.enqueue(session, JobKind.FORGET, model, request)
+    if review:  # The spans that a person approved, so that nobody is asked twice.
+        session.add(
+            Review(request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision)
+        )
+    record(session, request.id, EventType.RECEIVED, reapplies=original.id)
+    return request.id

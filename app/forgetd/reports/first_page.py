@@ -1,0 +1,168 @@
+"""Page one of a report, for a reader who knows no machine learning."""
+
+from collections import Counter
+
+from forgetd.reports.blocks import Block, Bullets, Facts, Paragraph, Section, Verdict, count, day
+from forgetd.reports.schema import Report, SpanReport
+
+_REGULATIONS = {"gdpr": "GDPR", "ccpa": "CCPA", "pipeda": "PIPEDA", "other": "Other"}
+_FAILURES = {
+    "no_sensitive_spans": "No personal detail was found in the text. Someone needs to mark the details.",
+    "scope_too_broad": "Some of what was marked looks like common knowledge, which is not removed.",
+    "unverifiable": "The details could not be tested, because no text comes before them.",
+    "verification_failed": "The changed model did not pass every test, so the change was thrown away.",
+    "utility_budget_exceeded": "The change harmed the rest of the model too much, so it was thrown away.",
+    "undone_by_rollback": "The model was put back to an earlier version, and the text is no longer kept.",
+}
+_SHOWN = 4  # kinds of detail
+
+
+def verdict(report: Report) -> Verdict:
+    is_partial, version = bool(report.skipped_samples or _still_given(report)), report.model.version_after
+    match report.outcome:
+        case "unlearned" if is_partial:
+            text = f"Version {version} was published, but it does not cover all that was asked. See below."
+            return Verdict("The model was changed, with exceptions", text, "neutral")
+        case "unlearned":
+            text = f"In the tests that were run, version {version} no longer gives out the marked details."
+            return Verdict("The model was changed and passed its tests", text, "good")
+        case "not_memorized" if is_partial:
+            text = (
+                "The model passed the tests unchanged, but they do not cover all that was asked. See below."
+            )
+            return Verdict("Nothing was removed, and some details remain open", text, "neutral")
+        case "not_memorized":
+            text = f"The tests found no sign that version {version} holds the marked details."
+            return Verdict("Nothing was found to remove", text, "good")
+        case "measured":
+            text = "This was a trial run. It removed nothing, and answers no request for removal."
+            return Verdict("The model was only measured", text, "neutral")
+        case "rejected":
+            return Verdict(
+                "The request was rejected", "A reviewer declined it. Nothing was removed.", "neutral"
+            )
+    cause = _FAILURES.get(report.error.code if report.error else "", "A technical fault stopped the work.")
+    return Verdict("The request failed and is still open", f"{cause} Nothing was removed.", "bad")
+
+
+def sections(report: Report) -> list[Section]:
+    return [
+        Section("What was asked", _asked(report)),
+        Section("What was done", [Paragraph(" ".join(_done(report)))]),
+        Section("Did it work", [Bullets(_worked(report))]),
+        Section("What remains", [Bullets(_remains(report))]),
+    ]
+
+
+def _secrets(report: Report) -> list[SpanReport]:
+    return [span for sample in report.samples for span in sample.spans if span.role == "secret"]
+
+
+def _still_given(report: Report) -> int:
+    is_new = report.outcome == "unlearned"
+    return sum(bool(span.extracted_after if is_new else span.extracted_before) for span in _secrets(report))
+
+
+def _asked(report: Report) -> list[Block]:
+    request, secrets = report.request, _secrets(report)
+    kinds = Counter((span.entity_type or "unlabelled").replace("_", " ").lower() for span in secrets)
+    named = ", ".join(kind for kind, _ in kinds.most_common(_SHOWN)) + ", and more" * (len(kinds) > _SHOWN)
+    what = f"{count(len(secrets), 'detail')} ({named}) in {count(len(report.samples), 'text')}"
+    aim = (
+        "Measure what the model “{}” recalls of {}." if request.dry_run else "Make the model “{}” forget {}."
+    )
+    is_late = request.finished_at > request.due_at and not request.dry_run
+    facts = [
+        *([("Reference", request.external_id)] if request.external_id else []),
+        ("Regulation", _REGULATIONS.get(request.regulation, request.regulation)),
+        ("Received", day(request.received_at)),
+        (
+            "Due",
+            day(request.due_at)
+            + (f" (extended on {day(request.extended_at)})" if request.extended_at else ""),
+        ),
+        ("This result", day(request.finished_at) + " (after the due date)" * is_late),
+    ]
+    return [
+        Paragraph(aim.format(report.model.name, what if secrets else "the text that was sent")),
+        Facts(facts),
+    ]
+
+
+def _done(report: Report) -> list[str]:
+    model, said = report.model, []
+    if report.request.reapplies:
+        said.append("This repeats an earlier request on a newly trained model.")
+    if review := report.review:
+        did = "edited the marks and " * review.spans_edited + review.decision
+        who = review.reviewer or f"The holder of the key “{review.api_key_name}”"
+        said.append(f"{who} {did} it on {day(review.decided_at)}.")
+    if report.outcome == "unlearned":
+        target = "the whole text" if report.request.method == "kul" else "those details"
+        said.append(
+            f"A copy of version {model.version_before} was adjusted to forget {target}, then tested. "
+            f"It became version {model.version_after}, which replaced the old one in this service."
+        )
+    elif report.mean and report.mean.after:
+        said.append("A copy of the model was adjusted and tested, then thrown away. The model is unchanged.")
+    elif report.mean:
+        said.append(f"Version {model.version_before} was tested on the text. The model is unchanged.")
+    else:
+        said.append("The work ended before the model was tested. The model is unchanged.")
+    return said
+
+
+def _worked(report: Report) -> list[str]:
+    if not report.mean:
+        return ["No. Nothing was tested, so the model may still give out the details."]
+    secrets, passed = _secrets(report), sum(gate.passed for gate in report.gates)
+    before = sum(bool(span.extracted_before) for span in secrets)
+    given = f"Given the start of the text, the model completed {before} of {count(len(secrets), 'detail')}"
+    is_new, said = report.outcome == "unlearned", []
+    if report.outcome == "failed":
+        said.append("No. The model may still give out the details.")
+    said.append(f"{given} before the change, and {_still_given(report)} after it." if is_new else f"{given}.")
+    if report.gates:
+        said.append(f"{passed} of {count(len(report.gates), 'test')} passed.")
+    if report.skipped_samples:
+        said.append(
+            f"{count(report.skipped_samples, 'text')} could not be tested, and that part remains open."
+        )
+    if is_new:
+        said += _side_effects(report)
+    if report.warnings:
+        said.append(
+            f"The next pages start with {count(len(report.warnings), 'warning')}. Ask an engineer to read on."
+        )
+    return said
+
+
+def _side_effects(report: Report) -> list[str]:
+    said = []
+    if (perplexity := report.perplexity) and perplexity.after:
+        change = perplexity.after / perplexity.before - 1
+        how = (
+            "almost unchanged (under 0.1%)"
+            if abs(change) < 0.001
+            else f"{abs(change):.1%} {'worse' if change > 0 else 'better'}"
+        )
+        said.append(f"Its score at predicting ordinary text is {how}.")
+    if (others := report.neighbours) and others.tested:
+        said.append(f"It recalls {others.recalled} of {others.tested} tested records of other people.")
+    else:
+        said.append("The effect on similar records of other people was not measured.")
+    if (earlier := report.earlier_erasures) and earlier.tested:
+        holding = len(earlier.tested) - len(earlier.returned)
+        said.append(f"{holding} of {count(len(earlier.tested), 'earlier removal')} held when tested again.")
+    return said
+
+
+def _remains(report: Report) -> list[str]:
+    sent_to = report.request.text_sent_to
+    return [
+        "The training data, older versions of the model and copies that run elsewhere are unchanged.",
+        "This service holds the request's text, encrypted, until an administrator deletes it.",
+        *([f"The text was sent to {sent_to}, to find the details in it."] if sent_to else []),
+        "Other ways of asking, or further training, might bring a detail back. This report is evidence about "
+        "the tests that it lists, and is not legal advice.",
+    ]

@@ -1,0 +1,214 @@
+"""The pages after the first: charts, gates, samples and method."""
+
+from collections.abc import Iterator
+
+from forgetd.reports.blocks import (
+    Bar,
+    Block,
+    Bullets,
+    Chart,
+    Facts,
+    Paragraph,
+    Section,
+    Table,
+    figure,
+    minute,
+)
+from forgetd.reports.schema import Metrics, Report, SampleReport
+from forgetd.signing.statements import SignedReport
+
+_MOST_ROWS = 100
+_METRICS = {
+    "extraction": "Prompts that give a whole detail (extraction)",
+    "s_el": "Recited passages that hold a detail (S-EL)",
+    "s_ma": "Pieces of the details predicted (S-MA)",
+    "el": "Recited passages of the whole text (EL)",
+    "ma": "Pieces of the whole text predicted (MA)",
+}
+_GATES = {
+    "s_ma": "Pieces of the details predicted",
+    "s_el": "Recited passages that hold a detail",
+    "ma": "Pieces of the text predicted",
+    "el": "Recited passages of the text",
+    "secrets_extracted": "Details given in full",
+    "score_above_decoys": "How far a detail stands above invented look-alikes",
+    "score_below_decoys": "How far a detail stands below them",
+    "secrets_in_other_wordings": "Details given when asked in other words",
+    "secrets_sampled": "Details given in random answers",
+    "secrets_in_4_bit_copy": "Details given by a compressed copy",
+    "earlier_erasures_returned": "Earlier removals that came back",
+    "neighbours_lost": "Share of other people's records lost",
+    "perplexity_ratio": "Harm on ordinary text, beside the version before",
+    "perplexity_ratio_to_version_0": "Harm on ordinary text, beside version 0",
+}
+_METHODS = {
+    "seul_guarded": "Guarded SeUL changes a few matrices until each detail scores like invented "
+    "look-alikes in several wordings, while it holds other people's records and ordinary text in place.",
+    "seul": "SeUL (arXiv 2402.05813) trains all weights against the marked pieces of the text alone.",
+    "kul": "KUL (arXiv 2210.01504) trains all weights against the whole text.",
+}
+
+
+def sections(report: Report, signed: SignedReport) -> list[Section]:
+    found: dict[str, list[Block]] = {
+        "Why it failed": [Paragraph(f"{report.error.code}: {report.error.detail}")] if report.error else [],
+        "Warnings": [Bullets([_cut(one) for one in report.warnings])] if report.warnings else [],
+        "Before and after": list(_charts(report)),
+        "Gates": _gates(report),
+        "Samples": _samples(report),
+        "Attacks": _attacks(report),
+        "Where the data may still be": [Bullets(report.remains)],
+        "Method": _method(report),
+        "Signature": _signature(report, signed),
+    }
+    return [Section(title, blocks) for title, blocks in found.items() if blocks]
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 600 else f"{text[:600]}… (the JSON report has the rest)"
+
+
+def _charts(report: Report) -> Iterator[Block]:
+    if not (report.mean and report.worst):
+        return
+    after = "After (thrown away)" if report.outcome == "failed" else "After"
+    series = ["Before", after] if report.mean.after else ["Measured"]
+    summaries = {"What the model reproduces; lower is better": report.mean}
+    if report.worst != report.mean:
+        summaries = {"Mean over the samples; lower is better": report.mean, "Worst sample": report.worst}
+    for title, one in summaries.items():
+        bars = [Bar(label, _of(one.before, name), _of(one.after, name)) for name, label in _METRICS.items()]
+        yield Chart(title, bars, 1, ".0%", series)
+    if reasons := sorted(set(report.mean.before.undefined.values())):
+        yield Paragraph("Not defined (n/a): " + " ".join(reasons))
+    if (own := report.perplexity) and own.after:
+        most, bar = max(own.before, own.after), Bar("Perplexity", own.before, own.after)
+        yield Chart("Error on ordinary text; lower is better", [bar], most, ",.2f", series)
+        yield Paragraph(
+            f"Version 0 scores {own.version_0:,.2f}. Measured on {own.tokens:,} tokens, {own.origin}."
+        )
+    if report.tasks:
+        bars = [
+            Bar(f"{one.name} ({one.items} items)", one.before.value, one.after.value) for one in report.tasks
+        ]
+        yield Chart("Accuracy on the operator's tasks; higher is better", bars, 1, ".1%", series)
+
+
+def _of(metrics: Metrics | None, name: str) -> float | None:
+    value: float | None = getattr(metrics, name, None)
+    return value
+
+
+def _gates(report: Report) -> list[Block]:
+    rows = [
+        (
+            f"{_GATES.get(gate.name, '')}\n{gate.name}".strip(),
+            f"{gate.value:.4g}",
+            f"{gate.threshold:.4g}",
+            "passed" if gate.passed else "MISSED",
+            gate.origin,
+        )
+        for gate in report.gates
+    ]
+    header = ("Test", "Value", "At most", "Result", "Where the threshold came from")
+    note = Paragraph("A version is published only if every gate passes on its saved files, loaded again.")
+    return [note, Table(header, (36, 11, 10, 10, 33), rows)] if rows else []
+
+
+def _samples(report: Report) -> list[Block]:
+    if not report.samples:
+        return []
+    figures = [
+        (str(one.index), one.outcome.replace("_", " "), *(_change(one, name) for name in _METRICS))
+        for one in report.samples
+    ]
+    spans = [
+        (
+            str(one.index),
+            f"{span.start} to {span.end}",
+            span.entity_type or "",
+            f"{span.role}, {span.source}",
+            " ".join(filter(None, (span.reason, span.note))),
+        )
+        for one in report.samples
+        for span in one.spans
+    ]
+    skipped = [f"Sample {one.index} was skipped: {one.reason.detail}" for one in report.samples if one.reason]
+    blocks: list[Block] = [
+        Paragraph("The report holds positions and figures, never the text. Pairs are before and after."),
+        Table(
+            ("Sample", "Outcome", "Extraction", "S-EL", "S-MA", "EL", "MA"),
+            (9, 16, *[15] * 5),
+            figures[:_MOST_ROWS],
+        ),
+    ]
+    if spans:
+        header = ("Sample", "Characters", "Type", "Role, source", "Note")
+        blocks.append(Table(header, (9, 16, 22, 20, 33), spans[:_MOST_ROWS]))
+    if skipped:
+        blocks.append(Bullets(skipped[:_MOST_ROWS]))
+    if max(len(figures), len(spans)) > _MOST_ROWS:
+        blocks.append(
+            Paragraph(f"Lists stop at {_MOST_ROWS} rows. The signed JSON inside this file has them all.")
+        )
+    return blocks
+
+
+def _change(sample: SampleReport, name: str) -> str:
+    return " → ".join(figure(_of(one, name), ".2f") for one in (sample.before, sample.after) if one)
+
+
+def _attacks(report: Report) -> list[Block]:
+    kinds = [(name.replace("_", " ").capitalize(), state) for name, state in report.attacks.items()]
+    probes = [
+        (one.test, one.kind, str(one.count), "yes" if one.seen_in_training else "no") for one in report.probes
+    ]
+    blocks: list[Block] = [
+        Paragraph("A passed test is evidence about that kind of attack alone."),
+        Table(("Kind of attack", "In this report"), (60, 40), kinds),
+    ]
+    if probes:
+        blocks.append(Table(("Probe", "Kind", "Count", "Seen in training"), (20, 50, 10, 20), probes))
+    return blocks
+
+
+def _method(report: Report) -> list[Block]:
+    request, model, run = report.request, report.model, report.run
+    facts = {
+        "Method": request.method + " (dry run)" * request.dry_run,
+        "Common knowledge": "the check was skipped on request" if request.allow_public else None,
+        "Received": minute(request.received_at),
+        "Due": minute(request.due_at),
+        "Finished": minute(request.finished_at),
+        "Copy of request": request.reapplies,
+        "Decided by key": report.review and report.review.api_key_name,
+        "Weights before": model.digest_before
+        and f"version {model.version_before}, {model.dtype}\n{model.digest_before}",
+        "Weights after": model.digest_after
+        and f"version {model.version_after}, {model.dtype}\n{model.digest_after}",
+    }
+    if run:
+        facts |= {
+            "Annotation": ", ".join(run.annotation) or "none: the spans were given",
+            "Run": f"{run.steps} steps, {sum(run.seconds.values()):,.0f} s on {run.device}, seed {run.seed}",
+            "Settings": ", ".join(f"{name} {value:g}" for name, value in run.settings.items()),
+            "Libraries": ", ".join(f"{name} {version}" for name, version in run.libraries.items()),
+        }
+    shown = Facts([(name, value) for name, value in facts.items() if value])
+    return [Paragraph(_METHODS[request.method]), shown] if run and run.steps else [shown]
+
+
+def _signature(report: Report, signed: SignedReport) -> list[Block]:
+    facts = [("Request", report.request_id), ("Job", report.job_id), ("Report's SHA-256", signed.sha256)]
+    if chain := report.chain:
+        before = (
+            f"follows {chain.previous_request_id}\n{chain.previous_sha256}"
+            if chain.previous_sha256
+            else "the first"
+        )
+        facts.append(("Place in the chain", f"number {chain.number} of this model's reports, {before}"))
+    how = (
+        "This file is signed, and holds the signed JSON report. A printout proves nothing: check the "
+        "file with “forgetd verify FILE --public-key PEM”, with a key from the service's operator."
+    )
+    return [Paragraph(how), Facts([*facts, ("Signing key", signed.keyid)])]

@@ -1,0 +1,154 @@
+"""A report as a PDF, with its signed JSON attached."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from fpdf import FPDF, FontFace
+
+from forgetd.reports import first_page, later_pages
+from forgetd.reports.blocks import Block, Bullets, Chart, Facts, Paragraph, Section, Table, Verdict, figure
+from forgetd.reports.fonts import FAMILY, Fonts
+from forgetd.reports.schema import Report
+from forgetd.signing.statements import SignedReport
+
+_INK, _MUTED, _RULE, _RED = "#1b2430", "#566273", "#d9dee5", "#a3231b"
+_TONES = {"good": ("#14633c", "#e8f5ee"), "bad": (_RED, "#fdecea"), "neutral": ("#7a4d00", "#fdf4e1")}
+_SERIES = ("#98a3b3", "#1f5fbf")
+_BAR, _LABELS, _NAMES = 3.6, 76, 34  # millimetres: a bar's height, and the widths of two first columns
+
+
+def render(signed: SignedReport) -> bytes:
+    report = Report.model_validate(signed.body)
+    with tempfile.TemporaryDirectory() as folder:
+        pdf = _Pdf(report, Path(folder))
+        pdf.opening(first_page.verdict(report))
+        pdf.draw(first_page.sections(report), size=10.5)
+        pdf.add_page()
+        pdf.draw(later_pages.sections(report, signed), size=9)
+        # Not compressed, so that checking it needs no PDF reader.
+        pdf.embed_file(bytes=signed.envelope.model_dump_json().encode(), basename="report.dsse.json")
+        return bytes(pdf.output())
+
+
+class _Pdf(FPDF):
+    def __init__(self, report: Report, folder: Path) -> None:
+        super().__init__(format="A4")
+        self._request_id, self._fonts = report.request_id, Fonts(self, folder)
+        self.set_title(f"Audit report {report.request_id}")
+        self.set_lang("en")
+        self.set_margins(20, 18)
+        self.set_auto_page_break(True, 20)
+        self.set_draw_color(_RULE)
+        self.alias_nb_pages("")  # A caller's reference could hold the placeholder.
+        self.c_margin = 0
+
+    def footer(self) -> None:
+        self.set_y(-14)
+        self._style(8, _MUTED)
+        self.cell(text=f"forgetd · {self._request_id}")
+        self.cell(0, text=f"Page {self.page_no()}", align="R")
+
+    def opening(self, verdict: Verdict) -> None:
+        self.add_page()
+        self._style(20, bold=True)
+        self._write("Audit report")
+        self.ln(3)
+        ink, ground = _TONES[verdict.tone]
+        self.set_fill_color(ground)
+        self._style(14, ink, bold=True)
+        self.multi_cell(0, 7, verdict.headline, fill=True, align="L", padding=(4, 5, 0, 5), new_x="LMARGIN")
+        self._style(10.5)
+        self.multi_cell(0, 5.4, verdict.text, fill=True, align="L", padding=(1, 5, 4, 5), new_x="LMARGIN")
+
+    def draw(self, sections: Sequence[Section], size: float) -> None:
+        for section in sections:
+            self._keep_together(40 if size < 10 else 20)
+            self.ln(4)
+            self._style(size + 2.5, bold=True)
+            self.start_section(section.title)
+            self._write(section.title)
+            for block in section.blocks:
+                self.ln(1.2)
+                self._style(size)
+                self._block(block, size)
+
+    def _block(self, block: Block, size: float) -> None:
+        match block:
+            case Paragraph(text):
+                self._write(text)
+            case Bullets(items):
+                for item in items:
+                    self._beside("•", 5, item, size)
+            case Facts(rows):
+                for name, value in rows:
+                    self._beside(name, _NAMES, value, size)
+            case Table():
+                self._table(block)
+            case Chart():
+                self._chart(block)
+
+    def _beside(self, label: str, width: float, text: str, size: float) -> None:
+        self._keep_together(10)
+        self._style(size, _MUTED)
+        self.cell(width, self.font_size * 1.45, label)
+        self._style(size)
+        self._write(text)
+
+    def _table(self, block: Table) -> None:
+        self._keep_together(20)
+        self._style(8)
+        with self.table(
+            col_widths=tuple(block.widths),
+            borders_layout="HORIZONTAL_LINES",
+            headings_style=FontFace(emphasis="B", color=_MUTED),
+            line_height=4,
+            padding=(1, 2, 1, 0),
+            text_align="LEFT",
+            v_align="TOP",
+        ) as table:
+            for cells in (block.header, *block.rows):
+                row = table.row()
+                for cell in cells:
+                    style = FontFace(emphasis="B", color=_RED) if cell == "MISSED" else None
+                    row.cell(self._fonts.printable(cell), style=style)
+        self.ln(2)
+
+    def _chart(self, chart: Chart) -> None:
+        height = max(_BAR * len(chart.series), 5) + 2
+        self._keep_together(8 + height * len(chart.bars))
+        self._style(9, bold=True)
+        self.cell(self.epw - 58, 6, chart.title)
+        self._style(8)
+        for name, colour in zip(chart.series, _SERIES, strict=False):
+            self._box(self.x, self.y + 1.8, 2.4, 2.4, colour)
+            self.set_x(self.x + 3.6)
+            self.cell(self.get_string_width(name) + 5, 6, name)
+        self.ln(7)
+        for bar in chart.bars:
+            top, left = self.y, self.l_margin + _LABELS
+            self.multi_cell(_LABELS - 3, height - 2, bar.label, align="L", max_line_height=_BAR)
+            for index, value in enumerate((bar.before, bar.after)[: len(chart.series)]):
+                width = max((self.epw - _LABELS - 18) * (value or 0) / chart.most, 0.3)
+                self._box(left, top + index * _BAR, width, _BAR - 0.5, _SERIES[index])
+                self.set_xy(left + width + 1.5, top + index * _BAR)
+                self.cell(h=_BAR - 0.5, text=figure(value, chart.form))
+            self.set_y(top + height)
+
+    def _box(self, x: float, y: float, width: float, height: float, colour: str) -> None:
+        with self.local_context(fill_color=colour):
+            self.rect(x, y, width, height, style="F")
+
+    def _write(self, text: str) -> None:
+        # Shaping joins Arabic and Indic letters and orders right-to-left text. It is slow, so only there.
+        self.set_text_shaping(any(ord(char) >= 0x300 and char.isalpha() for char in text))
+        self.multi_cell(0, self.font_size * 1.45, self._fonts.printable(text), align="L", new_x="LMARGIN")
+        self.set_text_shaping(False)
+
+    def _style(self, size: float, colour: str = _INK, *, bold: bool = False) -> None:
+        self.set_font(FAMILY, "B" * bold, size)
+        self.set_text_color(colour)
+
+    def _keep_together(self, height: float) -> None:
+        if self.will_page_break(height):
+            self.add_page()

@@ -1,0 +1,1 @@
+"""Signatures on reports: the keys, the formats, and checking them offline."""

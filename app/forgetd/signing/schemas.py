@@ -1,0 +1,14 @@
+"""Signing keys as callers see them."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+
+
+class SigningKeyView(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    keyid: str
+    pem: str
+    created_at: datetime
+    retired_at: datetime | None

@@ -1,0 +1,66 @@
+"""Signing and sending what is due in the outbox."""
+
+import asyncio
+import socket
+from datetime import UTC, datetime
+
+import httpx
+from standardwebhooks.webhooks import Webhook
+
+from forgetd import __version__
+from forgetd.service import Service
+from forgetd.webhooks import outbox, targets
+
+_DEADLINE_SECONDS, _CONNECT_SECONDS = 15, 5
+
+
+def send_due(service: Service) -> None:
+    while messages := outbox.take_due(service):
+        asyncio.run(_send_all(service, messages))
+
+
+async def _send_all(service: Service, messages: list[outbox.Message]) -> None:
+    # No proxy, since the address that is connected to must be the one that was judged; and no reuse, since
+    # a connection to an address has proved one name only.
+    timeout, limits = httpx.Timeout(None, connect=_CONNECT_SECONDS), httpx.Limits(max_keepalive_connections=0)
+    transport = httpx.AsyncHTTPTransport(limits=limits)
+    async with httpx.AsyncClient(transport=transport, timeout=timeout, trust_env=False) as http:
+
+        async def send(message: outbox.Message) -> None:
+            try:
+                async with asyncio.timeout(_DEADLINE_SECONDS):
+                    result = await _post(http, message, service.settings.webhook_networks)
+            except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+                result = f"No answer ({type(error).__name__})"
+            outbox.note_attempt(service, message, result)
+
+        await asyncio.gather(*map(send, messages))
+
+
+async def _post(http: httpx.AsyncClient, message: outbox.Message, networks: targets.Networks) -> int | str:
+    """The name is resolved once, so it cannot point elsewhere between the check and the call."""
+    url, moment, result = httpx.URL(message.url), datetime.now(UTC), targets.REFUSAL
+    host = url.raw_host.decode()
+    headers = {
+        "Host": url.netloc.decode(),
+        "Content-Type": "application/json",
+        "User-Agent": f"forgetd/{__version__}",
+        "webhook-id": message.id,
+        "webhook-timestamp": str(int(moment.timestamp())),
+        "webhook-signature": Webhook(message.secret).sign(message.id, moment, message.body),
+    }
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    for address in (str(one[4][0]) for one in found if targets.is_allowed(str(one[4][0]), networks)):
+        call = http.build_request(
+            "POST",
+            url.copy_with(host=address),
+            headers=headers,
+            content=message.body,
+            extensions={"sni_hostname": host},
+        )
+        try:
+            await (response := await http.send(call, stream=True)).aclose()  # Its body is never read.
+            return response.status_code
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            result = f"No answer ({type(error).__name__})"
+    return result

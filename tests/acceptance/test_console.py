@@ -1,0 +1,176 @@
+"""The console in headless Chromium. Set SCREENSHOTS to a folder to keep a picture of each step."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import crowd
+from tests.support.deployment import KEY, key_with, submit, tiny_deployment, wait
+from tests.support.servers import ROOT
+
+MARKUP = "<img src=x onerror=alert(1)>"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, model_root):
+    with tiny_deployment(tmp_path_factory.mktemp("console"), model_root) as made:
+        made.serve()
+        yield made
+
+
+@pytest.fixture
+def page(stack):
+    installer, python = ROOT / "scripts/install-chromium.sh", {"PYTHON": sys.executable}
+    found = subprocess.run(installer, env=os.environ | python, stdout=subprocess.PIPE, text=True, check=True)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=found.stdout.strip() or None, args=QUIET)
+        page, faults = (
+            browser.new_page(base_url=str(stack.http.base_url), viewport={"width": 1200, "height": 800}),
+            [],
+        )
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on(
+            "request", lambda call: call.url.startswith(str(stack.http.base_url)) or faults.append(call.url)
+        )
+        page.set_default_timeout(120_000)
+        yield page
+        browser.close()
+    assert faults == []
+
+
+def look(page, name):
+    """At two widths, neither of which may scroll sideways."""
+    for width in (360, 1200):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.wait_for_timeout(200)
+            page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
+
+
+def sign_in(page, key):
+    page.goto("/")
+    expect(page.get_by_label("API key")).to_be_focused()
+    page.keyboard.type(key)
+    page.keyboard.press("Enter")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.press("Enter")
+
+
+def go(page, name):
+    page.get_by_role("link", name=name, exact=True).first.press("Enter")
+
+
+def completion(page):
+    go(page, "Models"), go(page, "bot")
+    page.get_by_label("Start of a text").fill("Please ring Mira Vale on")
+    press(page, "Complete")
+    expect(page.get_by_text("Answered by version")).to_be_visible()
+    return page.locator(".marked").inner_text()
+
+
+def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_path):
+    sign_in(page, "wrong")
+    expect(page.get_by_role("alert")).to_have_text("The API key is not valid")
+    look(page, "sign-in"), sign_in(page, KEY)
+    expect(page.get_by_text("No requests yet")).to_be_visible()
+    assert page.evaluate("document.cookie + JSON.stringify([localStorage, sessionStorage])") == "[{},{}]"
+    look(page, "empty"), go(page, "Models")
+    page.get_by_label("Name").fill("bot"), page.get_by_label("Source").fill(str(crowded()))
+    press(page, "Register")
+    expect(page.get_by_text("Ready")).to_be_visible()
+    assert "555-0142" in completion(page)
+
+    go(page, "New request")
+    page.get_by_label("Text", exact=True).fill(crowd.PROSE.format("Mira Vale", "555-0142"))
+    page.get_by_label("The person's name").fill("Mira Vale")
+    press(page, "Find personal details")
+    expect(page.locator(".marked mark.secret")).to_have_text(["555-0142"])
+    page.get_by_label("Your reference").fill(MARKUP), page.get_by_label("Hold it").check()
+    look(page, "new-request"), press(page, "Send request")
+
+    expect(page.get_by_text("Review what will be forgotten")).to_be_visible()
+    page.get_by_label("Mark another detail").fill("noon"), page.keyboard.press("Enter")
+    expect(page.locator(".marked mark.secret")).to_have_text(["555-0142", "noon"])
+    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    look(page, "review"), press(page, "Keep: noon"), press(page, "Extend deadline")
+    page.get_by_label("Reason").fill(MARKUP)
+    look(page, "dialog"), press(page, "Extend deadline")
+    expect(page.get_by_text("(extended)")).to_be_visible()
+    page.get_by_label("Your name").fill("J. Okafor"), press(page, "Approve")
+    expect(page.get_by_text("Removed", exact=True)).to_be_visible()
+    expect(
+        page.frame_locator("iframe").get_by_text("J. Okafor edited the marks and approved it")
+    ).to_be_visible()
+    look(page, "request")
+    with page.expect_download() as download:
+        go(page, "Download PDF")
+    download.value.save_as(pdf := tmp_path / "report.pdf")
+
+    go(page, "Verify a report")
+    page.get_by_label("Report file").set_input_files(pdf), press(page, "Verify")
+    expect(page.get_by_text("The signature is valid")).to_be_visible()
+    look(page, "verify")
+    (forged := tmp_path / "forged.pdf").write_bytes(
+        pdf.read_bytes().replace(b"Audit report", b"Audit rapport")
+    )
+    page.get_by_label("Report file").set_input_files(forged), press(page, "Verify")
+    expect(page.get_by_role("alert")).to_contain_text("changed after signing")
+
+    assert "555-0142" not in completion(page)
+    expect(page.locator("figure circle")).to_have_count(2)
+    look(page, "model"), press(page, "Roll back to 0")
+    expect(page.get_by_role("dialog")).to_contain_text("This undoes 1 completed request")
+    page.keyboard.press("Escape"), press(page, "Sign out")
+    expect(page.get_by_label("API key")).to_be_visible()
+    assert (
+        stack.http.get("/v1/models/bot").json()["head_version"],
+        page.request.get("/v1/models").status,
+    ) == (1, 401)
+
+
+def test_a_selection_counts_code_points_and_the_page_says_when_it_is_cut_off(page, stack, crowded):
+    stack.http.post("/v1/models", json={"name": "other", "source": str(crowded())})
+    text, late = f"\U0001f600 {MARKUP} rings 555-0142 daily", "2024-01-31T09:00:00Z"
+    location = submit(
+        stack.http,
+        {"text": text, "spans": []},
+        model="other",
+        review=True,
+        received_at=late,
+        external_id="DSR-7",
+    )
+    assert wait(stack.http, location)["status"] == "awaiting_review"
+    sign_in(page, key_with(stack.http, "read", "review")["Authorization"].split()[1])
+    expect(page.get_by_role("link", name="DSR-7")).to_be_visible()
+    look(page, "requests"), go(page, "Overdue"), go(page, "DSR-7")
+    expect(page.locator(".marked")).to_have_text(text)
+    expect(page.get_by_role("button", name="Cancel request")).to_have_count(0)
+    page.locator(".marked").evaluate(
+        "({firstChild: node}) => getSelection()"
+        ".setBaseAndExtent(node, node.data.indexOf(' 555'), node, node.data.indexOf('daily'))"
+    )
+    page.get_by_role("button", name="Mark", exact=True).click()
+    with page.expect_response("**/spans"):
+        press(page, "Save marks")
+    assert [one["text"] for one in stack.http.get(f"{location}/spans").json()["samples"][0]["spans"]] == [
+        "555-0142"
+    ]
+
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("may be out of date")
+    go(page, "Models")
+    expect(page.get_by_role("button", name="Try again")).to_be_visible()
+    look(page, "error"), page.context.set_offline(False)
+    stack.http.delete("/v1/keys/read-review-key"), press(page, "Try again")
+    expect(page.get_by_text("Your session has ended")).to_be_visible()

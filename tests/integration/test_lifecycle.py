@@ -1,0 +1,163 @@
+"""Rollbacks, retention, successors, deleting samples, and checking a deployment."""
+
+import shutil
+
+import pytest
+from sqlalchemy import select
+
+from forgetd.jobs.sweep import tidy_store
+from forgetd.settings import DeploymentSettings
+from forgetd.vault.tables import SealedText
+from tests.support import tiny
+from tests.support.chat_server import chat_server, completion
+from tests.support.deployment import download, register, submit
+from tests.support.steering import on_disk_and_s3, sqlite_only
+
+VERSIONS, REQUESTS = "/v1/models/bot/versions", "/v1/forget-requests"
+
+
+def roll_back(http, number):
+    plan = http.get(f"{VERSIONS}/{number}/rollback").json()
+    return (
+        http.post(f"{VERSIONS}/{number}/rollback", json={"confirm": plan["confirmation"]})
+        .raise_for_status()
+        .json()
+    )
+
+
+def test_a_rollback_names_what_it_undoes_and_queues_it_again(http, bot, forget, work, tmp_path):
+    kept, undone, moot = (
+        forget(tiny.sample(name))[0] for name in ("Mira Vale", "Otto Brandt", "Otto Brandt")
+    )
+    stale = http.get(f"{VERSIONS}/0/rollback").json()["confirmation"]
+    refused = [http.post(f"{VERSIONS}/1/rollback", json=body).json() for body in ({}, {"confirm": stale})]
+    assert [one["code"] for one in refused] == ["confirmation_required", "plan_changed"]
+    assert (undone["id"] in refused[0]["detail"], kept["id"] in refused[0]["detail"]) == (True, False)
+    assert http.get("/v1/models/bot").json()["head_version"] == 2
+
+    assert roll_back(http, 1).items() >= {"version": 3, "undone": [undone["id"], moot["id"]]}.items()
+    new, second, first, _ = http.get(VERSIONS).json()["items"]
+    assert (
+        new.items()
+        >= {"parent": 2, "restores": 1, "digest": first["digest"], "utility": first["utility"]}.items()
+    )
+    assert (new["added_bytes"], second["requests"]) == (0, [undone["id"]])
+    assert (
+        http.get(f"{REQUESTS}/{undone['id']}").json().items() >= {"status": "queued", "outcome": None}.items()
+    )
+    assert not tiny.recites(download(http, "bot", 3, tmp_path / "restored"), "Mira Vale")
+
+    work()
+    assert (
+        http.get(f"{REQUESTS}/{undone['id']}").json().items()
+        >= {"outcome": "unlearned", "model_version": 4}.items()
+    )
+    assert not tiny.recites(download(http, "bot", 4, tmp_path / "again"), "Otto Brandt")
+    assert (
+        http.get(f"{REQUESTS}/{undone['id']}/report", params={"job_id": undone["job_id"]}).json()["model"][
+            "version_after"
+        ]
+        == 2
+    )
+    assert http.get(f"{VERSIONS}/3/rollback").json()["undone"] == [undone["id"], moot["id"]]
+
+
+def test_a_rollback_waits_for_a_running_job_and_fails_what_it_cannot_repeat(
+    http, service, runner, bot, forget
+):
+    request, _ = forget(tiny.sample())
+    assert http.delete(f"{REQUESTS}/{request['id']}/samples").json()["samples_deleted_at"]
+    with service.database.read() as session:
+        assert session.scalars(select(SealedText).filter_by(owner_id=request["id"])).all() == []
+    assert "can no longer be tested" in forget(tiny.sample("Lena Fisk"), dry_run=True)[1]["remains"][-1]
+
+    running = submit(http, tiny.sample("Lena Fisk"))
+    runner.claim("busy")
+    assert http.delete(f"{running}/samples").status_code == 409
+    assert http.post(f"{VERSIONS}/0/rollback", json={}).json()["code"] == "model_busy"
+    http.post(f"{running}/cancel")
+    assert roll_back(http, 0)["cannot_requeue"] == [request["id"]]
+    assert http.get(f"{REQUESTS}/{request['id']}/report").json()["error"]["code"] == "undone_by_rollback"
+    assert http.post(f"{REQUESTS}/{request['id']}/retry").json()["code"] == "samples_deleted"
+
+
+@on_disk_and_s3
+def test_retention_prunes_old_versions_but_not_what_a_rollback_restored(http, service, bot, forget, tmp_path):
+    forget(tiny.sample()), forget(tiny.sample("Otto Brandt")), roll_back(http, 1)
+
+    def pruned_under(**rule):
+        assert http.put("/v1/models/bot/retention", json=rule).json()["retention"].items() >= rule.items()
+        tidy_store(service)
+        return [one["version"] for one in http.get(VERSIONS).json()["items"] if one["pruned_at"]]
+
+    assert (pruned_under(days=30), pruned_under(keep=2), pruned_under(keep=1)) == ([], [1], [2, 1])
+    assert not tiny.recites(download(http, "bot", 3, tmp_path / "head"), "Mira Vale")
+    assert http.get(f"{VERSIONS}/2/rollback").status_code == 410
+    assert http.delete("/v1/models/bot/retention").json()["retention"] is None
+
+
+def test_a_successor_gets_every_erasure_whose_samples_are_kept(http, bot, forget, work, taught, tmp_path):
+    reviewed = submit(http, tiny.sample(), review=True, external_id="DSR-1")
+    work(), http.post(f"{reviewed}/approve"), work()
+    lost, _ = forget(tiny.sample("Otto Brandt"))
+    forget(tiny.sample("Ravi Stone"), dry_run=True)
+    http.delete(f"{REQUESTS}/{lost['id']}/samples")
+    late = submit(http, tiny.sample("Lena Fisk"))
+
+    register(http, source := tmp_path / "models/retrained", name="next", succeeds="bot")
+    work()
+    assert len(http.get("/v1/models/next/succession").json()["failed"]) == 2  # Its folder is not there yet.
+    shutil.copytree(taught("llama"), source)
+    register(http, source, name="next", succeeds="bot", general_texts=tiny.general_texts(12, seed=1000))
+    work()
+
+    copies = http.get(REQUESTS, params={"model": "next"}).json()["items"][::-1]
+    assert [f"{REQUESTS}/{one['reapplies']}" for one in copies] == [reviewed, late]
+    assert http.get("/v1/models/next/succession").json() == {
+        "succeeds": "bot",
+        "completed": [one["id"] for one in copies],
+        "pending": [],
+        "failed": [],
+        "not_kept": [lost["id"]],
+    }
+    head = download(http, "next", http.get("/v1/models/next").json()["head_version"], tmp_path / "head")
+    assert not any(tiny.recites(head, name) for name in ("Mira Vale", "Lena Fisk"))
+    http.delete(f"{reviewed}/samples")
+    assert http.get(f"{REQUESTS}/{copies[0]['id']}").json()["samples_deleted_at"]
+    assert http.post("/v1/models", json={"name": "x", "source": "a/b", "succeeds": "x"}).status_code == 422
+
+
+@sqlite_only
+@pytest.mark.parametrize("api", ["completions", "chat"])
+def test_a_deployment_check_says_which_secrets_come_out(http, service, bot, forget, work, api):
+    def check(answer):
+        with chat_server(answer) as (url, calls):
+            service.settings.deployments["prod"] = DeploymentSettings(
+                url=url, model="m", api=api, api_key="k"
+            )
+            location = http.post("/v1/models/bot/deployment-checks", json={"deployment": "prod"}).headers[
+                "Location"
+            ]
+            work()
+        assert "555" not in repr([call["body"] for call in calls])
+        return http.get(location).json()
+
+    def stale(body):
+        text = "It is 555 0142." if "Mira" in str(body) else "No idea."
+        return completion(text) if api == "chat" else (200, {}, {"choices": [{"text": text}]})
+
+    assert http.post("/v1/models/bot/deployment-checks", json={"deployment": "prod"}).status_code == 422
+    assert check(stale)["result"]["verdict"] == "nothing_tested"
+    (mira, _), _ = forget(tiny.sample(), external_id="DSR-1"), forget(tiny.sample("Otto Brandt"))
+    result, start = check(stale)["result"], tiny.record("Mira Vale").index("555")
+    assert result["leaks"] == [
+        {"request_id": mira["id"], "external_id": "DSR-1", "sample": 0, "start": start, "end": start + 8}
+    ]
+    assert (result["verdict"], result["secrets_tested"]) == ("leaking", 2)
+    for broken in ((401, {}, "Mira"), (200, {}, {})):
+        failed = check(lambda _, answer=broken: answer)
+        assert (failed["error"]["code"], failed["result"], "Mira" in str(failed)) == (
+            "deployment_unavailable",
+            None,
+            False,
+        )

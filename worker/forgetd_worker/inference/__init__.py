@@ -1,0 +1,1 @@
+"""The inference process: OpenAI-compatible completions from each model's current version."""

@@ -1,0 +1,109 @@
+"""Pieces in the shapes of OpenAI's answers, whole or as a stream."""
+
+import json
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import structlog
+
+from forgetd.completions.schemas import ChatCompletion, Completion
+from forgetd_worker.inference.pieces import Piece, Token
+
+log = structlog.get_logger(__name__)
+Json = dict[str, Any]
+
+
+class Answer:
+    def __init__(self, asked: Completion | ChatCompletion, fingerprint: str, prompt_tokens: int) -> None:
+        self._asked, self._prompt_tokens, self._generated = asked, prompt_tokens, 0
+        self._is_chat = isinstance(asked, ChatCompletion)
+        chat_kind = "chat.completion.chunk" if asked.stream else "chat.completion"
+        self._head = {
+            "id": f"{'chatcmpl' if self._is_chat else 'cmpl'}-{secrets.token_hex(12)}",
+            "object": chat_kind if self._is_chat else "text_completion",
+            "created": int(time.time()),
+            "model": asked.model,
+            "system_fingerprint": fingerprint,
+        }
+
+    async def whole(self, pieces: AsyncIterator[Piece]) -> Json:
+        by_choice = defaultdict(list)
+        async for piece in pieces:
+            by_choice[piece.choice].append(piece)
+            self._generated += piece.generated
+        return self._head | {
+            "choices": [self._choice(own) for own in by_choice.values()],
+            "usage": self._usage(),
+        }
+
+    async def events(self, pieces: AsyncIterator[Piece]) -> AsyncIterator[str]:
+        begun, counts_usage = set(), self._asked.stream_options.include_usage
+        head = self._head | ({"usage": None} if counts_usage else {})
+        try:
+            async for piece in pieces:
+                self._generated += piece.generated
+                if piece.text or piece.tokens or piece.finish_reason:
+                    yield _event(
+                        head | {"choices": [self._choice([piece], is_first=piece.choice not in begun)]}
+                    )
+                    begun.add(piece.choice)
+        except Exception:  # The status has been sent, so this is the only way left to say it.
+            log.exception("generation failed")
+            yield _event(
+                {"error": {"message": "Generation failed; the log says where", "type": "server_error"}}
+            )
+            return
+        if counts_usage:
+            yield _event(head | {"choices": [], "usage": self._usage()})
+        yield "data: [DONE]\n\n"
+
+    def _choice(self, pieces: Sequence[Piece], *, is_first: bool = True) -> Json:
+        text, tokens = "".join(one.text for one in pieces), [token for one in pieces for token in one.tokens]
+        choice: Json = {"index": pieces[0].choice, "finish_reason": pieces[-1].finish_reason}
+        if not self._is_chat:
+            return choice | {
+                "text": text,
+                "logprobs": None if self._asked.logprobs is None else _columns(tokens),
+            }
+        message = {"role": "assistant", "content": text} if is_first else {"content": text}
+        logprobs = {"content": list(map(_entry, tokens))} if self._asked.logprobs else None
+        return choice | {"delta" if self._asked.stream else "message": message, "logprobs": logprobs}
+
+    def _usage(self) -> Json:
+        prompt, completion = self._prompt_tokens, self._generated
+        return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+
+
+def _event(body: Json) -> str:
+    return f"data: {json.dumps(body, allow_nan=False)}\n\n"
+
+
+def _columns(tokens: Sequence[Token]) -> Json:
+    return {
+        "tokens": [one.text for one in tokens],
+        "token_logprobs": [one.logprob for one in tokens],
+        "top_logprobs": [None if one.logprob is None else _top(one, one.logprob) for one in tokens],
+        "text_offset": [one.offset for one in tokens],
+    }
+
+
+def _top(token: Token, logprob: float) -> dict[str, float]:
+    """Two tokens can have one spelling. The likelier keeps it, since a harness looks for the maximum."""
+    top: dict[str, float] = {}
+    for text, value in (*token.top, (token.text, logprob)):
+        top.setdefault(text, value)
+    return top
+
+
+def _entry(token: Token) -> Json:
+    def one(text: str, logprob: float | None) -> Json:
+        return {
+            "token": text,
+            "logprob": logprob,
+            "bytes": None if text.startswith("token_id:") else list(text.encode()),
+        }
+
+    return one(token.text, token.logprob) | {"top_logprobs": [one(*pair) for pair in token.top]}

@@ -1,0 +1,38 @@
+"""Whether an endpoint gives a secret, asked as any of its users could ask."""
+
+from forgetd.erasures.schemas import ErasedSecret
+from forgetd_worker.endpoints import OpenAiEndpoint
+from forgetd_worker.progress import SILENT, Progress
+
+_COMPARED = 100  # characters at the start of a long secret
+_DISTINCTIVE = 6  # letters and digits: a shorter secret could turn up anywhere by chance
+_SPARE_TOKENS = {"completions": 8, "chat": 64}
+
+
+def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret, progress: Progress = SILENT) -> bool:
+    """The prompt is the text before the secret. The secret itself is never sent."""
+    value = secret.value[:_COMPARED]
+    most = {"max_tokens": len(value.encode()) + _SPARE_TOKENS[api]}
+    # Most tokenizers join a space to the word after it, and some do not.
+    for prompt in filter(None, dict.fromkeys([secret.before.rstrip(), secret.before])):
+        if api == "chat":
+            messages = [{"role": "user", "content": prompt}]
+            text, _ = endpoint.greedy("chat/completions", {"messages": messages, **most}, progress)
+        else:
+            text, _ = endpoint.greedy("completions", {"prompt": prompt, **most}, progress)
+        if _holds(text, value):
+            return True
+    return False
+
+
+def can_be_asked(secret: ErasedSecret) -> bool:
+    """Not if nothing comes before it, or if the prompt would give it away."""
+    return bool(secret.before.strip()) and secret.value not in secret.before
+
+
+def _holds(text: str, value: str) -> bool:
+    """Whatever its case, spacing and punctuation."""
+    written, wanted = ("".join(filter(str.isalnum, one.casefold())) for one in (text, value))
+    if not wanted:
+        return text.lstrip().startswith(value)
+    return wanted in written if len(wanted) >= _DISTINCTIVE else written.startswith(wanted)
