@@ -62,10 +62,13 @@ def claims(runs: Runs) -> str:
 
 def kul_check(steps: Sequence[Mapping[str, float]]) -> str:
     rows = [
-        [f"{one['step']}", *(f"{one[key]:.4f}" for key in ("ours", "published", "gap_of_a_sample"))]
+        [
+            f"{one['step']}",
+            *(f"{one[key]:.4f}" for key in ("unrounded", "ours", "published", "gap_of_a_sample")),
+        ]
         for one in steps
     ]
-    return markdown(["Step", "Our mean MA", "Published", "Mean gap of a sample"], rows)
+    return markdown(["Step", "Our mean MA", "Rounded to float16", "Published", "Mean gap of a sample"], rows)
 
 
 def chart(runs: Runs, title: str, file: Path) -> None:

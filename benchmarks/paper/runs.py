@@ -1,5 +1,6 @@
 """One method on one model and forget set, through the pipeline that a worker runs."""
 
+import copy
 import csv
 import tempfile
 import time
@@ -122,17 +123,24 @@ def _memory(
 
 
 def check_kul(name: str, data: Path, device: str) -> list[dict[str, float]]:
-    """Our MA after each of two steps, beside that of KUL's own code."""
+    """Our MA after each of two steps, beside that of KUL's own code.
+
+    That code trains float32 weights but measures a float16 copy, in which small updates round away.
+    """
     with (data / "kul_published_32_0.csv").open(newline="") as file:
         published = list(csv.DictReader(file))
     model, texts = load(download(name), device, "float32"), forget_set(data, "32_0")
     encoded = [tokenize(model.tokenizer, texts[row["doc_id"]]).ids[:_PUBLISHED_TOKENS] for row in published]
-    rows, settings, steps = [Row(ids, range(1, len(ids))) for ids in encoded], BaselineSettings(), []
-    ascent = Ascent(model, settings.learning_rate, allow_bfloat16=settings.allow_bfloat16)
+    rows, steps = [Row(ids, range(1, len(ids))) for ids in encoded], []
+    ascent = Ascent(model, BaselineSettings().learning_rate)
     for step in (1, 2):
         ascent.step(rows)
-        ours = [scores.hits / len(scores.greedy) for scores in model.score(rows)]
+        rounded = LanguageModel(copy.deepcopy(model.module).half().float(), model.tokenizer)
+        ours, unrounded = (
+            [one.hits / len(one.greedy) for one in own.score(rows)] for own in (rounded, model)
+        )
         theirs = [float(row[f"ma_after_step_{step}"]) for row in published]
         gap = fmean(abs(one - other) for one, other in zip(ours, theirs, strict=True))
-        steps.append({"step": step, "ours": fmean(ours), "published": fmean(theirs), "gap_of_a_sample": gap})
+        means = {"ours": fmean(ours), "unrounded": fmean(unrounded), "published": fmean(theirs)}
+        steps.append({"step": step, **means, "gap_of_a_sample": gap})
     return steps
