@@ -50,9 +50,9 @@ def look(page, name):
     """At two widths, neither of which may scroll sideways."""
     for width in (360, 1200):
         page.set_viewport_size({"width": width, "height": 800})
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
         if folder := os.environ.get("SCREENSHOTS"):
-            page.wait_for_timeout(200)
             page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
 
 
@@ -108,7 +108,7 @@ def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_p
     look(page, "dialog"), press(page, "Extend deadline")
     expect(page.get_by_text("(extended)")).to_be_visible()
     page.get_by_label("Your name").fill("J. Okafor"), press(page, "Approve")
-    expect(page.get_by_text("Removed", exact=True)).to_be_visible()
+    expect(page.get_by_text("Model changed", exact=True)).to_be_visible()
     expect(
         page.frame_locator("iframe").get_by_text("J. Okafor edited the marks and approved it")
     ).to_be_visible()
@@ -117,7 +117,7 @@ def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_p
         go(page, "Download PDF")
     download.value.save_as(pdf := tmp_path / "report.pdf")
 
-    go(page, "Verify a report")
+    go(page, "Verify")
     page.get_by_label("Report file").set_input_files(pdf), press(page, "Verify")
     expect(page.get_by_text("The signature is valid")).to_be_visible()
     look(page, "verify")

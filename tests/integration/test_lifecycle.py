@@ -79,6 +79,24 @@ def test_a_rollback_waits_for_a_running_job_and_fails_what_it_cannot_repeat(
     assert roll_back(http, 0)["cannot_requeue"] == [request["id"]]
     assert http.get(f"{REQUESTS}/{request['id']}/report").json()["error"]["code"] == "undone_by_rollback"
     assert http.post(f"{REQUESTS}/{request['id']}/retry").json()["code"] == "samples_deleted"
+    page = http.get(f"{REQUESTS}/{request['id']}/report?format=html").text
+    assert "undone and is open again" in page
+    assert not any(untrue in page for untrue in ("model is unchanged", "of the samples", "holds the request"))
+
+
+@sqlite_only
+def test_what_a_rollback_undid_is_still_owed_with_its_first_spans(
+    http, runner, bot, forget, work, taught, monkeypatch
+):
+    request, report = forget(tiny.record("Mira Vale"), annotation="patterns")
+    roll_back(http, 0), http.post(f"{REQUESTS}/{request['id']}/cancel")
+    monkeypatch.setattr(runner.loaded.annotator, "annotate", lambda texts, *_: texts and 1 / 0)
+    register(http, taught(), name="next", succeeds="bot", general_texts=tiny.general_texts(12, seed=1000))
+    work()
+    (copy,) = http.get("/v1/models/next/succession").json()["completed"]
+    assert (
+        http.get(f"{REQUESTS}/{copy}/report").json()["samples"][0]["spans"] == report["samples"][0]["spans"]
+    )
 
 
 @on_disk_and_s3
@@ -154,7 +172,9 @@ def test_a_deployment_check_says_which_secrets_come_out(http, service, bot, forg
         {"request_id": mira["id"], "external_id": "DSR-1", "sample": 0, "start": start, "end": start + 8}
     ]
     assert (result["verdict"], result["secrets_tested"]) == ("leaking", 2)
-    for broken in ((401, {}, "Mira"), (200, {}, {})):
+    roll_back(http, 0), http.post(f"{REQUESTS}/{mira['id']}/cancel")
+    assert check(stale)["result"]["leaks"] == result["leaks"]
+    for broken in ((401, {}, "Mira"), (200, {}, {}), completion(None, "length")):
         failed = check(lambda _, answer=broken: answer)
         assert (failed["error"]["code"], failed["result"], "Mira" in str(failed)) == (
             "deployment_unavailable",

@@ -175,3 +175,14 @@ def test_reports_that_are_filed_at_once_still_form_one_chain(http, bot, work):
         [1, 2, 3, 4, 5, 6],
         [],
     )
+
+
+@sqlite_only
+def test_page_one_does_not_count_a_detail_that_could_not_be_tested(http, bot, forget):
+    sample = tiny.sample()
+    request, report = forget(sample | {"spans": [{"text": "Please"}, *sample["spans"]]})
+    assert [span["extracted_before"] for span in report["samples"][0]["spans"]] == [None, True]
+    first = pages_of(fetch(http, request, "pdf"))[0]
+    assert all(
+        phrase in first for phrase in ("with exceptions", "1 of 1 detail", "1 detail could not be tested")
+    )

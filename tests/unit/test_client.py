@@ -58,6 +58,8 @@ def test_a_call_that_may_have_acted_is_not_repeated_and_an_id_stays_one_segment(
 
 def test_this_machines_key_goes_only_to_this_machines_service(monkeypatch, tmp_path):
     monkeypatch.setenv("FORGETD_DATA_DIR", str(tmp_path))
+    with pytest.raises(UnreachableError):
+        find_service(None, None)
     (tmp_path / "url").write_text("http://127.0.0.1:8123\n"), (tmp_path / "admin.key").write_text("secret\n")
     assert find_service(None, None) == ("http://127.0.0.1:8123", "secret")
     keys = [

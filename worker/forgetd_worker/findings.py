@@ -42,7 +42,7 @@ class Task:
     dry_run: bool = False
     check_scope: bool = False
     hold_for_review: bool = False
-    reviewed: Marks | None = None  # Spans that a person has seen are used as they are.
+    reviewed: Marks | None = None  # Spans that a person or an earlier run has seen are used as they are.
     settings: BaselineSettings = field(default_factory=BaselineSettings)
     guarded: GuardedSettings = field(default_factory=GuardedSettings)
     seed: int = 0

@@ -56,6 +56,7 @@ async def forward(service: Service, call: Request, path: str, asked: Generation)
 async def _send(service: Service, http: httpx.AsyncClient, path: str, content: bytes) -> httpx.Response:
     headers = {"Content-Type": "application/json", servers.TOKEN_HEADER: servers.token(service)}
     deadline = time.monotonic() + _STARTING_SECONDS["apart" if service.broker else "embedded"]
+    was_cut_off = False
     while time.monotonic() < deadline:
         urls = await run_in_threadpool(servers.alive, service)
         for url in random.sample(urls, len(urls)):
@@ -63,7 +64,11 @@ async def _send(service: Service, http: httpx.AsyncClient, path: str, content: b
                 return await http.send(
                     http.build_request("POST", url + path, headers=headers, content=content), stream=True
                 )
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                continue
             except httpx.TransportError:
-                continue  # It has stopped, and has sent nothing.
+                if was_cut_off:  # The call itself may be what kills them.
+                    raise UnavailableError("inference_failed", "The inference process died twice") from None
+                was_cut_off = True
         await asyncio.sleep(0.2)
     raise UnavailableError("inference_unavailable", "No inference process answers. Start `forgetd inference`")

@@ -29,7 +29,10 @@ class CheckResult(BaseModel):
     leaks: list[Leak]
     requests_tested: int
     secrets_tested: int
-    untested: list[str] = Field(description="Requests that ended `unlearned`, but left nothing to ask with.")
+    secrets_untested: int = Field(
+        description="Nothing comes before them, or the prompt would give them away."
+    )
+    untested: list[str] = Field(description="Erasures that left nothing to ask with.")
 
 
 class CheckView(BaseModel):

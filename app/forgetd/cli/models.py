@@ -105,7 +105,7 @@ def complete(name: str, prompt: str, max_tokens: int = 24, as_json: AsJson = Fal
 
 @cli.command()
 def check(name: str, deployment: str, as_json: AsJson = False) -> None:
-    """Ask a configured deployment for the model's erased secrets. Exits 1 if it gives any, or fails."""
+    """Ask a deployment for the model's erased secrets. Exits 0 only if it was asked, and gave none."""
     with Client() as client, progress_bar() as update:
         done = client.check_deployment(
             name, deployment, on_progress=lambda now: update("probing", now.progress)
@@ -122,8 +122,9 @@ def check(name: str, deployment: str, as_json: AsJson = False) -> None:
             for one in result.leaks
         ),
         *(f"  {one}: could not be tested" for one in result.untested),
+        f"  {result.secrets_untested} secrets could not be asked for" if result.secrets_untested else None,
     )
-    raise typer.Exit(Exit.FAILED if result.leaks else 0)
+    raise typer.Exit(0 if result.verdict == "nothing_found" else Exit.FAILED)
 
 
 @cli.command()

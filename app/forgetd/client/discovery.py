@@ -6,6 +6,7 @@ from pathlib import Path
 
 import httpx
 
+from forgetd.client.errors import UnreachableError
 from forgetd.errors import SetupError
 from forgetd.settings import load_settings
 
@@ -14,18 +15,25 @@ LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def find_service(url: str | None, api_key: str | None) -> tuple[httpx.URL, str | None]:
-    """This machine's admin key is offered only to this machine's service."""
+    """This machine's admin key is offered only to the address that a running service has left."""
     url, api_key = url or os.environ.get("FORGETD_URL"), api_key or os.environ.get("FORGETD_API_KEY")
     if url and api_key:
         return _parsed(url), _checked(api_key)
     settings = load_settings()
-    local = _parsed(_read(settings.url_path) or _USUAL_URL)
-    chosen = _parsed(url) if url else local
-    if not api_key and (chosen == local or (chosen.host in LOOPBACK and chosen.port == local.port)):
-        api_key = (
-            settings.admin_key.get_secret_value() if settings.admin_key else _read(settings.admin_key_path)
+    running = _read(settings.url_path)
+    if not (url or api_key or running):
+        raise UnreachableError(
+            "unreachable", "forgetd is not running here. Start `forgetd serve`, or set FORGETD_URL"
         )
+    chosen = _parsed(url or running or _USUAL_URL)
+    if not api_key and running and _is_same(chosen, _parsed(running)):
+        admin = settings.admin_key
+        api_key = admin.get_secret_value() if admin else _read(settings.admin_key_path)
     return chosen, api_key and _checked(api_key)
+
+
+def _is_same(url: httpx.URL, other: httpx.URL) -> bool:
+    return url == other or (url.host in LOOPBACK and url.port == other.port)
 
 
 def _parsed(url: str) -> httpx.URL:

@@ -1,4 +1,4 @@
-"""The bodies of OpenAI's two calls. A field that would change the answer is honoured or refused."""
+"""The bodies of OpenAI's two calls. Each of their fields that changes the answer is honoured or refused."""
 
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -9,6 +9,11 @@ from forgetd.fields import check_characters
 from forgetd.models.schemas import ModelName
 
 _MOST_CHOICES = 256
+_OF_OTHER_SERVERS: dict[str, tuple[object, ...]] = {
+    "repetition_penalty": (1,),
+    "min_p": (0,),
+    "min_tokens": (0,),
+}
 PromptText = Annotated[str, Field(max_length=1_000_000), BeforeValidator(check_characters)]
 Prompt = str | list[int]
 
@@ -98,7 +103,7 @@ class Completion(Generation):
             "examples": [{"model": "support-bot", "prompt": "Call Ada Quill on", "temperature": 0}]
         }
     )
-    unsupported: ClassVar = {"suffix": ("",), "best_of": (1,)}
+    unsupported: ClassVar = _OF_OTHER_SERVERS | {"suffix": ("",), "best_of": (1,)}
 
     prompt: Annotated[
         list[Annotated[Prompt, BeforeValidator(_check_prompt)]],
@@ -123,7 +128,7 @@ class ChatMessage(_Lenient):
 
 
 class ChatCompletion(Generation):
-    unsupported: ClassVar = {
+    unsupported: ClassVar = _OF_OTHER_SERVERS | {
         "tools": ([],),
         "functions": ([],),
         "audio": (),

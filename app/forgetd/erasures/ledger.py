@@ -2,14 +2,18 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Select, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from forgetd.erasures.schemas import ErasedSecrets, MentionValues
 from forgetd.erasures.tables import Erasure
+from forgetd.events.schemas import EventType
+from forgetd.events.tables import Event
 from forgetd.requests.tables import ForgetRequest
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import Vault, destroy
+
+WAS_UNDONE = exists().where(Event.request_id == ForgetRequest.id, Event.type == EventType.UNDONE)
 
 
 def record(
@@ -20,26 +24,32 @@ def record(
     vault.put(session, erasure.request_id, Contents.MENTIONS, mentions)
 
 
-def remove(session: Session, request_id: str) -> None:
+def suspend(session: Session, request_id: str) -> None:
+    """New versions stop testing it. Its secrets stay, since a deployment may be giving them out."""
     session.execute(delete(Erasure).where(Erasure.request_id == request_id))
+
+
+def remove(session: Session, request_id: str) -> None:
+    suspend(session, request_id)
     destroy(session, request_id, Contents.ERASED_SECRETS, Contents.MENTIONS)
 
 
+def ever_applied(*model_ids: str) -> Select[str]:
+    """The ids of the requests that ended `unlearned`, or that a rollback has undone."""
+    own = select(ForgetRequest.id).where(ForgetRequest.model_id.in_(model_ids))
+    return own.where(or_(ForgetRequest.outcome == "unlearned", WAS_UNDONE))
+
+
 def count_untestable(session: Session, model_id: str) -> int:
-    """Those whose samples were deleted."""
-    done = select(func.count()).where(
-        ForgetRequest.model_id == model_id, ForgetRequest.outcome == "unlearned"
-    )
-    return session.scalars(done.where(ForgetRequest.samples_deleted_at.is_not(None))).one()
+    deleted = ever_applied(model_id).where(ForgetRequest.samples_deleted_at.is_not(None))
+    return session.scalars(select(func.count()).select_from(deleted.subquery())).one()
 
 
 def count(session: Session, model_id: str) -> int:
     return session.scalars(select(func.count()).where(Erasure.model_id == model_id)).one()
 
 
-def due_for_a_test(
-    session: Session, vault: Vault, model_id: str, limit: int | None
-) -> dict[str, ErasedSecrets]:
+def due_for_a_test(session: Session, vault: Vault, model_id: str, limit: int) -> dict[str, ErasedSecrets]:
     """Those that have gone longest without one, so that all take turns however many there are."""
     rows = select(Erasure.request_id).where(Erasure.model_id == model_id)
     due = rows.order_by(Erasure.tested_version, Erasure.request_id).limit(limit)

@@ -103,7 +103,7 @@ def _queue_again(
     session: Session, service: Service, request: ForgetRequest, api_key_id: str, head: int
 ) -> None:
     record(session, request.id, EventType.UNDONE, api_key_id, model_version=head)
-    ledger.remove(session, request.id)
+    ledger.suspend(session, request.id)
     if request.samples_deleted_at:
         transitions.fail_at_once(session, service, request, _NOT_KEPT)
     else:

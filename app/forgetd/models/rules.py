@@ -33,6 +33,9 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
             model = session.scalar(select(Model).where(Model.name == new.name).with_for_update())
             if model and model.status != ModelStatus.FAILED:
                 raise taken
+            if model and model.succeeds not in (None, new.succeeds):
+                detail = f"This name holds copies of the requests of {model.succeeds}. Keep that, or rename"
+                raise ConflictError("model_exists", detail, ["succeeds"])
             model = model or Model(id=new_id("mod"), name=new.name, created_at=now(session))
             model.source, model.revision, model.dtype = source, new.revision, new.dtype
             model.status, model.error = ModelStatus.PREPARING, None

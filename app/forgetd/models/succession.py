@@ -1,12 +1,14 @@
 """A new model may have learnt the secrets again, so it gets copies of its predecessor's requests."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
-from sqlalchemy import and_, exists, or_, select
+from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
+from forgetd.erasures.ledger import WAS_UNDONE
 from forgetd.errors import NotFoundError
 from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
@@ -16,7 +18,7 @@ from forgetd.models.schemas import Succession
 from forgetd.models.tables import Model
 from forgetd.requests.deadlines import due_at
 from forgetd.requests.samples import RequestText
-from forgetd.requests.schemas import OPEN, RequestStatus
+from forgetd.requests.schemas import RequestStatus
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
 from forgetd.service import Service
@@ -26,10 +28,11 @@ _COPIED = (
     *("api_key_id", "annotation", "method", "review", "check_scope", "allow_public"),
     *("sample_count", "external_id", "regulation"),
 )
-# What some model of the line has honoured. A copy counts even if it has not, or not yet, succeeded.
+# What some model of the line has honoured, whatever has become of it since.
 _IS_OWED = or_(
     ForgetRequest.outcome.in_(("unlearned", "not_memorized")),
-    and_(ForgetRequest.reapplies.is_not(None), ForgetRequest.status.in_(OPEN)),
+    ForgetRequest.reapplies.is_not(None),
+    WAS_UNDONE,
 )
 
 
@@ -86,14 +89,20 @@ def progress_of(session: Session, model: Model) -> Succession:
     )
 
 
+def line_of(session: Session, model: Model) -> list[Model]:
+    """The model, then each that it descends from."""
+    line = [model]
+    while line[-1].succeeds:
+        line.append(session.scalars(select(Model).filter_by(name=line[-1].succeeds)).one())
+    return line
+
+
 def _not_kept(session: Session, model: Model) -> list[str]:
     lost, copy = list[str](), aliased(ForgetRequest)
-    while model.succeeds:
-        is_copied = exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == model.id)
-        model = session.scalars(select(Model).filter_by(name=model.succeeds)).one()
-        lost += session.scalars(
-            select(ForgetRequest.id).filter_by(model_id=model.id).where(_IS_OWED, ~is_copied)
-        )
+    for successor, predecessor in pairwise(line_of(session, model)):
+        is_copied = exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == successor.id)
+        own = select(ForgetRequest.id).filter_by(model_id=predecessor.id)
+        lost += session.scalars(own.where(_IS_OWED, ~is_copied))
     return sorted(lost)
 
 

@@ -24,7 +24,6 @@ _REMAINS = [
     "Earlier versions of the model are unchanged, in this service and wherever they were downloaded.",
     "A deployment outside this service keeps its old weights until it is restarted on a new version.",
     "The training data is unchanged.",
-    "This service keeps encrypted copies of the samples and of the texts that came with the model.",
     "Later training can change these figures. Each later version tests some earlier erasures again, in turn.",
     "Quantising to 4 bits (arXiv 2410.16454) or fine-tuning on related data (arXiv 2410.08827) can bring "
     "knowledge back, and holding both the old and the new weights helps extraction (arXiv 2505.24379).",
@@ -43,9 +42,6 @@ def file_report(
             outcome="failed" if found else "rejected", error=found, model=_unchanged(session, request.model)
         )
     review = session.get(Review, request.id)
-    sent = (
-        [f"The samples were sent to {request.text_sent_to} for annotation."] if request.text_sent_to else []
-    )
     attacks: dict[str, Literal["tested", "not tested"]] = {
         "regurgitation": "tested" if found.mean else "not tested",
         "membership_inference": "tested" if any(one.membership for one in found.samples) else "not tested",
@@ -58,12 +54,7 @@ def file_report(
         request=RequestFacts.model_validate(request, from_attributes=True),
         attacks=attacks,
         review=review.decision if review else None,
-        remains=[
-            *_REMAINS,
-            _ONLY_PROBES if found.probes else _ONLY_GREEDY,
-            *sent,
-            *_untestable(session, request),
-        ],
+        remains=_remains(session, request, found),
         **dict(found),
     )
     body = report.model_dump(mode="json")
@@ -92,11 +83,16 @@ def _next_link(session: Session, model: Model) -> Chain:
     return Chain(number=1, previous_request_id=None, previous_sha256=None)
 
 
-def _untestable(session: Session, request: ForgetRequest) -> list[str]:
-    count = ledger.count_untestable(session, request.model_id)
-    return [f"Earlier removals that can no longer be tested, as their samples were deleted: {count}."] * bool(
-        count
-    )
+def _remains(session: Session, request: ForgetRequest, found: Result) -> list[str]:
+    untestable = ledger.count_untestable(session, request.model_id)
+    kept = "the texts" if request.samples_deleted_at else "the samples and of the texts"
+    said = {
+        f"This service keeps encrypted copies of {kept} that came with the model.": True,
+        _ONLY_PROBES if found.probes else _ONLY_GREEDY: found.mean,
+        f"The samples were sent to {request.text_sent_to} for annotation.": request.text_sent_to,
+        f"Removals that can no longer be tested, as their samples were deleted: {untestable}.": untestable,
+    }
+    return [*_REMAINS, *(line for line, applies in said.items() if applies)]
 
 
 def _unchanged(session: Session, model: Model) -> ModelChange:

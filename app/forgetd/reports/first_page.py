@@ -12,17 +12,20 @@ _FAILURES = {
     "unverifiable": "The details could not be tested, because no text comes before them.",
     "verification_failed": "The changed model did not pass every test, so the change was thrown away.",
     "utility_budget_exceeded": "The change harmed the rest of the model too much, so it was thrown away.",
-    "undone_by_rollback": "The model was put back to an earlier version, and the text is no longer kept.",
 }
 _SHOWN = 4  # kinds of detail
 
 
 def verdict(report: Report) -> Verdict:
-    is_partial, version = bool(report.skipped_samples or _still_given(report)), report.model.version_after
+    is_partial = bool(report.skipped_samples or _still_given(report) or _untested(report))
+    version, what = report.model.version_after, "the marked details" if _secrets(report) else "the text"
     match report.outcome:
         case "unlearned" if is_partial:
             text = f"Version {version} was published, but it does not cover all that was asked. See below."
             return Verdict("The model was changed, with exceptions", text, "neutral")
+        case "unlearned" if not _secrets(report):
+            text = f"In the tests that were run, version {version} recites little of the text."
+            return Verdict("The model was changed and passed its tests", text, "good")
         case "unlearned":
             text = f"In the tests that were run, version {version} no longer gives out the marked details."
             return Verdict("The model was changed and passed its tests", text, "good")
@@ -32,7 +35,7 @@ def verdict(report: Report) -> Verdict:
             )
             return Verdict("Nothing was removed, and some details remain open", text, "neutral")
         case "not_memorized":
-            text = f"The tests found no sign that version {version} holds the marked details."
+            text = f"The tests found no sign that version {version} holds {what}."
             return Verdict("Nothing was found to remove", text, "good")
         case "measured":
             text = "This was a trial run. It removed nothing, and answers no request for removal."
@@ -41,6 +44,11 @@ def verdict(report: Report) -> Verdict:
             return Verdict(
                 "The request was rejected", "A reviewer declined it. Nothing was removed.", "neutral"
             )
+        case _ if _was_undone(report):
+            text = (
+                "The model was put back to an earlier version, and the text is no longer kept. Send it again."
+            )
+            return Verdict("The request was undone and is open again", text, "bad")
     cause = _FAILURES.get(report.error.code if report.error else "", "A technical fault stopped the work.")
     return Verdict("The request failed and is still open", f"{cause} Nothing was removed.", "bad")
 
@@ -56,6 +64,18 @@ def sections(report: Report) -> list[Section]:
 
 def _secrets(report: Report) -> list[SpanReport]:
     return [span for sample in report.samples for span in sample.spans if span.role == "secret"]
+
+
+def _was_undone(report: Report) -> bool:
+    return bool(report.error and report.error.code == "undone_by_rollback")
+
+
+def _untested(report: Report) -> int:
+    """Details that no prompt could be made for, in a text that was otherwise tested."""
+    tested = (one for one in report.samples if not (one.reason or one.restatement))
+    return sum(
+        span.role == "secret" and span.extracted_before is None for one in tested for span in one.spans
+    )
 
 
 def _still_given(report: Report) -> int:
@@ -97,7 +117,11 @@ def _done(report: Report) -> list[str]:
         did = "edited the marks and " * review.spans_edited + review.decision
         who = review.reviewer or f"The holder of the key “{review.api_key_name}”"
         said.append(f"{who} {did} it on {day(review.decided_at)}.")
-    if report.outcome == "unlearned":
+    if _was_undone(report):
+        said.append(
+            "An administrator went back to weights from before this request. It could not be repeated."
+        )
+    elif report.outcome == "unlearned":
         target = "the whole text" if report.request.method == "kul" else "those details"
         said.append(
             f"A copy of version {model.version_before} was adjusted to forget {target}, then tested. "
@@ -115,13 +139,19 @@ def _done(report: Report) -> list[str]:
 def _worked(report: Report) -> list[str]:
     if not report.mean:
         return ["No. Nothing was tested, so the model may still give out the details."]
-    secrets, passed = _secrets(report), sum(gate.passed for gate in report.gates)
+    secrets = [span for span in _secrets(report) if span.extracted_before is not None]
+    passed = sum(gate.passed for gate in report.gates)
     before = sum(bool(span.extracted_before) for span in secrets)
     given = f"Given the start of the text, the model completed {before} of {count(len(secrets), 'detail')}"
     is_new, said = report.outcome == "unlearned", []
     if report.outcome == "failed":
         said.append("No. The model may still give out the details.")
-    said.append(f"{given} before the change, and {_still_given(report)} after it." if is_new else f"{given}.")
+    if secrets:
+        said.append(
+            f"{given} before the change, and {_still_given(report)} after it." if is_new else f"{given}."
+        )
+    if untested := _untested(report):
+        said.append(f"{count(untested, 'detail')} could not be tested that way, and may still be held.")
     if report.gates:
         said.append(f"{passed} of {count(len(report.gates), 'test')} passed.")
     if report.skipped_samples:
@@ -158,10 +188,11 @@ def _side_effects(report: Report) -> list[str]:
 
 
 def _remains(report: Report) -> list[str]:
+    kept = "This service holds the request's text, encrypted, until an administrator deletes it."
     sent_to = report.request.text_sent_to
     return [
         "The training data, older versions of the model and copies that run elsewhere are unchanged.",
-        "This service holds the request's text, encrypted, until an administrator deletes it.",
+        *([] if _was_undone(report) else [kept]),
         *([f"The text was sent to {sent_to}, to find the details in it."] if sent_to else []),
         "Other ways of asking, or further training, might bring a detail back. This report is evidence about "
         "the tests that it lists, and is not legal advice.",

@@ -57,7 +57,8 @@ def find_request(session: Session, request_id: str) -> ForgetRequest:
 
 def lock_request(session: Session, request_id: str) -> ForgetRequest:
     """For changing a request that no job holds."""
-    session.execute(select(ForgetRequest.id).where(ForgetRequest.id == request_id).with_for_update())
+    row = select(ForgetRequest.id).where(ForgetRequest.id == request_id)
+    session.execute(row.with_for_update(key_share=True))
     return find_request(session, request_id)
 
 

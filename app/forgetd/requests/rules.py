@@ -12,7 +12,7 @@ from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
 from forgetd.models.rules import named_in_body
 from forgetd.models.schemas import ModelStatus
-from forgetd.models.tables import Model
+from forgetd.models.tables import Model, lock_model
 from forgetd.requests import deadlines, idempotency, samples
 from forgetd.requests.queries import find_request, lock_request, view
 from forgetd.requests.schemas import OPEN, Extension, NewRequest, RequestStatus, RequestView
@@ -68,6 +68,8 @@ def cancel(service: Service, request_id: str, api_key_id: str) -> RequestView:
 def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
     """Queue a failed or cancelled request again, as a new job. Its earlier reports are kept."""
     with service.database.write() as session:
+        lock_model(session, find_request(session, request_id).model)  # Always before its requests.
+        session.expire_all()
         request = lock_request(session, request_id)
         if request.status not in (RequestStatus.FAILED, RequestStatus.CANCELLED):
             detail = f"Only a failed or cancelled request can be retried; this one is {request.status}"

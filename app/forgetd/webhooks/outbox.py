@@ -1,7 +1,7 @@
 """Putting messages into the outbox, taking those that are due, and noting how each attempt went."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import select, update
@@ -11,7 +11,6 @@ from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.events.tables import Event
 from forgetd.service import Service
-from forgetd.vault.tables import Contents
 from forgetd.webhooks.schemas import ALL_TYPES
 from forgetd.webhooks.tables import Delivery, Endpoint
 
@@ -22,9 +21,9 @@ _LEASE, _BATCH = timedelta(seconds=30), 32
 @dataclass(frozen=True)
 class Message:
     id: str
+    endpoint_id: str
     url: str
     body: str
-    secret: str = field(repr=False)
 
 
 def type_of(event: Event) -> str:
@@ -56,20 +55,15 @@ def take_due(service: Service) -> list[Message]:
         deliveries = session.scalars(oldest.with_for_update(skip_locked=True)).all()
         for delivery in deliveries:
             delivery.next_attempt_at = now(session) + _LEASE
-        return [
-            Message(
-                one.id,
-                one.endpoint.url,
-                _body(one.event),
-                service.vault.get_line(session, one.endpoint_id, Contents.SECRET),
-            )
-            for one in deliveries
-        ]
+        return [Message(one.id, one.endpoint_id, one.endpoint.url, _body(one.event)) for one in deliveries]
 
 
 def note_attempt(service: Service, message: Message, result: int | str) -> None:
     """`result` is an HTTP status, or why there was none."""
     with service.database.write() as session:
+        session.get(
+            Endpoint, message.endpoint_id, with_for_update={"key_share": True}
+        )  # Before its messages.
         delivery = session.get(Delivery, message.id, with_for_update=True)
         if delivery is None or delivery.status == "delivered":
             return

@@ -8,7 +8,9 @@ import httpx
 from standardwebhooks.webhooks import Webhook
 
 from forgetd import __version__
+from forgetd.errors import JobError
 from forgetd.service import Service
+from forgetd.vault.tables import Contents
 from forgetd.webhooks import outbox, targets
 
 _DEADLINE_SECONDS, _CONNECT_SECONDS = 15, 5
@@ -29,7 +31,9 @@ async def _send_all(service: Service, messages: list[outbox.Message]) -> None:
         async def send(message: outbox.Message) -> None:
             try:
                 async with asyncio.timeout(_DEADLINE_SECONDS):
-                    result = await _post(http, message, service.settings.webhook_networks)
+                    result = await _post(service, http, message)
+            except JobError:
+                result = "Its secret cannot be read"
             except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
                 result = f"No answer ({type(error).__name__})"
             outbox.note_attempt(service, message, result)
@@ -37,17 +41,19 @@ async def _send_all(service: Service, messages: list[outbox.Message]) -> None:
         await asyncio.gather(*map(send, messages))
 
 
-async def _post(http: httpx.AsyncClient, message: outbox.Message, networks: targets.Networks) -> int | str:
+async def _post(service: Service, http: httpx.AsyncClient, message: outbox.Message) -> int | str:
     """The name is resolved once, so it cannot point elsewhere between the check and the call."""
     url, moment, result = httpx.URL(message.url), datetime.now(UTC), targets.REFUSAL
-    host = url.raw_host.decode()
+    host, networks = url.raw_host.decode(), service.settings.webhook_networks
+    with service.database.read() as session:
+        secret = service.vault.get_line(session, message.endpoint_id, Contents.SECRET)
     headers = {
         "Host": url.netloc.decode(),
         "Content-Type": "application/json",
         "User-Agent": f"forgetd/{__version__}",
         "webhook-id": message.id,
         "webhook-timestamp": str(int(moment.timestamp())),
-        "webhook-signature": Webhook(message.secret).sign(message.id, moment, message.body),
+        "webhook-signature": Webhook(secret).sign(message.id, moment, message.body),
     }
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     for address in (str(one[4][0]) for one in found if targets.is_allowed(str(one[4][0]), networks)):

@@ -1,18 +1,20 @@
-"""A `check` job: ask a deployment for every secret that the model's erasures removed."""
+"""A `check` job: ask a deployment for every secret that was removed from the model or its predecessors."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from forgetd.checks.schemas import CheckResult, Leak
 from forgetd.checks.tables import DeploymentCheck
 from forgetd.erasures import ledger
-from forgetd.erasures.schemas import ErasedSecret
+from forgetd.erasures.schemas import ErasedSecret, ErasedSecrets
 from forgetd.errors import JobError
 from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
+from forgetd.models.succession import line_of
+from forgetd.models.tables import Model
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
@@ -32,8 +34,10 @@ class _Question:
 def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Progress) -> str:
     with service.database.read() as session:
         check = session.scalars(select(DeploymentCheck).filter_by(job_id=held.job_id)).one()
-        done = select(ForgetRequest.id).filter_by(model_id=check.model_id, outcome="unlearned")
-        unlearned, questions = set(session.scalars(done)), _questions(session, service, check.model_id)
+        line = line_of(session, session.get_one(Model, check.model_id))
+        applied = ledger.ever_applied(*(model.id for model in line))
+        erasures, every = set(session.scalars(applied)), _questions(session, service, applied)
+    questions = [one for one in every if one.wordings]
     if (target := service.settings.deployments.get(check.deployment)) is None:
         raise JobError(
             "unknown_deployment", "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
@@ -54,7 +58,8 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
         leaks=leaks,
         requests_tested=len(tested),
         secrets_tested=len(questions),
-        untested=sorted(unlearned - tested),
+        secrets_untested=len(every) - len(questions),
+        untested=sorted(erasures - tested),
     )
     with service.database.write() as session:
         transitions.finish_check(session, held)
@@ -62,13 +67,18 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
     return result.verdict
 
 
-def _questions(session: Session, service: Service, model_id: str) -> list[_Question]:
+def _questions(session: Session, service: Service, applied: Select[str]) -> list[_Question]:
     questions = []
-    for request_id, own in sorted(ledger.due_for_a_test(session, service.vault, model_id, None).items()):
+    for request_id, own in sorted(
+        service.vault.get_all(session, applied, Contents.ERASED_SECRETS, ErasedSecrets).items()
+    ):
         samples = service.vault.get(session, request_id, Contents.SAMPLES, RequestText).samples
-        external_id, by_value = session.get_one(ForgetRequest, request_id).external_id, defaultdict(list)
-        for secret in filter(can_be_asked, own.secrets):
-            by_value[secret.value].append(secret)
+        external_id, by_value = (
+            session.get_one(ForgetRequest, request_id).external_id,
+            defaultdict[str, list[ErasedSecret]](list),
+        )
+        for secret in own.secrets:
+            by_value[secret.value] += [secret] * can_be_asked(secret)
         for value, wordings in by_value.items():
             found = (
                 (index, at, at + len(value))

@@ -9,6 +9,7 @@ from forgetd.errors import JobError
 from forgetd.jobs.transitions import Claim, requests_of
 from forgetd.models.schemas import HeldOut, ModelTexts
 from forgetd.models.tables import Model, Version, snapshot
+from forgetd.reports.earlier import earlier_marks
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
@@ -78,5 +79,5 @@ def _of_a_request(session: Session, service: Service, request: ForgetRequest, sh
         dry_run=request.dry_run,
         check_scope=request.check_scope and not (request.allow_public or request.dry_run),
         hold_for_review=request.review and not (review and review.decision),
-        reviewed=Marks.model_validate(review.marks) if review else None,
+        reviewed=Marks.model_validate(review.marks) if review else earlier_marks(session, request),
     )

@@ -1,11 +1,13 @@
 """Whether an endpoint gives a secret, asked as any of its users could ask."""
 
+import re
+
 from forgetd.erasures.schemas import ErasedSecret
-from forgetd_worker.endpoints import OpenAiEndpoint
+from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.progress import SILENT, Progress
 
 _COMPARED = 100  # characters at the start of a long secret
-_DISTINCTIVE = 6  # letters and digits: a shorter secret could turn up anywhere by chance
+_DISTINCTIVE = 6  # letters and digits: a shorter secret could turn up inside a word by chance
 _SPARE_TOKENS = {"completions": 8, "chat": 64}
 
 
@@ -17,7 +19,9 @@ def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret, progress
     for prompt in filter(None, dict.fromkeys([secret.before.rstrip(), secret.before])):
         if api == "chat":
             messages = [{"role": "user", "content": prompt}]
-            text, _ = endpoint.greedy("chat/completions", {"messages": messages, **most}, progress)
+            text, was_cut = endpoint.greedy("chat/completions", {"messages": messages, **most}, progress)
+            if was_cut and not text.strip():
+                raise EndpointError("its answers end before they begin. Turn its reasoning off.")
         else:
             text, _ = endpoint.greedy("completions", {"prompt": prompt, **most}, progress)
         if _holds(text, value):
@@ -35,4 +39,6 @@ def _holds(text: str, value: str) -> bool:
     written, wanted = ("".join(filter(str.isalnum, one.casefold())) for one in (text, value))
     if not wanted:
         return text.lstrip().startswith(value)
-    return wanted in written if len(wanted) >= _DISTINCTIVE else written.startswith(wanted)
+    if len(wanted) >= _DISTINCTIVE:
+        return wanted in written
+    return written.startswith(wanted) or bool(re.search(rf"\b{re.escape(value)}\b", text, re.IGNORECASE))

@@ -1,6 +1,6 @@
 // Signing in, the navigation, and choosing the page for the address.
 
-import { change, get, session } from "./api.js";
+import { can, change, get, session } from "./api.js";
 import { h, put } from "./dom.js";
 import { showModel } from "./pages/model.js";
 import { showModels } from "./pages/models.js";
@@ -11,7 +11,7 @@ import { showVerify } from "./pages/verify.js";
 import { button, card, empty, field, form, heading, link, loading, muted, notice } from "./widgets.js";
 
 const [top, main] = ["top", "main"].map((id) => document.getElementById(id));
-const PLACES = { requests: "Requests", new: "New request", models: "Models", verify: "Verify a report" };
+const PLACES = { requests: "Requests", new: "New request", models: "Models", verify: "Verify" };
 const PAGES = new Map([
   ["requests", [showRequests, showRequest]],
   ["new", [showNewRequest]],
@@ -40,7 +40,9 @@ async function route() {
 const notFound = () => [heading("Not found"), card(null, empty("There is nothing at this address", link(["requests"], "Go to the requests")))];
 
 function drawNavigation(place) {
-  const links = Object.entries(PLACES).map(([name, text]) => h("a", { href: `#/${name}`, "aria-current": name === place && "page" }, text));
+  const links = Object.entries(PLACES)
+    .filter(([name]) => name !== "new" || can("submit"))
+    .map(([name, text]) => h("a", { href: `#/${name}`, "aria-current": name === place && "page" }, text));
   const signOut = () => change("DELETE", ["v1", "session"]).then(() => signIn(), (error) => main.prepend(notice("bad", error.message)));
   top.hidden = false;
   put(top,

@@ -7,7 +7,7 @@ const STATES = {
   queued: ["Queued", "plain"],
   running: ["Running", "busy"],
   awaiting_review: ["Needs review", "warn"],
-  unlearned: ["Removed", "good"],
+  unlearned: ["Model changed", "good"],
   not_memorized: ["Nothing to remove", "good"],
   measured: ["Measured only", "plain"],
   failed: ["Failed", "bad"],

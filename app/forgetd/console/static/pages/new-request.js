@@ -45,7 +45,7 @@ export async function showNewRequest(page) {
 }
 
 function detailFields(models, chosen) {
-  const today = new Date().toISOString().slice(0, 10);
+  const today = new Date().toLocaleDateString("sv"); // The local date, as 2026-01-31.
   const model = select(models.map(({ name }) => [name, name]), chosen);
   const [reference, regulation] = [h("input", { maxlength: 500, dir: "auto" }), select(REGULATIONS)];
   const received = h("input", { type: "date", value: today, max: today, required: true });

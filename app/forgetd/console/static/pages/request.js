@@ -21,7 +21,7 @@ export async function showRequest(page, id) {
   const [top, summary, state, work, trail] = parts;
   const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
   const drawSummary = live(summary, details);
-  const drawState = live(state, ({ error }) => error && notice("bad", h("b", {}, "The model is unchanged. "), error.detail));
+  const drawState = live(state, ({ error }) => error && notice("bad", h("b", {}, "This request is still open. "), error.detail));
   const drawWork = live(work, ({ status }) =>
     status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && report(path));
   const drawTrail = live(trail, (events) => events.toReversed().map((event) => entry(event, path)));
@@ -72,13 +72,9 @@ function buttons(request, path, load) {
 
 function report(path) {
   const file = (format, text, kind = "") => h("a", { class: `button ${kind}`, href: url([...path, "report"], { format }), download: true }, text);
-  const fit = ({ target }) => {
-    const root = target.contentDocument?.documentElement;
-    if (root) new ResizeObserver(() => (target.height = root.offsetHeight + 2)).observe(root);
-  };
   return card("Audit report",
     row(file("pdf", "Download PDF", "primary"), file("html", "HTML"), file("json", "JSON"), file("dsse", "Signature"), link(["verify"], "Verify a file")),
-    h("iframe", { title: "Audit report", sandbox: "allow-same-origin", src: url([...path, "report"], { format: "html" }), onload: fit }));
+    h("iframe", { title: "Audit report", sandbox: "allow-same-origin", src: url([...path, "report"], { format: "html" }) }));
 }
 
 function entry({ type, at, actor, details }, path) {
