@@ -1,8 +1,6 @@
 """The console in headless Chromium. Set SCREENSHOTS to a folder to keep a picture of each step."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import crowd
 from tests.support.deployment import KEY, key_with, submit, tiny_deployment, wait
-from tests.support.servers import ROOT
+from tests.support.servers import install
 
 MARKUP = "<img src=x onerror=alert(1)>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -26,10 +24,8 @@ def stack(tmp_path_factory, model_root):
 
 @pytest.fixture
 def page(stack):
-    installer, python = ROOT / "scripts/install-chromium.sh", {"PYTHON": sys.executable}
-    found = subprocess.run(installer, env=os.environ | python, stdout=subprocess.PIPE, text=True, check=True)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found.stdout.strip() or None, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=install("install-chromium.sh") or None, args=QUIET)
         page, faults = (
             browser.new_page(base_url=str(stack.http.base_url), viewport={"width": 1200, "height": 800}),
             [],

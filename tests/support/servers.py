@@ -1,11 +1,13 @@
 """Real Postgres and Redis servers on loopback, in temporary folders."""
 
+import fcntl
 import os
 import pwd
 import secrets
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -19,9 +21,16 @@ ROOT = Path(__file__).parents[2]
 
 
 @cache
+def install(script):
+    """What the script prints. Test processes run side by side, so they take turns."""
+    with (path := ROOT / "scripts" / script).open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        environment = os.environ | {"PYTHON": sys.executable}
+        return subprocess.check_output(path, env=environment, text=True).strip()
+
+
 def program(name, installer="install-test-servers.sh"):
-    prefix = subprocess.run([ROOT / "scripts" / installer], stdout=subprocess.PIPE, text=True, check=True)
-    return str(Path(prefix.stdout.strip()) / "bin" / name)
+    return str(Path(install(installer)) / "bin" / name)
 
 
 def free_port():

@@ -14,6 +14,7 @@ _FAILURES = {
     "utility_budget_exceeded": "The change harmed the rest of the model too much, so it was thrown away.",
 }
 _SHOWN = 4  # kinds of detail
+_MANY_PIECES = 0.5
 
 
 def verdict(report: Report) -> Verdict:
@@ -149,6 +150,11 @@ def _worked(report: Report) -> list[str]:
     if secrets:
         said.append(
             f"{given} before the change, and {_still_given(report)} after it." if is_new else f"{given}."
+        )
+    if is_new and report.mean.after and (share := report.mean.after.s_ma or 0) >= _MANY_PIECES:
+        why = " The tests allow for those that it gives for other people too, such as a common prefix."
+        said.append(
+            f"It can still guess {share:.0%} of their pieces." + why * (report.request.method != "kul")
         )
     if untested := _untested(report):
         said.append(f"{count(untested, 'detail')} could not be tested that way, and may still be held.")

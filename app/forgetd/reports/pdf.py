@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from fpdf import FPDF, FontFace
@@ -55,11 +56,12 @@ class _Pdf(FPDF):
         self._write("Audit report")
         self.ln(3)
         ink, ground = _TONES[verdict.tone]
-        self.set_fill_color(ground)
-        self._style(14, ink, bold=True)
-        self.multi_cell(0, 7, verdict.headline, fill=True, align="L", padding=(4, 5, 0, 5), new_x="LMARGIN")
-        self._style(10.5)
-        self.multi_cell(0, 5.4, verdict.text, fill=True, align="L", padding=(1, 5, 4, 5), new_x="LMARGIN")
+        write = partial(self.multi_cell, 0, fill=True, align="L", new_x="LMARGIN")
+        with self.local_context(fill_color=ground):
+            self._style(14, ink, bold=True)
+            write(7, verdict.headline, padding=(4, 5, 0, 5))
+            self._style(10.5)
+            write(5.4, verdict.text, padding=(1, 5, 4, 5))
 
     def draw(self, sections: Sequence[Section], size: float) -> None:
         for section in sections:

@@ -47,6 +47,7 @@ def run_demo(out: Path) -> None:
         show_completion(person, completion := _complete(client, person), is_wanted=False)
         if person.phone in completion:
             raise JobError("demo_failed", "The new version still gives the number.")
+        say("What it also writes for other people, such as the format or a common prefix, is left in place.")
 
         heading(f"6. {others[0].name} did not ask to be forgotten")
         show_completion(others[0], _complete(client, others[0]), is_wanted=True)
