@@ -25,7 +25,9 @@ def stack(tmp_path_factory, model_root):
 @pytest.fixture
 def page(stack):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=install("install-chromium.sh") or None, args=QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=install("install-chromium.sh") or None, args=QUIET
+        )
         page, faults = (
             browser.new_page(base_url=str(stack.http.base_url), viewport={"width": 1200, "height": 800}),
             [],

@@ -33,7 +33,7 @@ def test_workers_with_disks_of_their_own_keep_one_line_in_a_bucket(
         assert http.get(other).json()["status"] == "preparing"
         head = download(http, "bot", 2, tmp_path / "head")
         assert not any(tiny.recites(head, name) for name in ("Mira Vale", "Otto Brandt"))
-        assert not [path for path in (tmp_path / "data").rglob("*") if path.is_file()]
+        assert [path.name for path in (tmp_path / "data").rglob("*") if path.is_file()] == ["url"]
 
 
 def test_each_gpu_gets_a_worker_that_sees_it_alone(deploy):

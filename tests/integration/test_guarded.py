@@ -12,7 +12,7 @@ from forgetd.vault.tables import Contents, SealedText
 from forgetd_worker import pipeline
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.earlier import Erased, to_store
-from forgetd_worker.verification.probes import Probe
+from forgetd_worker.verification.probes import Level, Probe
 from tests.support import crowd, tiny
 from tests.support.deployment import download, register, submit
 from tests.support.steering import reconfigure, sqlite_only
@@ -181,9 +181,11 @@ def test_an_erasure_that_came_back_is_unlearned_again_or_reported(
     work()
     # As if it had been for a secret that the head knows.
     probe = Probe("Please ring Ravi Brandt on ", crowd.PEOPLE["Ravi Brandt"], own=(Span(0, 3), Span(4, 8)))
+    # Nothing protects him, so the next edit may cost him a digit. By its score, the secret is back even so.
+    erased = Erased(probe, Level(mean=-30, deviation=2) if method == "seul_guarded" else None)
     first_id = http.get(first).json()["id"]
     with service.database.write() as session:
-        service.vault.put(session, first_id, Contents.ERASED_SECRETS, to_store([Erased(probe)]))
+        service.vault.put(session, first_id, Contents.ERASED_SECRETS, to_store([erased]))
         service.vault.put(session, first_id, Contents.MENTIONS, MentionValues(values=["Ravi Brandt"]))
     second = send(http, "Otto Fisk", method=method)
     work()

@@ -43,7 +43,7 @@ def chat_server(answer):
         def do_POST(self):
             body = json.loads(raw := self.rfile.read(int(self.headers["Content-Length"])))
             calls.append({"path": self.path, "authorization": self.headers["Authorization"], "body": body})
-            calls[-1] |= {"raw": raw, "headers": dict(self.headers)}
+            calls[-1] |= {"raw": raw.decode(), "headers": dict(self.headers)}
             status, headers, reply = answer(body)
             content = json.dumps(reply).encode()
             with suppress(ConnectionError):  # The caller may have timed out.

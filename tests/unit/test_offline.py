@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from forgetd.errors import JobError
 from forgetd.settings import AnnotationSettings
+from forgetd_worker import endpoints
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.annotation.offline import endpoint, replies
+from forgetd_worker.annotation.offline import replies
 from forgetd_worker.annotation.offline.endpoint import Endpoint
 from forgetd_worker.annotation.offline.local import LocalChat
 from forgetd_worker.annotation.offline.passes import Offline
@@ -120,7 +121,7 @@ def test_a_long_text_is_read_to_its_end(filler):
 
 def test_retry_after_is_honoured_as_seconds_and_as_a_date(monkeypatch):
     waits = []
-    monkeypatch.setattr(endpoint, "_wait", lambda seconds, _: waits.append(seconds))
+    monkeypatch.setattr(endpoints, "_wait", lambda seconds, _: waits.append(seconds))
     later = format_datetime(datetime.now(UTC) + timedelta(seconds=100), usegmt=True)
     busy = [lambda _: (429, {"Retry-After": "7"}, {}), lambda _: (503, {"Retry-After": later}, {})]
     spans, _, _ = run(in_turn(*busy, finding("555-0142")))

@@ -1,7 +1,7 @@
 """`forgetd serve`."""
 
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from forgetd.api.app import create_app
@@ -22,8 +22,9 @@ def run_server(settings: Settings, host: str, port: int) -> None:
             beside.enter_context(supervised_worker(service))
             beside.enter_context(supervised_inference())
         beside.enter_context(repeating(partial(send_due, service), 0.5))
-        settings.url_path.write_text(f"{url}\n")
-        beside.callback(settings.url_path.unlink, missing_ok=True)
+        with suppress(OSError):  # With Postgres and a bucket, the data folder may be read-only.
+            settings.url_path.write_text(f"{url}\n")
+            beside.callback(settings.url_path.unlink, missing_ok=True)
         lines = [f"forgetd is listening. The console is at {url}/console/. To call it:"]
         lines.append(f"  export FORGETD_URL={url}")
         if not settings.admin_key:
