@@ -1,5 +1,6 @@
-"""Making files survive a power cut."""
+"""Making files survive a power cut, and telling whether they did."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -11,3 +12,8 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

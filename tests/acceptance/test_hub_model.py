@@ -72,7 +72,7 @@ def test_a_secret_beyond_the_models_context_is_measured(http):
     )
 
 
-def test_the_default_method_removes_ordinary_words_as_in_the_readme(http):
+def test_the_default_method_removes_ordinary_words_that_are_allowed(http):
     text = "Permission is hereby granted, free of charge, to any person obtaining a copy of this software"
     sample = {"text": text, "spans": [{"text": "any person obtaining a copy"}]}
     wait(http, location := submit(http, sample, method=None, allow_public=True))

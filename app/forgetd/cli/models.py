@@ -11,7 +11,6 @@ from forgetd.cli.output import AsJson, Exit, progress_bar, show, show_table
 from forgetd.cli.sample_files import read_request
 from forgetd.client import Client
 from forgetd.errors import InvalidInputError
-from forgetd.jobs.schemas import JobView
 from forgetd.models.schemas import VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
@@ -44,12 +43,9 @@ def add(
         )
         if wait:
             with progress_bar() as update:
-
-                def follow(_model: object) -> None:
-                    for job in client.connection.pages(JobView, "/v1/jobs", model=name, status="running"):
-                        update(job.phase or job.status, job.progress)
-
-                model = client.wait_for_model(name, on_progress=follow)
+                model = client.wait_for_model(
+                    name, on_progress=lambda job: update(job.phase or "", job.progress)
+                )
     show(model, as_json, f"{model.name}: {model.status}", f"  {model.error.detail}" if model.error else None)
     raise typer.Exit(Exit.FAILED if model.error else 0)
 

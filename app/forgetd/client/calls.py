@@ -15,6 +15,7 @@ from forgetd.client.connection import Connection, Shape, path_of
 from forgetd.client.discovery import find_service
 from forgetd.client.errors import WaitTimeoutError
 from forgetd.events.schemas import EventView
+from forgetd.jobs.schemas import JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
 from forgetd.previews.schemas import PreviewView
@@ -206,13 +207,16 @@ class Client:
         return self._call(ModelView, "POST", "/v1/models", body | texts)
 
     def wait_for_model(
-        self,
-        name: str,
-        timeout: float | None = None,
-        *,
-        on_progress: Callable[[ModelView], None] | None = None,
+        self, name: str, timeout: float | None = None, *, on_progress: Callable[[JobView], None] | None = None
     ) -> ModelView:
-        return self._wait(ModelView, _model(name), timeout, on_progress)
+        """Until it is ready or has failed. `on_progress` is given the job that prepares it."""
+
+        def follow(_model: ModelView) -> None:
+            job = next(self.connection.pages(JobView, "/v1/jobs", model=name, status="running"), None)
+            if job and on_progress:
+                on_progress(job)
+
+        return self._wait(ModelView, _model(name), timeout, follow if on_progress else None)
 
     def model(self, name: str) -> ModelView:
         return self._call(ModelView, "GET", _model(name))
@@ -288,7 +292,7 @@ class Client:
     ) -> Shape:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            hold = max(min(_SHORT_POLL if on_progress else _LONG_POLL, deadline - time.monotonic()), 0)
+            hold = 0 if on_progress else max(min(_LONG_POLL, deadline - time.monotonic()), 0)
             state = self._call(
                 shape, "GET", path, query={"wait": hold}, timeout=hold + self.connection.timeout
             )
@@ -298,6 +302,7 @@ class Client:
                 return state
             if time.monotonic() >= deadline:
                 raise WaitTimeoutError("wait_timeout", f"It is still {status}, and goes on in the service")
+            time.sleep(_SHORT_POLL if on_progress else 0)
 
 
 def _request(request: RequestOrId, *more: object) -> str:

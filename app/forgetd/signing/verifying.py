@@ -1,6 +1,5 @@
 """Checking reports, their chain and a model folder, with nothing but public keys."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from forgetd.disk import file_sha256
 from forgetd.errors import VerificationError
 from forgetd.signing import dsse, seals
 from forgetd.signing.statements import SignedReport, open_report
@@ -96,11 +96,6 @@ def check_folder(folder: Path, reports: Sequence[SignedReport]) -> SignedReport:
 
 def folder_digest(folder: Path) -> str:
     return model_digest({path.relative_to(folder).as_posix(): file_sha256(path) for path in _files(folder)})
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _files(folder: Path) -> Iterator[Path]:

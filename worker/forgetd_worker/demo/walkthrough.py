@@ -10,7 +10,6 @@ from platformdirs import user_cache_path
 
 from forgetd.client import Client
 from forgetd.errors import JobError
-from forgetd.jobs.schemas import JobView
 from forgetd.reports.formats import Format, file_name
 from forgetd.requests.schemas import RequestView
 from forgetd.signing import dsse, verifying
@@ -67,13 +66,11 @@ def _taught() -> Path:
 def _register(client: Client, folder: Path) -> None:
     client.add_model(_MODEL, folder)
     with progress_bar() as progress:
-
-        def follow(_model: object) -> None:
-            job = next(client.connection.pages(JobView, "/v1/jobs"))
-            progress.listener(job.phase or job.status, job.progress)
-
-        if error := client.wait_for_model(_MODEL, on_progress=follow).error:
-            raise JobError(error.code, error.detail)
+        model = client.wait_for_model(
+            _MODEL, on_progress=lambda job: progress.listener(job.phase or "", job.progress)
+        )
+        if model.error:
+            raise JobError(model.error.code, model.error.detail)
 
 
 def _forget(client: Client, person: Person) -> RequestView:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from forgetd.disk import file_sha256
 from forgetd.store.snapshots import Snapshot, StoredFile, corrupted, read_part
 from forgetd.store.store import ModelStore
 from forgetd_worker.weights.scratch import Scratch
@@ -95,6 +96,6 @@ class Copies:
 
 
 def _matches(folder: Path, file: StoredFile) -> bool:
-    with suppress(FileNotFoundError), (folder / file.path).open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest() == file.sha256
+    with suppress(FileNotFoundError):
+        return file_sha256(folder / file.path) == file.sha256
     return False
