@@ -75,7 +75,7 @@ def chart(runs: Runs, title: str, file: Path) -> None:
     from matplotlib.figure import Figure  # Only this needs the `bench` extra.
 
     names = _names(runs)
-    figure = Figure(figsize=(12, 2.1 * (lines := math.ceil(len(names) / 5)) + 0.8), layout="constrained")
+    figure = Figure(figsize=(13, 2.1 * (lines := math.ceil(len(names) / 5)) + 0.8), layout="constrained")
     for index, name in enumerate(names):
         axes = figure.add_subplot(lines, 5, index + 1)
         for at, (method, run) in enumerate(runs.items()):
@@ -87,9 +87,11 @@ def chart(runs: Runs, title: str, file: Path) -> None:
                 )
         if name.endswith("perplexity"):
             axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:,.0f}")
-            axes.yaxis.set_minor_formatter("" if axes.get_ylim()[1] > 10 * axes.get_ylim()[0] else "{x:,.0f}")
-        axes.set_title(name, fontsize=9.5, loc="left")
+            low, high = axes.get_ylim()
+            ticks = [round(low * (high / low) ** (step / 8)) for step in (1, 3, 5, 7)]
+            axes.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
+            axes.minorticks_off()
+        axes.set_title(name, fontsize=8.5, loc="left")
         axes.set(xticks=[], xlim=(-0.5, len(runs) - 0.5))
         axes.tick_params(which="both", labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
