@@ -22,7 +22,7 @@ demo: install  ## Run the main job on invented people
 	$(BIN)/forgetd demo
 
 test: .venv/.installed-dev  ## Run every test, on real Postgres, Redis and Chromium
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-gpu: .venv/.installed-dev  ## Check the GPU path. It needs no network once installed
 	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/devices tests/gpu --gpu $(ARGS)
