@@ -3,9 +3,28 @@
 import re
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from forgetd.errors import InvalidInputError
+
+MOST_CHARACTERS = 1_000_000
+_MOST_VALUES, _MOST_LEVELS, _MOST_FIELDS = 500_000, 32, 64
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_JSON_MARK = re.compile(rb'([\[{])|([\]}])|(,)|"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+def check_json_size(content: bytes) -> None:
+    """Before parsing, since a parsed value takes twenty times the bytes that it was sent in."""
+    if content.count(b"[") + content.count(b"{") <= _MOST_LEVELS and content.count(b",") < _MOST_VALUES // 2:
+        return
+    levels = values = 0
+    for marks, found in enumerate(_JSON_MARK.finditer(content)):
+        levels += (found.lastindex == 1) - (found.lastindex == 2)
+        values += found.lastindex in (1, 3)
+        if levels > _MOST_LEVELS:
+            raise InvalidInputError("nested_too_deeply", f"The JSON is nested more than {_MOST_LEVELS} deep")
+        if values > _MOST_VALUES or marks > 4 * _MOST_VALUES:
+            raise InvalidInputError("too_many_values", f"The JSON holds more than {_MOST_VALUES:,} values")
 
 
 def check_characters(value: object) -> object:
@@ -23,7 +42,7 @@ def _check_text(value: object) -> object:
     return check_characters(value)
 
 
-Text = Annotated[str, Field(min_length=1, max_length=1_000_000), BeforeValidator(_check_text)]
+Text = Annotated[str, Field(min_length=1, max_length=MOST_CHARACTERS), BeforeValidator(_check_text)]
 ShortText = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_check_text)]
 
 
@@ -31,6 +50,14 @@ class Input(BaseModel):
     """A request body. Unknown fields are refused: a misspelt `dry_run` must not change a model."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: object) -> object:
+        """Each unknown one would be an error of its own. For the same reason, lists stop at their first."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"This object has more than {_MOST_FIELDS} fields")
+        return given
 
 
 class Failure(BaseModel):

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Fiel
 from forgetd.fields import Failure, Input, ShortText, Text
 from forgetd.models.schemas import ModelName
 
+MOST_SAMPLES = 10_000
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
 Method = Literal["seul_guarded", "seul", "kul"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
@@ -45,12 +46,12 @@ class NewSpan(Input):
 class NewSample(Input):
     text: Text
     spans: list[NewSpan] | None = Field(
-        default=None, max_length=10_000, description="What to forget. If left out, the text is annotated."
+        default=None, max_length=10_000, fail_fast=True, description="What to forget. If left out, the text is annotated."
     )
 
 
 class Subject(Input):
-    identifiers: list[ShortText] = Field(default=[], max_length=1000)
+    identifiers: list[ShortText] = Field(default=[], max_length=1000, fail_fast=True)
 
 
 def _from_bare_string(sample: object) -> object:
@@ -80,7 +81,7 @@ class NewRequest(Input):
     model: ModelName
     samples: list[
         Annotated[NewSample, BeforeValidator(_from_bare_string, json_schema_input_type=NewSample | str)]
-    ] = Field(min_length=1, max_length=10_000)
+    ] = Field(min_length=1, max_length=MOST_SAMPLES, fail_fast=True)
     subject: Subject | None = None
     annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
     method: Method = "seul_guarded"
