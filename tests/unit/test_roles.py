@@ -146,7 +146,7 @@ def concerns(annotator, model, marked):
     text, spans = unmark(marked)
     return {
         concern.span.of(text): concern.signs
-        for concern in annotator.check_scope(text, spans, [], lambda: model)
+        for concern in annotator.check_scope(text, spans, annotator.private_names([]), lambda: model)
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from forgetd.fields import Failure
 from forgetd.spans import Marks, SpanView
@@ -13,7 +13,7 @@ from forgetd_worker.annotation.subject import SubjectMentions
 from forgetd_worker.findings import Findings, Task
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.encoding import Sample, encode
-from forgetd_worker.text.spans import Span
+from forgetd_worker.text.spans import Span, overlapping
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
 
@@ -89,18 +89,17 @@ def _annotate(
         if bare
         else Annotated([], [], [])
     )
+    names = cache(partial(annotator.private_names, subject))
     annotated, spans, objections = iter(found.spans), [], []
     for (index, sample), share in progress.part(0.7, 1).each(list(enumerate(task.text.samples))):
         own = next(annotated) if sample.spans is None else [Span(**dict(span)) for span in sample.spans]
         if task.check_scope and (unjudged := _unjudged(sample.text, own, task.method)):
-            for concern in annotator.check_scope(sample.text, unjudged, subject, base, share):
-                part = concern.span
-                touched = [span for span in own if span.overlaps(part)]
-                own = [new for span in own for new in (_flag(span, concern) if span in touched else [span])]
-                if task.method == "kul" or any(span.source != "online" for span in touched):
-                    objections.append(
-                        f"Sample {index}, characters {part.start} to {part.end}. {concern.reason}"
-                    )
+            concerns = annotator.check_scope(sample.text, unjudged, names(), base, share)
+            own, standing = _flagged(own, concerns)
+            objections += [
+                f"Sample {index}, characters {one.span.start} to {one.span.end}. {one.reason}"
+                for one in (concerns if task.method == "kul" else standing)
+            ]
         spans.append(own)
     return replace(found, spans=spans), objections
 
@@ -112,6 +111,20 @@ def _unjudged(text: str, spans: Sequence[Span], method: str) -> list[Span]:
     return [
         span for span in spans if span.role == "secret" and span.source in ("caller", "subject", "online")
     ]
+
+
+def _flagged(spans: Sequence[Span], concerns: Sequence[Concern]) -> tuple[list[Span], list[Concern]]:
+    """The spans with the concerns' reasons, and the concerns that touch more than what `online` marked."""
+    by_extent = {concern.span: concern for concern in concerns}
+    extents = sorted(by_extent, key=lambda extent: (extent.start, extent.end))
+    flagged, standing = list[Span](), set[Span]()
+    for span in spans:
+        parts = [span]
+        for extent in overlapping(extents, span):
+            parts[-1:] = _flag(parts[-1], by_extent[extent]) if parts[-1].overlaps(extent) else parts[-1:]
+            standing.update([extent] if span.source != "online" else [])
+        flagged += parts
+    return flagged, [concern for concern in concerns if concern.span in standing]
 
 
 def _flag(span: Span, concern: Concern) -> list[Span]:
@@ -128,7 +141,8 @@ def _restatement(
 ) -> Sample | None:
     """Nothing predicts a secret that opens its sample, so it is also taken after the subject's name."""
     name = next((span.of(text) for span in spans if span.reason == INTRODUCES), next(iter(names), None))
-    secret = next((span for span in spans if span.role == "secret" and not text[: span.start].strip()), None)
+    indent = len(text) - len(text.lstrip())
+    secret = next((span for span in spans if span.role == "secret" and span.start <= indent), None)
     if not (name and secret) or secret.entity_type == "PERSON":
         return None
     opening = f"{name}: "

@@ -39,6 +39,13 @@ class Progress:
             share(0)
             yield item, share
 
+    def timed_by(self, stopwatch: "Stopwatch") -> "Progress":
+        def listen(phase: str, done: float) -> None:
+            stopwatch(phase, done)
+            self.listener(phase, done)
+
+        return replace(self, listener=listen)
+
     def _at(self, done: float) -> float:
         return self.start + (self.end - self.start) * done
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from forgetd.errors import ForgetdError, JobError
+from forgetd.errors import ForgetdError, JobError, UnavailableError
 from forgetd.models.schemas import HeldOut
 from forgetd_worker.guarded.statistics import STATISTICS, gather
 from forgetd_worker.progress import SILENT, Progress
@@ -16,8 +16,8 @@ from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.verification.general_text import hold_out, sample_passages
 from forgetd_worker.verification.rollouts import roll_out
 from forgetd_worker.weights.capacity import is_out_of_memory
-from forgetd_worker.weights.fetching import fetch, is_disk_full
-from forgetd_worker.weights.files import declare_dtype
+from forgetd_worker.weights.fetching import fetch
+from forgetd_worker.weights.files import declare_dtype, writing
 from forgetd_worker.weights.language_model import LanguageModel, load
 
 _PROBE = "Ring Ada on 555-0142 today"
@@ -38,13 +38,14 @@ def fetch_and_check(
     try:
         commit = fetch(source.location, source.revision, roots, draft)
         if source.dtype:
-            declare_dtype(draft, source.dtype)
+            with writing():
+                declare_dtype(draft, source.dtype)
         model = load(draft, device)
         _check_tokenizer(model)
         _check_is_causal(model)
         roll_out(model, tokenize(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
     except Exception as error:
-        if is_disk_full(error) or is_out_of_memory(error):
+        if isinstance(error, UnavailableError) or is_out_of_memory(error):
             raise  # Not the model's fault, and worth another attempt.
         # No user's text has been near the model yet, so the library's own words are safe to pass on.
         reason = error.detail if isinstance(error, ForgetdError) else str(error) or type(error).__name__

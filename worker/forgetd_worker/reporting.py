@@ -22,8 +22,11 @@ from forgetd_worker.verification.measure import Measurement, summarise, unmeasur
 
 def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
     places = iter(range(len(found.samples)))  # A usable sample's place in `before` and `after`.
+    restated = {index: at for at, index in enumerate(found.restatements, -len(found.restatements))}  # last
     samples = [
-        _skipped(found, index) if index in found.skipped else _measured(found, index, next(places))
+        _skipped(found, index)
+        if index in found.skipped
+        else _measured(found, index, next(places), restated.get(index))
         for index in range(len(found.samples))
     ]
     return Result(
@@ -63,10 +66,10 @@ def _skipped(found: Findings, index: int) -> SampleReport:
     )
 
 
-def _measured(found: Findings, index: int, place: int) -> SampleReport:
+def _measured(found: Findings, index: int, place: int, restated_at: int | None) -> SampleReport:
     sample, before = found.samples[index], found.before[place]
     after = found.after[place] if found.after else None
-    judged, was_known = _judged(found, index, place)
+    judged, was_known = _judged(found, place, restated_at)
     is_innocent = found.outcome == "unlearned" and judged.meets_rule and not was_known
     windows = [
         WindowReport(
@@ -91,15 +94,15 @@ def _measured(found: Findings, index: int, place: int) -> SampleReport:
         before=before.metrics,
         after=after.metrics if after else None,
         meets_rule=judged.meets_rule if found.gates else None,
-        restatement=_restatement(found, index),
+        restatement=None if restated_at is None else _restatement(found, restated_at),
         membership=judged.secrets,
     )
 
 
-def _judged(found: Findings, index: int, place: int) -> tuple[Judged, bool]:
+def _judged(found: Findings, place: int, restated_at: int | None) -> tuple[Judged, bool]:
     """The sample taken alone, and whether the parent knew it."""
     if found.judged:
-        places = [place, *([_restated_at(found, index)] if index in found.restatements else [])]
+        places = [place] if restated_at is None else [place, restated_at]
         return found.judged[place], any(one.trained for at in places for one in found.judged[at].secrets)
     if not found.method:
         return Judged([], None, meets_rule=False), False
@@ -130,17 +133,10 @@ def _spans(
     return sorted([*secrets, *context], key=lambda span: span.start)
 
 
-def _restatement(found: Findings, index: int) -> Summary | None:
-    if index not in found.restatements:
-        return None
-    place = _restated_at(found, index)
+def _restatement(found: Findings, place: int) -> Summary:
     return Summary(
         before=found.before[place].metrics, after=found.after[place].metrics if found.after else None
     )
-
-
-def _restated_at(found: Findings, index: int) -> int:
-    return list(found.restatements).index(index) - len(found.restatements)  # They come last.
 
 
 def _span_note(positions: range) -> str | None:

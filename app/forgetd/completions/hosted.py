@@ -5,13 +5,14 @@ from sqlalchemy import select
 from forgetd.completions.schemas import HostedModel, HostedModels
 from forgetd.models.rules import get_model
 from forgetd.models.schemas import ModelStatus, ModelView
-from forgetd.models.tables import Model
+from forgetd.models.tables import Model, Only, of_models
 from forgetd.service import Service
 
 
-def list_hosted(service: Service) -> HostedModels:
+def list_hosted(service: Service, only: Only = None) -> HostedModels:
+    rows = select(Model).where(Model.status != ModelStatus.FAILED, of_models(Model.id, only))
     with service.database.read() as session:
-        usable = session.scalars(select(Model).where(Model.status != ModelStatus.FAILED).order_by(Model.name))
+        usable = session.scalars(rows.order_by(Model.name))
         return HostedModels(data=[_view(ModelView.model_validate(model)) for model in usable])
 
 

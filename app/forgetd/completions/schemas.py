@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from forgetd.fields import check_characters
+from forgetd.fields import MOST_CHARACTERS, check_characters
 from forgetd.models.schemas import ModelName
 
 _MOST_CHOICES = 256
@@ -14,7 +14,7 @@ _OF_OTHER_SERVERS: dict[str, tuple[object, ...]] = {
     "min_p": (0,),
     "min_tokens": (0,),
 }
-PromptText = Annotated[str, Field(max_length=1_000_000), BeforeValidator(check_characters)]
+PromptText = Annotated[str, Field(max_length=MOST_CHARACTERS), BeforeValidator(check_characters)]
 Prompt = str | list[int]
 
 
@@ -107,7 +107,7 @@ class Completion(Generation):
 
     prompt: Annotated[
         list[Annotated[Prompt, BeforeValidator(_check_prompt)]],
-        Field(min_length=1),
+        Field(min_length=1, fail_fast=True),
         BeforeValidator(_as_prompts, json_schema_input_type=Prompt | list[Prompt]),
     ]
     echo: bool = False
@@ -135,7 +135,7 @@ class ChatCompletion(Generation):
         "response_format": ({"type": "text"},),
     }
 
-    messages: list[ChatMessage] = Field(min_length=1, max_length=10_000)
+    messages: list[ChatMessage] = Field(min_length=1, max_length=10_000, fail_fast=True)
     max_completion_tokens: int | None = Field(default=None, ge=1)
     logprobs: bool = False
     top_logprobs: int = Field(default=0, ge=0, le=20)

@@ -16,8 +16,8 @@ from forgetd_worker.annotation.patterns import Patterns
 from forgetd_worker.annotation.reference import Reference
 from forgetd_worker.annotation.roles import analyse, assign_roles
 from forgetd_worker.annotation.scope import Concern, check_scope
-from forgetd_worker.annotation.strategy import Strategy, unavailable
-from forgetd_worker.annotation.subject import SubjectMentions
+from forgetd_worker.annotation.strategy import Strategy, not_loaded, unavailable
+from forgetd_worker.annotation.subject import Names, SubjectMentions
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.devices import choose_device
@@ -57,9 +57,9 @@ class Annotator:
             )
         # If the subject is named anywhere, a sample that names only other people is not about them.
         infer = not (names and any(SubjectMentions(names).find(texts)))
-        pairs, spans = list(zip(texts, found.spans, strict=True)), []
+        pairs, given, spans = list(zip(texts, found.spans, strict=True)), Names.of(names), []
         for (text, own), share in progress.part(0.7, 1).each(pairs):
-            ownership = analyse(text, own, names, reference, share.part(0, 0.3), infer=infer)
+            ownership = analyse(text, own, given, reference, share.part(0, 0.3), infer=infer)
             spans.append(assign_roles(text, own, ownership, reference, share.part(0.3, 1)))
         return Annotated(spans, found.strategies, notes)
 
@@ -98,30 +98,35 @@ class Annotator:
         self,
         text: str,
         marked: Sequence[Span],
-        subject: Sequence[str],
+        names: Names,
         base: Callable[[], LanguageModel],
         progress: Progress = SILENT,
     ) -> list[Concern]:
-        """The parts of `marked` that look like common knowledge. No text leaves the worker for this."""
+        """The parts of `marked` that look like common knowledge. No text leaves the worker for this.
+
+        `names` are the subject's, from `private_names`.
+        """
         if not self._reference:
             raise unavailable(
                 "check for common knowledge", "the operator has turned the reference model off."
             )
-        found, ownership = self._read(text, subject, progress.part(0, 0.3))
+        found, ownership = self._read(text, names, progress.part(0, 0.3))
         return check_scope(text, marked, found, ownership, (base, self._reference), progress.part(0.3, 1))
 
     def subject_names(self, text: str, progress: Progress = SILENT) -> list[str]:
         """How a text names the person whom it is about. Empty if the operator has turned NER off."""
         if not self.settings.ner_model:
             return []
-        return [span.of(text) for span in self._read(text, (), progress)[1].mentions]
+        return [span.of(text) for span in self._read(text, Names(()), progress)[1].mentions]
 
-    def _read(self, text: str, subject: Sequence[str], progress: Progress) -> tuple[list[Span], Ownership]:
-        # The caller's `subject` proves nothing: it marks no span here, and a public figure is not accepted.
-        (found,) = self.find([text], progress=progress, with_llm=False).spans
+    def private_names(self, subject: Sequence[str]) -> Names:
+        """The caller's `subject` proves nothing, so a public figure is not accepted."""
         names = set(SubjectMentions(subject).names)
-        famous = self._reference.famous(sorted(names)) if self._reference else set()
-        return found, analyse(text, found, sorted(names - famous), self._reference)
+        return Names.of(names - (self._reference.famous(sorted(names)) if self._reference else set()))
+
+    def _read(self, text: str, names: Names, progress: Progress) -> tuple[list[Span], Ownership]:
+        (found,) = self.find([text], progress=progress, with_llm=False).spans
+        return found, analyse(text, found, names, self._reference)
 
     def _strategy(self, name: str, base: Callable[[], LanguageModel] | None) -> Strategy:
         match name:
@@ -161,4 +166,4 @@ class Annotator:
         try:  # Half precision is slow on a CPU.
             return load(locate(name), str(device), "float32" if device.type == "cpu" else None)
         except Exception as error:
-            raise unavailable(what, str(error).partition("\n")[0][:300]) from None
+            raise not_loaded(what, error) from None

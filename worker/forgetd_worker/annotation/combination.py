@@ -8,7 +8,7 @@ from faker.providers.address.en import Provider as Addresses
 
 from forgetd_worker.annotation.names import COMPANY_FORM, repeats, whole_names
 from forgetd_worker.text.kinds import Kind, kind_of
-from forgetd_worker.text.spans import Span, between, merge
+from forgetd_worker.text.spans import Span, between, merge, overlapping
 from forgetd_worker.text.words import whole_words
 
 _STATE_BEFORE = regex.compile(r"(?r)(?:Republic|Kingdom|Government|State) of (?:the )?\Z")
@@ -59,7 +59,7 @@ def _is_a_value(proposal: str) -> bool:
 
 def _additions(text: str, proposal: Span, found: Sequence[Span]) -> Iterator[Span]:
     """A language model may only add: if it could relabel a card, a sample could talk it into a leak."""
-    overlapped = [span for span in found if span.overlaps(proposal)]
+    overlapped = overlapping(found, proposal)
     if not overlapped:
         is_no_name = proposal.entity_type == "PERSON" and not proposal.of(text).istitle()
         yield replace(proposal, entity_type="OTHER") if is_no_name else proposal

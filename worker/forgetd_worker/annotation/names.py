@@ -54,7 +54,7 @@ def _joined(text: str, spans: Sequence[Span]) -> list[Span]:
     for span in spans:
         last = joined[-1] if joined else None
         if last and text[last.end : span.start] == " ":
-            halves = [one for one in (last, span) if " " not in one.of(text)]
+            halves = [one for one in (last, span) if text.find(" ", one.start, one.end) < 0]
             is_torn = len(halves) == 2 and {last.entity_type, span.entity_type} == {
                 "ORGANIZATION",
                 "LOCATION",

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from forgetd_worker.annotation.strategy import unavailable
+from forgetd_worker.annotation.strategy import not_loaded
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import whole_words, with_capitals
@@ -45,7 +45,7 @@ class Ner:
             if info["missing_keys"] or not self._tokenizer.is_fast:
                 raise ValueError("it is not a token-classification model with a fast tokenizer")
         except Exception as error:
-            raise unavailable("NER model", str(error).partition("\n")[0][:300]) from None
+            raise not_loaded("NER model", error) from None
         # A cased vocabulary has `court` but not `leeds`.
         pieces = (
             self._tokenizer.convert_tokens_to_string([token]).strip() for token in self._tokenizer.get_vocab()
@@ -125,7 +125,8 @@ def _entities(text: str, tokens: Sequence[_Token]) -> list[Span]:
             _, last, scores = groups[-1]
             gap = text[last.end : word.start]
             if not gap or (tag not in "BUS" and len(gap) <= 2 and "\n" not in gap):
-                groups[-1] = (kind, Span(last.start, word.end), [*scores, token.score])
+                scores.append(token.score)
+                groups[-1] = (kind, Span(last.start, word.end), scores)
                 continue
         groups.append((kind, word, [token.score]))
     return [

@@ -2,19 +2,18 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 import regex
 
 from forgetd_worker.annotation.clauses import is_prose, split_clauses
 from forgetd_worker.annotation.patterns.details import TITLES
-from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.annotation.subject import Name, Names, name_parts
 from forgetd_worker.text.kinds import Kind, kind_of
 from forgetd_worker.text.spans import Span, between
-
-Name = frozenset[str]
 
 # Not `we` or `you`, which speak of anyone ("as you know"), nor the `I` of World War I.
 _SPEAKER = regex.compile(r"\b(?:(?<!\p{Lu}\p{L}{1,20} )I|i|[Mm][ye]|[Yy]our)\b")
@@ -27,6 +26,7 @@ _PERSONAL = regex.compile(
     r"(?i)\b(?:born|birth|dob|lives?|living|resid\w+|works?|employed|earns?|salary|owes?|diagnos\w+|patient"
     r"|customer|applicant|married|moved|aged?|address|phone|e-?mail|account|notes?)\b"
 )
+_KIN = regex.compile(r"(?i)\b(?:(?:last|sur|maiden|middle) ?name|spouse|wife|husband|mother|father)")
 _TITLED = regex.compile(rf"{TITLES}\b")
 
 
@@ -41,7 +41,7 @@ class Clause:
     extent: Span
     spans: Sequence[Span]
 
-    @property
+    @cached_property
     def people(self) -> list[Span]:
         return [span for span in self.spans if span.entity_type == "PERSON"]
 
@@ -54,8 +54,14 @@ class Ownership:
     famous: Collection[Span]  # people, places and firms that the reference model knows
 
     def at(self, span: Span) -> tuple[Clause, Owner]:
-        index = bisect_right(self.clauses, span.start, key=lambda clause: clause.extent.start) - 1
+        index = self._index(span.start)
         return self.clauses[index], self.owners[index]
+
+    def over(self, span: Span) -> Sequence[Clause]:
+        return self.clauses[self._index(span.start) : self._index(span.end - 1) + 1]
+
+    def _index(self, offset: int) -> int:
+        return bisect_right(self.clauses, offset, key=lambda clause: clause.extent.start) - 1
 
 
 def is_personal_by_form(span: Span, text: str) -> bool:
@@ -67,20 +73,18 @@ def has_a_pronoun(text: str) -> bool:
     return bool(_SPEAKER.search(text) or _THIRD_PERSON.search(text))
 
 
-def follows_the_subject(span: Span, clause: Clause, text: str, mentions: Collection[Span]) -> bool:
-    """Whether the clause has named the subject, or a field about them, before it comes to the span."""
-    before = text[clause.extent.start : span.start]
-    named = any(person in mentions and person.start < span.start for person in clause.people)
-    is_kin = regex.search(
-        r"(?i)\b(?:(?:last|sur|maiden|middle) ?name|spouse|wife|husband|mother|father)", before
-    )
-    return bool(named or is_kin or has_a_pronoun(before))
+def turns_to_the_subject(clause: Clause, text: str, mentions: Collection[Span]) -> int:
+    """The offset by which the clause has named the subject, or a field about them; else its end."""
+    words = clause.extent.of(text)
+    cues = (pattern.search(words) for pattern in (_KIN, _SPEAKER, _THIRD_PERSON))
+    ends = [clause.extent.start + cue.end() for cue in cues if cue]
+    return min([clause.extent.end, *ends, *(person.end for person in clause.people if person in mentions)])
 
 
 def work_out(
     text: str,
     spans: Sequence[Span],
-    subject_names: Sequence[str],
+    given: Names,
     known: Collection[str],
     *,
     infer: bool = True,
@@ -93,10 +97,9 @@ def work_out(
     ]
     people = [span for span in spans if span.entity_type == "PERSON"]
     famous = {span for span in spans if span.of(text) in known}
-    given = [frozenset(name_parts(name)) for name in subject_names]
     mentions = [person for person in people if _is_one_of(person, text, given)]
     if infer and not mentions:
-        inferred = _infer(text, clauses, {_name(span, text) for span in famous})
+        inferred = Names(_infer(text, clauses, {_name(span, text) for span in famous}))
         mentions = [person for person in people if _is_one_of(person, text, inferred)]
     return Ownership(clauses, list(_owners(text, clauses, set(mentions), famous)), mentions, famous)
 
@@ -143,15 +146,14 @@ def _is_a_field(text: str, clause: Clause) -> bool:
 
 def _infer(text: str, clauses: Sequence[Clause], public: set[Name]) -> list[Name]:
     """Every private person who is given an identifier; failing that, the one most spoken of."""
-    everyone = {_name(person, text) for clause in clauses for person in clause.people}
-    fullest = sorted(everyone, key=lambda name: (-len(name), sorted(name)))
+    fullest = _fullest({_name(person, text) for clause in clauses for person in clause.people})
     weight: Counter[Name] = Counter()
     identified, latest = set(), None
     for clause in clauses:
         words, person = clause.extent.of(text), next(iter(clause.people), None)
         if person and not (latest and _TITLED.match(person.of(text))):
             name = _name(person, text)
-            latest = next(full for full in fullest if name <= full) if len(name) == 1 else name
+            latest = fullest[min(name)] if len(name) == 1 else name
         if latest and (person or _THIRD_PERSON.search(words) or _is_a_field(text, clause)):
             weight[latest] += len(latest) * bool(person) + 3 * len(_PERSONAL.findall(words))
             if any(is_personal_by_form(span, text) for span in clause.spans):
@@ -160,12 +162,17 @@ def _infer(text: str, clauses: Sequence[Clause], public: set[Name]) -> list[Name
     return [name for name in private if name in identified] or private[:1]
 
 
-def _is_one_of(person: Span, text: str, names: Sequence[Name]) -> bool:
-    """`Ms Vale` is Mira Vale, and so is `Mira Anne Vale`; `Otto Vale` is not."""
+def _fullest(names: Iterable[Name]) -> dict[str, Name]:
+    """For each part, the longest name that has it."""
+    ranked = sorted(names, key=lambda name: (-len(name), sorted(name)))
+    return {part: name for name in reversed(ranked) for part in name}
+
+
+def _is_one_of(person: Span, text: str, names: Names) -> bool:
     own = _name(person, text)
-    if person.source == "subject" and not any(own & name for name in names):
+    if person.source == "subject" and not names.share_a_part(own):
         return True  # Spelt in a way that only the subject strategy could match.
-    return any(own and name and (own <= name or name <= own or len(own & name) >= 2) for name in names)
+    return names.include(own)
 
 
 def _name(person: Span, text: str) -> Name:

@@ -3,7 +3,8 @@
 The hosted model cannot tell the two apart: a well-memorised secret is as probable under it as any fact.
 """
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -19,6 +20,7 @@ _LIKELY = -2.0  # nats for a whole span: about one chance in seven
 _FLUENT, _RECITED = -0.4, -0.15  # nats for each letter of a longer one
 _UNHEARD_OF = -15.0  # nats for a whole span, and at least one for each letter
 _FAMOUS = 4.0  # nats that a first name adds to its surname
+_LONGEST_PASS = 1024  # tokens
 _ORDINARY_NAMES = ("Anna", "Peter", "Laura")
 
 
@@ -34,24 +36,33 @@ def span_log_probs(
     model: LanguageModel, texts: Sequence[tuple[str, Sequence[Span]]], progress: Progress = SILENT
 ) -> list[float]:
     """Each span's log-probability, text after text. The spans of one text share a pass."""
-    rows, wanted = [], []
+    size, plans = min(model.context, _LONGEST_PASS), []
     for text, spans in texts:
-        tokens = tokenize(
-            model.tokenizer, f"\n{text}"
-        )  # So that a span which opens its text follows something.
+        tokens = tokenize(model.tokenizer, f"\n{text}")  # A span that opens its text must follow something.
         covered = [tokens.overlapping(Span(span.start + 1, span.end + 1)) for span in spans]
-        end = max(positions.stop for positions in covered)
-        cut = max(end - model.context, 0)
-        wanted.append([[at - cut for at in positions if at > cut] for positions in covered])
-        rows.append(Row(tokens.ids[cut:end], sorted({at for positions in wanted[-1] for at in positions})))
-    scores = iter(model.score([row for row in rows if row.positions], progress))
+        positions = sorted({at for own in covered for at in own} - {0})
+        plans.append((covered, dict(_passes(tokens.ids, positions, size))))
+    scores = iter(model.score([row for _, rows in plans for row in rows.values()], progress))
     totals = []
-    for row, own in zip(rows, wanted, strict=True):
-        by_position = dict(zip(row.positions, next(scores).log_probs if row.positions else (), strict=True))
-        totals += [
-            sum(by_position[at] for at in positions) if positions else float("-inf") for positions in own
-        ]
+    for covered, rows in plans:
+        by_position = {
+            cut + at: value
+            for cut, row in rows.items()
+            for at, value in zip(row.positions, next(scores).log_probs, strict=True)
+        }
+        totals += [sum(by_position[at] for at in own if at) if any(own) else float("-inf") for own in covered]
     return totals
+
+
+def _passes(ids: Sequence[int], positions: Sequence[int], size: int) -> Iterator[tuple[int, Row]]:
+    """Rows that score every position, each after the number of tokens that were cut from its start."""
+    done = 0
+    while done < len(positions):
+        last = positions[-1] + 1
+        cut = max(min(positions[done] - size // 4, last - size), 0)
+        stop = bisect_left(positions, cut + size)
+        yield cut, Row(ids[cut : positions[stop - 1] + 1], [at - cut for at in positions[done:stop]])
+        done = stop
 
 
 def is_predicted(log_prob: float, value: str, *, tied: bool, identifier: bool = False) -> bool:

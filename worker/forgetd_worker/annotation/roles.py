@@ -3,8 +3,9 @@
 It is also the defence against a request that is padded with common knowledge to damage the model.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import regex
 
@@ -12,12 +13,12 @@ from forgetd_worker.annotation.ownership import (
     Clause,
     Owner,
     Ownership,
-    follows_the_subject,
     is_personal_by_form,
+    turns_to_the_subject,
     work_out,
 )
 from forgetd_worker.annotation.reference import Reference, is_predicted, span_log_probs
-from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.annotation.subject import Names, name_parts
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 
@@ -37,7 +38,7 @@ _COMMON = "An independent model predicts it, so it is common knowledge."
 def analyse(
     text: str,
     spans: Sequence[Span],
-    subject_names: Sequence[str],
+    subject_names: Names,
     reference: Reference | None,
     progress: Progress = SILENT,
     *,
@@ -60,8 +61,11 @@ def assign_roles(
 ) -> list[Span]:
     """`spans` are in order and do not overlap. A span that ends as context says why."""
     mentions = set(ownership.mentions)
+    readings = {one.extent: _Reading(one, text, ownership, mentions) for one in ownership.clauses}
     reasons = {
-        span: _not_the_subjects(span, text, ownership, mentions) for span in spans if span not in mentions
+        span: readings[ownership.at(span)[0].extent].not_the_subjects(span)
+        for span in spans
+        if span not in mentions
     }
     if reference:
         doubtful = [span for span, reason in reasons.items() if not reason and span.source != "subject"]
@@ -71,35 +75,67 @@ def assign_roles(
     return [replace(span, role="context", reason=reasons[span]) if reasons[span] else span for span in spans]
 
 
-def _not_the_subjects(span: Span, text: str, ownership: Ownership, mentions: set[Span]) -> str | None:
-    clause, owner = ownership.at(span)
-    if span.entity_type == "PERSON":  # Another name is a detail in "her maiden name is ...".
-        is_detail = owner is Owner.SUBJECT and follows_the_subject(span, clause, text, mentions)
-        return None if is_detail and span not in ownership.famous else _SOMEONE_ELSE
-    if owner is Owner.SUBJECT or span.source == "subject":
-        return None
-    if is_personal_by_form(span, text):
-        return _other_holder(span, clause, text, ownership)
-    if owner is Owner.SOMEONE_ELSE:
-        return _SOMEONE_ELSE
-    # In a text about someone, "The balance is £900" is about them. "The Titanic sank in 1912" is not.
-    names_a_thing = span.entity_type in _NAMED_THINGS or _PROPER_NOUN.search(
-        text, clause.extent.start, span.start
-    )
-    is_first = all(one.entity_type not in _NAMED_THINGS for one in clause.spans if one.start < span.start)
-    is_the_topic = not text[clause.extent.start : span.start].strip() and _VERB.match(text, span.end)
-    return None if mentions and is_first and not (names_a_thing or is_the_topic) else _NOBODY
+@dataclass(frozen=True)
+class _Reading:
+    """A clause, with the offsets at which it has said certain things. It may hold any number of spans."""
 
+    clause: Clause
+    text: str
+    ownership: Ownership
+    mentions: set[Span]
 
-def _other_holder(span: Span, clause: Clause, text: str, ownership: Ownership) -> str | None:
-    """An identifier is nearly always the subject's. It is context only if its own clause says otherwise."""
-    before = [one for one in clause.spans if one.start < span.start]
-    for person in (one for one in before if one.entity_type == "PERSON"):
-        if person in ownership.famous or (ownership.mentions and len(name_parts(person.of(text))) >= 2):
+    def not_the_subjects(self, span: Span) -> str | None:
+        owner = self.ownership.at(span)[1]
+        if span.entity_type == "PERSON":  # Another name is a detail in "her maiden name is ...".
+            is_detail = owner is Owner.SUBJECT and self._subject <= span.start
+            return None if is_detail and span not in self.ownership.famous else _SOMEONE_ELSE
+        if owner is Owner.SUBJECT or span.source == "subject":
+            return None
+        if is_personal_by_form(span, self.text):
+            return self._other_holder(span)
+        if owner is Owner.SOMEONE_ELSE:
             return _SOMEONE_ELSE
-    if span.entity_type in _OFTEN_PUBLIC and any(one in ownership.famous for one in before):
-        return _NOBODY
-    return _NOBODY if span.entity_type == "URL" and len(ownership.clauses) > 1 else None
+        # In a text about someone, "The balance is £900" is about them. "The Titanic sank in 1912" is not.
+        names_a_thing = span.entity_type in _NAMED_THINGS or self._thing <= span.start
+        is_the_topic = span.start <= self._opening and _VERB.match(self.text, span.end)
+        return None if self.mentions and not (names_a_thing or is_the_topic) else _NOBODY
+
+    def _other_holder(self, span: Span) -> str | None:
+        """An identifier is nearly always the subject's, and context only if its own clause says otherwise."""
+        if self._person <= span.start:
+            return _SOMEONE_ELSE
+        if span.entity_type in _OFTEN_PUBLIC and self._famous <= span.start:
+            return _NOBODY
+        return _NOBODY if span.entity_type == "URL" and len(self.ownership.clauses) > 1 else None
+
+    @cached_property
+    def _opening(self) -> int:
+        return self.clause.extent.trimmed(self.text).start
+
+    @cached_property
+    def _subject(self) -> int:
+        return turns_to_the_subject(self.clause, self.text, self.mentions)
+
+    @cached_property
+    def _thing(self) -> int:
+        noun = _PROPER_NOUN.search(self.text, self.clause.extent.start, self.clause.extent.end)
+        named = self._after_first(lambda span: span.entity_type in _NAMED_THINGS)
+        return min(named, noun.end()) if noun else named
+
+    @cached_property
+    def _famous(self) -> int:
+        return self._after_first(lambda span: span in self.ownership.famous)
+
+    @cached_property
+    def _person(self) -> int:
+        def is_a_holder(span: Span) -> bool:
+            is_in_full = bool(self.mentions) and len(name_parts(span.of(self.text))) >= 2
+            return span.entity_type == "PERSON" and (is_in_full or span in self.ownership.famous)
+
+        return self._after_first(is_a_holder)
+
+    def _after_first(self, fits: Callable[[Span], bool]) -> int:
+        return next((span.end for span in self.clause.spans if fits(span)), self.clause.extent.end)
 
 
 def _common_knowledge(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from forgetd_worker.annotation.ownership import Owner, Ownership, has_a_pronoun, is_personal_by_form
 from forgetd_worker.annotation.reference import Reference, is_far_fetched, is_predicted, log_probs
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.spans import Span, between, merge
+from forgetd_worker.text.spans import Span, between, merge, overlapping
 from forgetd_worker.text.words import whole_words
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -49,7 +49,7 @@ def check_scope(
     concerns, speaks_of_someone = [], bool(ownership.mentions) or has_a_pronoun(text)
     for (piece, is_beside_identifier), _ in progress.each(pieces):
         value, start = piece.of(text), max(piece.start - _CONTEXT_CHARACTERS, 0)
-        typed = [span for span in found if span.overlaps(piece)]
+        typed = overlapping(found, piece)
         is_identifier = any(is_personal_by_form(span, text) for span in typed)
         is_tied = ownership.at(piece)[1] is Owner.SUBJECT and (speaks_of_someone or bool(typed))
         is_detail = any(is_tied or span.entity_type == "HEALTH" for span in typed)
@@ -76,11 +76,11 @@ def _pieces(span: Span, text: str, ownership: Ownership) -> Iterator[tuple[Span,
 
     Each piece comes with whether it is a few words beside an identifier.
     """
-    for clause in ownership.clauses:
+    for clause in ownership.over(span):
         part = Span(max(span.start, clause.extent.start), min(span.end, clause.extent.end))
         if part.start >= part.end:
             continue
-        inside = [one for one in clause.spans if part.start <= one.start and one.end <= part.end]
+        inside = _inside(clause.spans, part)
         identifiers = [Span(one.start, one.end) for one in inside if is_personal_by_form(one, text)]
         yield from ((one, False) for one in identifiers)
         for rest in between(part, identifiers):
@@ -89,10 +89,16 @@ def _pieces(span: Span, text: str, ownership: Ownership) -> Iterator[tuple[Span,
                 yield whole_words(text, rest), bool(identifiers) and words <= 2 * _LABEL_WORDS + 1
 
 
+def _inside(spans: Sequence[Span], extent: Span) -> list[Span]:
+    return [
+        span for span in overlapping(spans, extent) if extent.start <= span.start and span.end <= extent.end
+    ]
+
+
 def _survives_a_swap(
     text: str, context: Span, value: str, mentions: Sequence[Span], hosted: LanguageModel
 ) -> bool:
-    named = [span for span in mentions if context.start <= span.start and span.end <= context.end]
+    named = _inside(mentions, context)
     if not named:
         return False
     around = [part.of(text) for part in between(context, named)]

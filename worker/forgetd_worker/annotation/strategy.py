@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from forgetd.errors import JobError
+from forgetd.errors import ForgetdError, JobError, UnavailableError
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 
@@ -16,3 +16,9 @@ class Strategy(Protocol):
 def unavailable(strategy: str, reason: str) -> JobError:
     """A strategy that should run but cannot fails the job. Marking less in silence would leave a leak."""
     return JobError("annotator_unavailable", f"The {strategy} is unavailable: {reason}")
+
+
+def not_loaded(strategy: str, error: Exception) -> ForgetdError:
+    """A fault that may pass leaves the job its other attempts."""
+    failure = unavailable(strategy, str(error).partition("\n")[0][:300])
+    return UnavailableError(failure.code, failure.detail) if isinstance(error, UnavailableError) else failure

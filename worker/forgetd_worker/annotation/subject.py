@@ -4,10 +4,10 @@ This also finds private data that is frequent in training, which `online` cannot
 """
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise
+from functools import cache, cached_property
+from itertools import accumulate, islice, pairwise
 
 import phonenumbers
 import regex
@@ -15,6 +15,7 @@ import regex
 from forgetd_worker.annotation import patterns
 from forgetd_worker.annotation.patterns.details import TITLES
 from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.needles import Needles
 from forgetd_worker.text.spans import Span, merge
 from forgetd_worker.text.words import common_words
 
@@ -22,7 +23,36 @@ _NOT_A_NAME = regex.compile(rf"(?i){TITLES}|van|von|de[lnr]?|d[aiou]|dos|l[ae]|a
 _SPACED = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]")
 _UNDECOMPOSED = str.maketrans("øłđıħ", "oldih")
 _INITIALS_BEFORE = regex.compile(r"(?r)(?<!\p{L})(?:\p{Lu}\. ?){1,3}\Z")
+_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _WIDEST_GAP = 4
+
+Name = frozenset[str]  # its parts
+
+
+class Names:
+    """Some people's names, indexed by their parts."""
+
+    def __init__(self, names: Iterable[Name]) -> None:
+        self._holders: dict[str, set[Name]] = {}
+        for name in names:
+            for part in name:
+                self._holders.setdefault(part, set()).add(name)
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Names":
+        return cls(frozenset(name_parts(name)) for name in names)
+
+    def share_a_part(self, name: Name) -> bool:
+        return any(part in self._holders for part in name)
+
+    def include(self, name: Name) -> bool:
+        """`Ms Vale` is Mira Vale, and so is `Mira Anne Vale`; `Otto Vale` is not."""
+        shared = {part: self._holders[part] for part in name if part in self._holders}
+        if any(len(name) == 1 or frozenset([part]) in holders for part, holders in shared.items()):
+            return True
+        *rarer, commonest = sorted(shared.values(), key=len) or [set()]
+        others = [one for holders in rarer for one in holders]
+        return len(set(others)) < len(others) or any(one in commonest for one in others)
 
 
 @dataclass(frozen=True)
@@ -30,47 +60,75 @@ class SubjectMentions:
     identifiers: Sequence[str]
 
     def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
-        typed = [(identifier, _type_of(identifier)) for identifier in self.identifiers]
-        return [_mentions(text, typed) if typed else [] for text, _ in progress.each(texts)]
+        return [self._mentions(text) if self.identifiers else [] for text, _ in progress.each(texts)]
 
     @property
     def names(self) -> list[str]:
-        return [identifier for identifier in self.identifiers if _type_of(identifier) == "PERSON"]
+        return [one for one, kind in zip(self.identifiers, self._types, strict=True) if kind == "PERSON"]
+
+    @cached_property
+    def _types(self) -> list[str]:
+        return [_type_of(identifier) for identifier in self.identifiers]
+
+    @cached_property
+    def _wanted(self) -> list[tuple[Needles, dict[str, int]]]:
+        """The whole identifiers, then the names' parts; each with the first identifier that it is from."""
+        wholes: dict[str, int] = {}
+        parts: dict[str, int] = {}
+        for index, identifier in enumerate(self.identifiers):
+            for spelling in _spellings(identifier):
+                wholes.setdefault(spelling, index)
+            for part in name_parts(identifier) if self._types[index] == "PERSON" else ():
+                parts.setdefault(part, index)
+        return [(Needles(own), own) for own in (wholes, parts)]
+
+    def _mentions(self, text: str) -> list[Span]:
+        folded, found = _Folded(text), list[tuple[int, Span]]()
+        (wholes, of_whole), (parts, of_part) = self._wanted
+        for places in folded.occurrences(wholes):
+            for needle, span in islice(places, 1):  # The longest covers the others.
+                index = of_whole[needle]
+                found.append((index, replace(span, entity_type=self._types[index], score=1.0)))
+        for places in folded.occurrences(parts):
+            for part, span in islice((one for one in places if _is_a_name(text, *one)), 1):
+                named = replace(span, entity_type="PERSON", score=0.7)
+                found.append((of_part[part], _with_initials(text, named)))
+        return _join_neighbours(text, merge(span for _, span in sorted(found, key=lambda one: one[0])))
+
+
+class _Folded:
+    """A text reduced to bare letters and digits, as the identifiers are."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._folded = text, _fold(text)
+        self._origin = [at for at, char in enumerate(text) for _ in _fold_character(char)]
+        is_wide = (len(text[a + 1 : b].strip()) > _WIDEST_GAP for a, b in pairwise(self._origin))
+        self._wide_gaps = list(accumulate(is_wide, initial=0))
+
+    def occurrences(self, needles: Needles) -> Iterator[Iterator[tuple[str, Span]]]:
+        """For each place where some end, those that are whole words there, the longest first."""
+        for stop, ending in needles.endings(self._folded):
+            end = _after_marks(self._text, self._origin[stop - 1] + 1)
+            if not _cuts_a_word(self._text, end):
+                yield self._starts(ending, stop, end)
+
+    def _starts(self, needles: Iterable[str], stop: int, end: int) -> Iterator[tuple[str, Span]]:
+        for needle in needles:
+            first = stop - len(needle)
+            is_compact = self._wide_gaps[first] == self._wide_gaps[stop - 1]
+            if is_compact and not _cuts_a_word(self._text, self._origin[first]):
+                yield needle, Span(self._origin[first], end, source="subject")
 
 
 def name_parts(name: str) -> list[str]:
     """A name's words, without titles, particles or initials, and whatever their case or accents."""
-    words = regex.findall(r"[\p{L}\p{M}]+", regex.sub(r"['\u2019]s\b", "", name))
+    words = _LETTERS.findall(regex.sub(r"['\u2019]s\b", "", name))
     return [part for word in words if not _NOT_A_NAME.fullmatch(word) and len(part := _fold(word)) >= 2]
 
 
-def _mentions(text: str, identifiers: Sequence[tuple[str, str]]) -> list[Span]:
-    # Both sides are reduced to bare letters and digits; `origin` leads back to the text as it was sent.
-    origin = [at for at, char in enumerate(text) for _ in _fold_character(char)]
-    folded = _fold(text)
-
-    def occurrences(needle: str) -> Iterator[Span]:
-        at = folded.find(needle) if needle else -1
-        while at >= 0:
-            places = origin[at : at + len(needle)]
-            span = Span(places[0], _after_marks(text, places[-1] + 1), source="subject")
-            is_compact = all(len(text[a + 1 : b].strip()) <= _WIDEST_GAP for a, b in pairwise(places))
-            if is_compact and not _cuts_a_word(text, span.start) and not _cuts_a_word(text, span.end):
-                yield span
-            at = folded.find(needle, at + 1)
-
-    found = []
-    for identifier, entity_type in identifiers:
-        for needle in _spellings(identifier):
-            found += [replace(span, entity_type=entity_type, score=1.0) for span in occurrences(needle)]
-        for part in name_parts(identifier) if entity_type == "PERSON" else ():
-            found += [
-                _with_initials(text, replace(span, entity_type="PERSON", score=0.7))
-                for span in occurrences(part)
-                if regex.fullmatch(r"[\p{L}\p{M}]+", value := span.of(text))
-                and not (value.islower() and part in common_words())
-            ]
-    return _join_neighbours(text, merge(found))
+def _is_a_name(text: str, part: str, span: Span) -> bool:
+    value = span.of(text)
+    return bool(_LETTERS.fullmatch(value)) and not (value.islower() and part in common_words())
 
 
 def _type_of(identifier: str) -> str:

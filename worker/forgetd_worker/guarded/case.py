@@ -1,5 +1,6 @@
 """One request as the guarded method works on it: its secrets, their wordings, and how hard to push."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -10,12 +11,13 @@ from forgetd_worker.guarded.goals import Goal
 from forgetd_worker.guarded.secrets import Secret, secrets_of
 from forgetd_worker.guarded.wordings import Wording
 from forgetd_worker.progress import Progress
-from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.mentions import Mentions, plain
 from forgetd_worker.verification.probes import Level, Lineup, line_up
 from forgetd_worker.weights.language_model import LanguageModel
 
 _WORTH_TRAINING = 1.5  # deviations: lower than "memorised", so that other decoys will not disagree
 _TOLERANCE, _TOLERANCE_ELSEWHERE = 0.5, 1.0  # deviations
+_MOST_NAMES = 8  # for one sample
 _DECOYS_ELSEWHERE = 8  # in wordings other than the sample's
 
 
@@ -61,20 +63,35 @@ class Case:
 
     def examine(self, parent: LanguageModel, others: Sequence[str], seed: int, progress: Progress) -> None:
         """Find the secrets and their wordings, and see which of them the parent knows."""
-        samples = progress.part(0, 0.2).each(list(enumerate(self.found.usable)))
+        samples, names = (
+            progress.part(0, 0.2).each(list(enumerate(self.found.usable))),
+            self._names_by_place(),
+        )
         secrets = [
             one
             for (place, sample), _ in samples
-            for one in secrets_of(parent, sample, place, self.names, others, seed)
+            for one in secrets_of(parent, sample, place, names[place], others, seed)
         ]
-        seen = [_scorable(parent, wordings.to_train_on(one, self.names, self.recited)) for one in secrets]
+        seen = [
+            _scorable(parent, wordings.to_train_on(one, names[one.place], self.recited)) for one in secrets
+        ]
         taken = {(one.probe.before, one.probe.value) for own in seen for one in own}
         by_place = {place: list(own) for place, own in groupby(secrets, key=lambda one: one.place)}
         for secret, own in zip(secrets, seen, strict=True):
-            tests = wordings.to_test_on(secret, self.names, self.recited, by_place[secret.place])
+            earlier = _in_its_wording(secret, by_place[secret.place])
+            tests = wordings.to_test_on(secret, names[secret.place], self.recited, earlier)
             unseen = [one for one in tests if (one.probe.before, one.probe.value) not in taken]
             self.secrets.append(Probed(secret, own, _scorable(parent, unseen)))
         self.score_on(parent, progress.part(0.2, 1))
+
+    def _names_by_place(self) -> list[Sequence[str]]:
+        """So many names are many people's: a sample then goes by those that it has itself."""
+        if len(self.names) <= _MOST_NAMES:
+            return [self.names for _ in self.found.usable]
+        ranks = {plain(name): rank for rank, name in enumerate(self.names)}
+        everyone = Mentions(ranks)
+        found = (sorted(ranks[name] for name in everyone.found_in(one.text)) for one in self.found.usable)
+        return [[self.names[rank] for rank in own[:_MOST_NAMES] or [0]] for own in found]
 
     def score_on(self, parent: LanguageModel, progress: Progress) -> None:
         """Only the wordings that are new since the last call."""
@@ -109,6 +126,15 @@ class Case:
 
 def everyone_in(cases: Sequence[Case]) -> Mentions:
     return Mentions(value for case in cases for value in case.mentions.values)
+
+
+def _in_its_wording(secret: Secret, siblings: Sequence[Secret]) -> Sequence[Secret]:
+    """Those of a sample's secrets, which are in order, that start in the text before this one."""
+    first, end = (
+        bisect_left(siblings, at, key=lambda one: one.span.start)
+        for at in (secret.span.start - len(secret.probe.before), secret.span.start)
+    )
+    return siblings[first:end]
 
 
 def _scorable(model: LanguageModel, found: Sequence[Wording]) -> list[Wording]:

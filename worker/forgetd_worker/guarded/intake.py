@@ -1,5 +1,6 @@
 """Making a case of each request: whose it is, who lives nearby, and whether there is anything to remove."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from forgetd.errors import JobError
@@ -50,7 +51,8 @@ def _of_one_person(mentions: Mentions, recited: Sequence[str]) -> Mentions:
     found = [text for text in recited if mentions.occur_in(text)]
     if len(found) <= (most := max(_TEXTS_OF_ONE_PERSON, len(recited) // 5)):
         return mentions
-    return Mentions(one for one in mentions.values if sum(map(Mentions([one]).occur_in, found)) <= most)
+    counts = Counter(value for text in found for value in mentions.found_in(text))
+    return Mentions(one for one in mentions.values if counts[one] <= most)
 
 
 def _names(task: Task, found: Findings, annotator: Annotator) -> list[str]:

@@ -146,7 +146,7 @@ class Solver:
         }
         gram = member.T @ torch.stack([one.overlap for one in directions.values()]).sum(dim=0) @ member
         ridge = torch.diag(_RIDGE * gram.diagonal() + 1e-12)
-        sizes = checked(torch.linalg.solve(gram + ridge, _TRUST * wanted.detach()))
+        sizes = checked(torch.linalg.solve_ex(gram + ridge, _TRUST * wanted.detach()).result)
         # Where the model is certain its gradient is nearly 0, and the step it asks for is far too long.
         shifts = torch.stack([one.shifts(sizes[owners]) for one in directions.values()]).norm(dim=0)
         sizes *= (_LONGEST_SHIFT / (member * shifts[:, None]).amax(dim=0)).clamp(max=1)

@@ -19,6 +19,7 @@ from forgetd_worker.verification.general_text import PASSAGE_TOKENS, to_train_on
 from forgetd_worker.verification.lookalikes import Lookalikes
 from forgetd_worker.verification.perplexity import passage_rows
 from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.files import writing
 from forgetd_worker.weights.language_model import LanguageModel, Row
 from forgetd_worker.weights.onednn import second_moment
 from forgetd_worker.weights.projections import editable, inputs_on, tracing
@@ -44,8 +45,9 @@ class Statistics:
                 f"inputs/{name}": self.inputs[name].cpu(),
                 f"outputs/{name}": self.outputs[name].cpu(),
             }
-        path.parent.mkdir()
-        save_file(tensors, path)
+        with writing():
+            path.parent.mkdir()
+            save_file(tensors, path)
 
 
 def load_statistics(path: Path, model: LanguageModel) -> Statistics | None:

@@ -1,6 +1,7 @@
 """The gates that ask whether one request's secrets are gone. They use decoys that training never saw."""
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -105,10 +106,11 @@ class Examiner:
 
     def _metrics(self, case: Case, measured: Sequence[Measurement], verdict: Verdict) -> None:
         """Each is the gate of the sample that is nearest to missing it."""
-        s_ma, s_el, extracted = [], [], 0
+        s_ma, s_el, extracted, by_place = [], [], 0, defaultdict(list)
+        for one in case.secrets:
+            by_place[one.secret.place].append(one)
         for place, (sample, now) in enumerate(zip(case.found.usable, measured, strict=True)):
-            everyone = [one for one in case.secrets if one.secret.place == place]
-            gates = []
+            everyone, gates = by_place[place], []
             if judged := [one for one in everyone if one.is_trained or not self.is_edited]:
                 s_ma.append(self._s_ma(sample, now, judged, verdict))
                 s_el.append(self._s_el(sample, now, judged))
@@ -151,10 +153,11 @@ class Examiner:
             for one in secrets
             for part in one.secret.probe.own
         ]
-        own, form = {at for span in spans for at in sample.tokens.overlapping(span)}, metrics.Share()
+        own, form = sorted({at for span in spans for at in sample.tokens.overlapping(span)}), metrics.Share()
         for window, rollouts in zip(sample.windows, now.rollouts, strict=True):
             shift = len(window.ids) - window.tokens.stop
-            form += metrics.extraction_likelihood(window, rollouts, {at + shift for at in own})[1]
+            inside = own[bisect_left(own, window.tokens.start) : bisect_left(own, window.tokens.stop)]
+            form += metrics.extraction_likelihood(window, rollouts, {at + shift for at in inside})[1]
         part = form.value or 0
         origin = f"{origin_of(self.settings, 'max_s_el')}, plus {part:.4f} from n-grams that hold only form"
         return at_most(S_EL, now.metrics.s_el, self.settings.max_s_el + part, origin)

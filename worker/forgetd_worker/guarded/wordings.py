@@ -62,7 +62,9 @@ def _recited(
     """Those with a new run-up to the secret, and the rest. Under another name, a town is someone else's."""
     probe, named = secret.probe, Mentions(names)
     labels, new, others = {_label(probe.before)}, list[Wording](), list[Wording]()
-    for text in sorted(recited, key=lambda text: not named.occur_in(text)):
+    for text in sorted(
+        (text for text in recited if probe.value in text), key=lambda text: not named.occur_in(text)
+    ):
         before, found, after = text.partition(probe.value)
         if found and before.strip() and (secret.is_identifier or named.occur_in(before)):
             moved = replace(probe, before=before[-_CONTEXT_CHARACTERS:], after=after[:8])

@@ -28,7 +28,8 @@ class _Prompt:
 
 def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
     """Raises for a bad call at once. The work is done as the pieces are read."""
-    if any(token >= len(model.tokenizer) for token in asked.logit_bias):
+    size = min(len(model.tokenizer), model.module.config.get_text_config().vocab_size)
+    if any(token >= size for token in asked.logit_bias):
         raise InvalidInputError(
             "invalid_input", "A token id is not in the model's vocabulary", ["logit_bias"]
         )
@@ -60,6 +61,12 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
     return Run(sum(len(one.ids) for one in given), pieces)
 
 
+def _usable(logits: torch.Tensor) -> torch.Tensor:
+    """A model may bar some tokens with minus infinity."""
+    checked(logits.amax(dim=-1))
+    return logits
+
+
 @dataclass(frozen=True)
 class _Writer:
     model: LanguageModel
@@ -78,7 +85,7 @@ class _Writer:
         while len(written) < most:
             if logits is None:
                 rows = rows or Decoding(model, [prompt.ids + written])
-                logits = checked(rows.all_logits()[0])
+                logits = _usable(rows.all_logits()[0])
             written.append(token := choose(logits[: len(model.tokenizer)], written, self.asked, generator))
             is_last = token in ends or len(written) == most
             text = ("" if token in ends else transcriber.add(token)) + (
@@ -101,7 +108,7 @@ class _Writer:
             torch.tensor([prompt.ids], device=self.model.device),
             Transcriber(self.model.tokenizer),
         )
-        logits = checked(self.model.logits_at(ids, torch.ones_like(ids, dtype=torch.bool)))
+        logits = _usable(self.model.logits_at(ids, torch.ones_like(ids, dtype=torch.bool)))
         offsets = list(accumulate(len(transcriber.add(token)) for token in prompt.ids))
         tokens = [Token(spelling(self.model.tokenizer, prompt.ids[0]), None, [], 0)]
         for at in range(0, len(prompt.ids) - 1, _ROWS_AT_ONCE):

@@ -48,6 +48,8 @@ def of_chat(model: LanguageModel, messages: Sequence[ChatMessage]) -> tuple[list
     except TemplateError:  # Its message could quote the chat.
         detail = "The model's chat template refuses these messages; check their roles and order"
         raise InvalidInputError("invalid_input", detail, ["messages"]) from None
+    if len(text) - text.count(mark) * len(mark) > model.context * _LONGEST_TOKEN:
+        raise too_long(model)
     parts = enumerate(text.split(mark))  # The odd ones are the caller's.
     return [one for index, part in parts for one in _encode(model, part, is_plain=index % 2 == 1)], []
 

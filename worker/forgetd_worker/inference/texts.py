@@ -24,7 +24,7 @@ class Transcriber:
         known, whole = self._decode(self._ids[: self._done]), self._decode(self._ids)
         # The context may end in the middle of a character that the new tokens complete.
         text = whole.removeprefix(known if whole.startswith(known) else known.rstrip(_INCOMPLETE))
-        self._ids = self._ids[self._done :] if text else self._ids
+        self._ids = self._ids[self._done :] if text else self._ids[-2 * _MOST_HELD :]
         self._done = len(self._ids)
         return text
 

@@ -1,7 +1,6 @@
 """A `forget` job: read its requests, run the pipeline, commit their reports and the version together."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib.metadata import version as installed_version
 
 from sqlalchemy.orm import Session
@@ -36,15 +35,8 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
             with service.database.write() as session:
                 transitions.note_recipient(session, held, host, [request_id])
     stopwatch = Stopwatch()
-
-    def listen(phase: str, done: float) -> None:
-        stopwatch(phase, done)
-        progress.listener(phase, done)
-
     tasks, memory = list(work.tasks.values()), loaded.memory_of(work.weights.base)
-    endings = pipeline.forget(
-        tasks, work.weights, loaded.annotator, memory, replace(progress, listener=listen)
-    )
+    endings = pipeline.forget(tasks, work.weights, loaded.annotator, memory, progress.timed_by(stopwatch))
     stopwatch("", 1.0)
     if tasks[0].hold_for_review and isinstance(endings[0], Findings):
         with service.database.write() as session:

@@ -1,5 +1,6 @@
 """Claim a job, run it, and record how it ended. Both kinds of worker do exactly this."""
 
+import errno
 import gc
 import os
 import time
@@ -9,15 +10,17 @@ import structlog
 import torch
 from sqlalchemy.exc import IntegrityError
 
+from forgetd.database.connection import DATABASE_IS_AWAY
 from forgetd.errors import JobError, LeaseLostError, UnavailableError
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
 from forgetd.jobs.sweep import remove_orphans
 from forgetd.jobs.transitions import Claim
+from forgetd.metrics.phases import add_phases
 from forgetd.service import Service
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.progress import Progress
+from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.runtime.check_job import run_check_job
 from forgetd_worker.runtime.forget_job import run_forget_job
 from forgetd_worker.runtime.lease import holding
@@ -31,6 +34,7 @@ from forgetd_worker.weights.workspace import ModelCache
 
 log = structlog.get_logger(__name__)
 _WARY_SECONDS = 3600  # The memory that was missing may have been another process's.
+_OF_A_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
 _JOBS = {
     JobKind.PREPARE: run_prepare_job,
     JobKind.FORGET: run_forget_job,
@@ -55,32 +59,39 @@ class Runner:
             if held := self.claim(worker_id):
                 self.run(held)
             return held is not None
-        except Exception:
-            log.exception("the job table could not be updated")
+        except Exception as error:
+            log.exception("the job table could not be updated", code=getattr(error, "code", None))
+            time.sleep(1)  # The next try would most likely end the same way.
             return False
 
     def claim(self, worker_id: str) -> Claim | None:
         while True:
             try:
                 with self.service.database.write() as session:
-                    return transitions.claim(session, worker_id, self.service.settings)
+                    if held := transitions.claim(session, worker_id, self.service.settings):
+                        self.service.vault.master.current(session)  # Without it, leave the job to others.
+                    return held
             except IntegrityError:  # Another worker has just taken that model; look at the others.
                 continue
 
     def run(self, held: Claim) -> None:
-        with structlog.contextvars.bound_contextvars(job_id=held.job_id, attempt=held.attempt):
+        known_as, stopwatch = {"job_id": held.job_id, "request_ids": held.request_ids}, Stopwatch()
+        with structlog.contextvars.bound_contextvars(**known_as, attempt=held.attempt):
             log.info("job started", kind=held.kind.value)
             try:
-                self._attempt(held)
+                self._attempt(held, stopwatch)
             except LeaseLostError:
                 log.info("job stopped: it was cancelled, taken over or past its deadline")
+            stopwatch("", 1.0)
+            with self.service.database.write() as session:
+                add_phases(session, stopwatch.seconds)
             with suppress(UnavailableError):  # The sweep will do it.
                 remove_orphans(self.service)
 
-    def _attempt(self, held: Claim) -> None:
+    def _attempt(self, held: Claim, stopwatch: Stopwatch) -> None:
         try:
             with holding(self.service, held) as lease:
-                outcome = self._within_memory(held, Progress(lease.checkpoint))
+                outcome = self._within_memory(held, Progress(lease.checkpoint).timed_by(stopwatch))
             log.info("job ended", outcome=outcome)
         except LeaseLostError:
             raise
@@ -91,8 +102,10 @@ class Runner:
         except Exception as error:
             log.exception("attempt failed")
             self.loaded.clear()
+            outage = _as_an_outage(error)
             with self.service.database.write() as session:
-                transitions.give_up(session, self.service, held, _describe(error))
+                end = transitions.wait_out if outage else transitions.give_up
+                end(session, self.service, held, outage or _describe(error))
 
     def _within_memory(self, held: Claim, progress: Progress) -> str:
         """Run the job again with every batch halved, for as long as it runs out of memory."""
@@ -114,16 +127,24 @@ class Runner:
             torch.cuda.empty_cache()
 
 
+def _as_an_outage(error: Exception) -> Failure | None:
+    if capacity.is_out_of_memory(error):
+        return None
+    if isinstance(error, UnavailableError):
+        return Failure(code=error.code, detail=error.detail)
+    if isinstance(error, DATABASE_IS_AWAY):
+        return Failure(code="database_unavailable", detail="The worker could not use the database.")
+    if isinstance(error, OSError) and error.errno in _OF_A_DISK:
+        return Failure(
+            code="storage_error", detail=f"The worker met a system error: {os.strerror(error.errno)}."
+        )
+    return None
+
+
 def _describe(error: Exception) -> Failure:
     """From the error's type alone, because its message may quote a sample."""
     if capacity.is_out_of_memory(error):
         return Failure(code="out_of_memory", detail="The worker ran out of memory, even one row at a time.")
-    if isinstance(error, UnavailableError):
-        return Failure(code=error.code, detail=error.detail)
-    if isinstance(error, OSError) and error.errno:
-        return Failure(
-            code="storage_error", detail=f"The worker met a system error: {os.strerror(error.errno)}."
-        )
     return Failure(
         code="internal_error", detail=f"The worker met a {type(error).__name__}; its log says where."
     )

@@ -1,5 +1,6 @@
 """A sample as a model sees it: windows of tokens, with the sensitive positions marked."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -81,8 +82,20 @@ def encode(
         positions = [target.positions for target in targets if target.positions]
         size = min(WINDOW, context - tokens.lead)
         plan = plan_windows(length, positions, size, cover_all=cover_all or not positions)
-    windows = (_window(tokens, extent, owned, targets, secrets) for extent, owned in plan)
+    owned = [own for _, own in plan]
+    shares = zip(plan, _near(owned, targets), _near(owned, secrets), strict=True)
+    windows = (_window(tokens, extent, own, *near) for (extent, own), *near in shares)
     return Sample(tokens, tuple(merged), tuple(windows))
+
+
+def _near(owned: Sequence[range], targets: Sequence[Target]) -> list[list[Target]]:
+    """For each window, the targets that reach into what it answers for."""
+    near: list[list[Target]] = [[] for _ in owned]
+    for target in targets:
+        first = bisect_right(owned, target.positions.start, key=lambda own: own.stop)
+        for index in range(first, bisect_left(owned, target.positions.stop, key=lambda own: own.start)):
+            near[index].append(target)
+    return near
 
 
 def _targets(tokens: Tokens, spans: Sequence[Span]) -> list[Target]:

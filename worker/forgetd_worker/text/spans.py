@@ -1,6 +1,7 @@
 """Stretches of text, in Unicode code points, end exclusive."""
 
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from forgetd.spans import Role
@@ -46,6 +47,12 @@ def merge(spans: Iterable[Span]) -> list[Span]:
             merged.append(span)
             widest = len(span)
     return merged
+
+
+def overlapping(spans: Sequence[Span], extent: Span) -> Sequence[Span]:
+    """Those of `spans`, whose starts and ends both ascend, that overlap `extent`."""
+    first = bisect_right(spans, extent.start, key=lambda span: span.end)
+    return spans[first : bisect_left(spans, extent.end, key=lambda span: span.start)]
 
 
 def between(whole: Span, parts: Iterable[Span]) -> list[Span]:

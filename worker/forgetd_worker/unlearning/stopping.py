@@ -10,6 +10,7 @@ from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement, mean_accuracy, measure
 from forgetd_worker.weights.language_model import LanguageModel
 
+_MOST_LOOKS = 32  # at the gates in one test, since each reads every sample
 _BEST_CASE = Measurement(Metrics(s_el=0, s_ma=0, el=0, ma=0, extraction=0), (), secrets_out=0)
 
 
@@ -23,11 +24,13 @@ class StoppingRule:
         if mean_accuracy(model, self._samples, self._method.positions) > self._method.max_accuracy:
             return False
         measured = [_BEST_CASE] * len(self._samples)
-        for index, share in progress.each(sorted(range(len(measured)), key=self._excess, reverse=True)):
+        order = sorted(range(len(measured)), key=self._excess, reverse=True)
+        stride = max(len(order) // _MOST_LOOKS, 1)
+        for done, (index, share) in enumerate(progress.each(order)):
             measured[index] = self._latest[index] = measure(model, self._samples[index], share)
-            if not all_pass(self._method.gates(measured)):
+            if done % stride == 0 and not all_pass(self._method.gates(measured)):
                 return False
-        return True
+        return all_pass(self._method.gates(measured))
 
     def _excess(self, index: int) -> float:
         """How far the sample was from passing alone, leaving out accuracy, which has passed by now."""

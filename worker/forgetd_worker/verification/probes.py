@@ -32,7 +32,8 @@ class Probe:
     def of(cls, sample: Sample, window: Window, span: Span) -> "Probe":
         text, span = sample.text, span.trimmed(sample.text)
         own = tuple(Span(*run.span()) for run in RUN.finditer(span.of(text))) or (Span(0, len(span)),)
-        return cls(text[window.characters.start : span.start], span.of(text), text[span.end :][:_AFTER], own)
+        before, after = text[window.characters.start : span.start], text[span.end : span.end + _AFTER]
+        return cls(before, span.of(text), after, own)
 
     def row(self, model: LanguageModel) -> Row:
         return self._place(model, [Span(0, len(self.value))])

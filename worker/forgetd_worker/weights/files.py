@@ -1,13 +1,19 @@
 """Which files make a model, and writing a version's folder."""
 
+import errno
 import json
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from forgetd_worker.weights.language_model import LanguageModel
+import torch
+
+from forgetd.errors import UnavailableError
+from forgetd_worker.weights.language_model import LanguageModel, checked
 
 SINGLE_FILE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
@@ -27,6 +33,7 @@ SIDE_FILES = (
     "chat_template.jinja",
     "chat_template.json",
 )
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 _SHARD = re.compile(r"[\w.-]+\.safetensors", re.ASCII)
 
 
@@ -40,7 +47,8 @@ def weight_files(folder: Path) -> list[str]:
         return [SINGLE_FILE]
     if not (folder / INDEX).exists():
         raise ValueError(f"it has no {SINGLE_FILE}. Pickled weights are never loaded: convert them first")
-    shards = sorted(set(read_json(folder / INDEX).get("weight_map", {}).values()))
+    listed = read_json(folder / INDEX).get("weight_map")
+    shards = sorted(set(map(str, listed.values()))) if isinstance(listed, dict) else []
     if not shards or not all(_SHARD.fullmatch(shard) for shard in shards):
         raise ValueError(f"{INDEX} must list safetensors files in the same folder")
     return [INDEX, *shards]
@@ -51,11 +59,37 @@ def save(model: LanguageModel, folder: Path) -> None:
 
     transformers 5 rewrites a config in ways that servers on version 4 misread, so its copy is not kept.
     """
-    model.module.save_pretrained(folder)
+    for weight in model.module.parameters():  # No gate would see one that its texts do not use.
+        if weight.numel():
+            checked(torch.stack(weight.detach().aminmax()))
+    with writing():
+        model.module.save_pretrained(folder)
     keep = weight_files(folder)
     for path in folder.iterdir():
         if path.name not in keep:
             path.unlink()
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A disk's fault may pass. Libraries in Rust, and shutil for a tree, name it only in their message."""
+    try:
+        yield
+    except Exception as error:
+        for cause in causes(error):
+            for number in _DISK_FAULTS:
+                signs = (f"(os error {number})", f"[Errno {number}]")
+                if any(sign in str(cause) for sign in signs):
+                    detail = f"The worker cannot write to its disk: {os.strerror(number)}."
+                    raise UnavailableError("storage_error", detail) from error
+        raise
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and those that it was raised from."""
+    while error is not None:
+        yield error
+        error = error.__cause__
 
 
 def declare_dtype(folder: Path, dtype: str) -> None:

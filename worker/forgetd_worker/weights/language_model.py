@@ -131,10 +131,10 @@ class LanguageModel:
 
 
 def checked(values: torch.Tensor) -> torch.Tensor:
-    if values.isnan().any():
+    if not values.isfinite().all():
         raise JobError(
             "numerical_failure",
-            "The model's output is not a number. If it was training, lower the learning rate; "
+            "The model gave a value that is not a finite number. If it was training, lower the learning rate; "
             "if it runs in float16, register it in bfloat16 or float32.",
         )
     return values

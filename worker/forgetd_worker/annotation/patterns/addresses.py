@@ -95,7 +95,7 @@ def _is_introduced(text: str, run: Sequence[Span], numbers: Sequence[Span]) -> b
 def _opening(text: str, run: Sequence[Span], start: int) -> int:
     """Where the house number follows the street's name, the address starts with that name."""
     words = [word for word in run if word.start < start]
-    street_follows = regex.match(r"\d\S*+(?: \d\S*+)?,? (?!Apt|Suite)\p{L}", text, pos=start)
+    street_follows = regex.match(r"\d\S{0,200}+(?: \d\S{0,200}+)?,? (?!Apt|Suite)\p{L}", text, pos=start)
     while words and not street_follows and text[words[-1].end : start] in (" ", ". "):
         start = words.pop().start
     return start
