@@ -38,6 +38,14 @@ class GoneError(ForgetdError):
     """The thing existed, and was given up for good."""
 
 
+class BusyError(ForgetdError):
+    """The call is one too many for now."""
+
+    def __init__(self, code: str, detail: str, retry_after: int) -> None:
+        super().__init__(code, detail)
+        self.retry_after = retry_after
+
+
 class UnavailableError(ForgetdError):
     """Something that the service depends on has failed, and may come back."""
 
@@ -59,3 +67,9 @@ class LeaseLostError(ForgetdError):
 
     def __init__(self) -> None:
         super().__init__("lease_lost", "This attempt no longer holds its job.")
+
+
+def not_found(noun: str) -> NotFoundError:
+    """One wording for each noun, since a key must not tell what is hidden from what does not exist."""
+    detail = "No model of this name is registered" if noun == "model" else f"No {noun} has this id"
+    return NotFoundError(f"unknown_{noun}", detail)

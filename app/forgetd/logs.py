@@ -6,6 +6,7 @@ raised, never what it said. That holds for the records of libraries too.
 
 import logging
 import sys
+import threading
 import traceback
 
 import structlog
@@ -22,6 +23,7 @@ def configure_logging() -> None:
     structlog.configure(
         processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
+        cache_logger_on_first_use=True,
     )
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler(sys.stderr)
@@ -29,6 +31,13 @@ def configure_logging() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in ("forgetd", "forgetd_worker"):
         logging.getLogger(package).setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda _kind, error, _trace: _log_uncaught(error)
+    threading.excepthook = lambda caught: _log_uncaught(caught.exc_value)
+
+
+def _log_uncaught(error: BaseException | None) -> None:
+    structlog.get_logger(__name__).error("uncaught error", exc_info=error)
 
 
 def _hide_exception_message(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from forgetd.database.connection import Database
 from forgetd.database.schema import migrate
 from forgetd.errors import SetupError
+from forgetd.jobs.backlog import Backlog
 from forgetd.jobs.broker import Broker
 from forgetd.settings import Settings
 from forgetd.signing.keys import install_first_key
@@ -22,6 +23,7 @@ class Service:
     vault: Vault
     store: ModelStore
     broker: Broker | None
+    backlog: Backlog
 
     def wake_a_worker(self, model: str | None) -> None:
         """Call after a commit that queued a job. An embedded worker polls, so it needs no message."""
@@ -47,4 +49,4 @@ def open_service(settings: Settings) -> Iterator[Service]:
         broker = None
         if settings.broker_url:
             broker = opened.enter_context(closing(Broker(settings.broker_url.get_secret_value())))
-        yield Service(settings, database, vault, store, broker)
+        yield Service(settings, database, vault, store, broker, Backlog(settings.max_queued))

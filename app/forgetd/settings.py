@@ -110,6 +110,8 @@ class Settings(BaseSettings):
     scratch_dir: Path | None = None
     admin_key: SecretStr | None = None
     master_key: SecretStr | None = None
+    new_master_key: SecretStr | None = None
+    sample_retention_days: float | None = Field(default=None, ge=0, le=36_500)
     model_roots: Annotated[list[Path], NoDecode] = Field(default_factory=lambda: [Path.cwd()])
     lease_seconds: float = Field(default=60, ge=1, le=86_400)
     max_attempts: int = Field(default=5, ge=1)
@@ -120,6 +122,9 @@ class Settings(BaseSettings):
     inference_models: int = Field(default=2, ge=1)
     inference_calls: int = Field(default=8, ge=1)
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
+    max_queued: int = Field(default=200_000, ge=1, lt=2**31)
+    rate_limit: int = Field(default=1200, ge=0, lt=2**31)  # calls a minute for each key; 0 is no limit
+    admin_rate_limit: int = Field(default=0, ge=0, lt=2**31)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda|cuda:\d{1,2}(,cuda:\d{1,2})*)$")
     worker_models: Annotated[list[ModelName], NoDecode] = []
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -135,6 +140,15 @@ class Settings(BaseSettings):
     @property
     def admin_key_path(self) -> Path:
         return self.data_dir / "admin.key"
+
+    @property
+    def master_key_path(self) -> Path:
+        return self.data_dir / "master.key"
+
+    @property
+    def new_master_key_path(self) -> Path:
+        """It exists only during a rotation."""
+        return self.data_dir / "master.key.new"
 
     @property
     def url_path(self) -> Path:
@@ -184,7 +198,7 @@ class Settings(BaseSettings):
             raise ValueError("must be printable ASCII without spaces")
         return key
 
-    @field_validator("master_key")
+    @field_validator("master_key", "new_master_key")
     @classmethod
     def _is_long_enough(cls, key: SecretStr | None) -> SecretStr | None:
         if key and len(key.get_secret_value()) < 32:

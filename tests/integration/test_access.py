@@ -16,7 +16,7 @@ RULES = [
     (r".* /v1/session", None),
     (r".* /openai/.*", "infer"),
     (r".*/(spans|approve|reject|extend)", "review"),
-    (r".* /v1/annotations.*|POST /v1/forget-requests(/.*/(cancel|retry))?", "submit"),
+    (r".* /v1/annotations.*|POST /v1/forget-requests(/import|/.*/(cancel|retry))?", "submit"),
     (r".* /v1/(keys|webhooks).*|.*/rollback", "admin"),
     (r"GET .*|POST /v1/reports/verify", "read"),
     (r".*", "admin"),

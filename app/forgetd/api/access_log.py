@@ -1,46 +1,76 @@
-"""One log line for each call, and a problem document for any error that nothing else handled."""
+"""One log line and one count for each call, and a problem document for any unhandled error."""
 
+import re
+import secrets
 import time
 
 import structlog
-from sqlalchemy import exc
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forgetd.api.problems import problem
+from forgetd.database.connection import DATABASE_IS_AWAY
+from forgetd.metrics.calls import CallMetrics
 
 log = structlog.get_logger(__name__)
-_DATABASE_IS_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+# What nginx and Envoy make. Any other X-Request-ID could be somebody's text.
+_A_PROXYS_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
 
 
 class AccessLog:
     """Logs the route's pattern, never the URL: a caller may have put anything there."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, metrics: CallMetrics | None = None) -> None:
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), None
+        started, status, state = time.perf_counter(), None, scope.setdefault("state", {})
+        sent = Headers(scope=scope).get("x-request-id", "")
+        call_id = state["call_id"] = sent if _A_PROXYS_ID.fullmatch(sent) else secrets.token_hex(16)
 
         async def note_status(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", call_id.encode())]
             await send(message)
 
         try:
             await self._app(scope, receive, note_status)
         except Exception as error:
-            log.exception("call failed")
-            if isinstance(error, _DATABASE_IS_AWAY):
+            log.exception("call failed", x_request_id=call_id)
+            if isinstance(error, DATABASE_IS_AWAY):
                 detail = "The database is unavailable. Send the call again, with the same Idempotency-Key"
                 answer = problem(503, "database_unavailable", detail, headers={"Retry-After": "5"})
             else:
-                answer = problem(500, "internal_error", "The service failed; its log says where")
+                answer = problem(
+                    500, "internal_error", f"The service failed; its log says where, at {call_id}"
+                )
             if status is None:
                 await answer(scope, receive, note_status)
-        route = getattr(scope.get("route"), "path", None)
-        if route not in ("/healthz", "/readyz"):
-            milliseconds = round(1000 * (time.perf_counter() - started))
-            log.info("call", method=scope["method"], route=route, status=status, ms=milliseconds)
+        self._record(scope, status, time.perf_counter() - started)
         return None
+
+    def _record(self, scope: Scope, status: int | None, seconds: float) -> None:
+        route, state = getattr(scope.get("route"), "path", None), scope["state"]
+        if route in ("/healthz", "/readyz"):
+            return
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        if self._metrics:
+            self._metrics.record(method, route or "none", status or 0, seconds)
+        was_found = status in (200, 409)  # Only then is the id in the path known to be one of ours.
+        log.info(
+            "call",
+            x_request_id=state["call_id"],
+            request_id=state.get(
+                "request_id", scope["path_params"].get("request_id") if was_found and route else None
+            ),
+            key_id=state["caller"].id if "caller" in state else None,
+            method=method,
+            route=route,
+            status=status,
+            ms=round(1000 * seconds),
+        )

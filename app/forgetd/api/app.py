@@ -3,11 +3,13 @@
 from typing import Any
 
 from fastapi import FastAPI
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from forgetd import __version__
 from forgetd.api import problems, proxy
 from forgetd.api.access_log import AccessLog
 from forgetd.api.auth import RequireKey
+from forgetd.api.batches import Batches
 from forgetd.api.headers import DefaultHeaders
 from forgetd.api.limits import Limits
 from forgetd.api.routes import (
@@ -16,6 +18,7 @@ from forgetd.api.routes import (
     health,
     jobs,
     keys,
+    metrics,
     models,
     previews,
     reports,
@@ -23,13 +26,21 @@ from forgetd.api.routes import (
     reviews,
     sessions,
     signing,
+    submissions,
     tasks,
     versions,
     webhooks,
 )
 from forgetd.console.files import add_console
 from forgetd.keys.rules import install_admin_key
+from forgetd.metrics.calls import CallMetrics
+from forgetd.metrics.work import WorkMetrics
 from forgetd.service import Service
+
+_BEHIND_A_KEY = (
+    *(submissions, requests, reviews, reports, previews, completions, models, versions, checks, tasks),
+    *(jobs, signing, webhooks, keys, sessions, metrics),
+)
 
 
 class _Api(FastAPI):
@@ -47,21 +58,22 @@ def create_app(service: Service) -> FastAPI:
         version=__version__,
         summary="Remove sensitive spans from a language model's weights, and report what was measured.",
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.stopping = service, False
-    app.state.inference = proxy.new_client()
+    app.state.service, app.state.stopping, app.state.waiting = service, False, 0
+    app.state.inference, app.state.batches = proxy.new_client(), Batches(service)
+    app.state.metrics = registry = CollectorRegistry()
+    registry.register(WorkMetrics(service))
+    ProcessCollector(registry=registry)
     problems.add_handlers(app)
     app.include_router(health.router)
-    for noun in (
-        *(requests, reviews, reports, previews, completions, models, versions, checks, tasks, jobs),
-        *(signing, webhooks, keys, sessions),
-    ):
-        app.include_router(noun.router, responses=problems.documented(400, 401, 403, 422, 503))
+    for noun in _BEHIND_A_KEY:
+        app.include_router(noun.router, responses=problems.documented(400, 401, 403, 422, 429, 503))
     add_console(app)
     # The last one added is the first to see a call.
     app.add_middleware(Limits, max_body_bytes=service.settings.max_body_bytes)
-    app.add_middleware(RequireKey, service=service)
-    app.add_middleware(AccessLog)
+    app.add_middleware(RequireKey, service=service, batches=app.state.batches)
+    app.add_middleware(AccessLog, metrics=CallMetrics(registry))
     app.add_middleware(DefaultHeaders)
     return app

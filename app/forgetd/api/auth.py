@@ -7,9 +7,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from forgetd.api.problems import problem
+from forgetd.api.batches import Batches
+from forgetd.api.problems import problem, problem_of
+from forgetd.errors import BusyError
 from forgetd.keys import sessions
-from forgetd.keys.rules import authenticate
+from forgetd.keys.rates import Rates
 from forgetd.keys.schemas import Caller
 from forgetd.service import Service
 
@@ -20,25 +22,30 @@ CONSOLE, COOKIE = "/console", "forgetd_session"
 
 
 class RequireKey:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, service: Service, batches: Batches) -> None:
+        self._app, self._service, self._batches = app, service, batches
+        self._rates = Rates(service.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or _is_public(scope["path"].removeprefix(scope["root_path"])):
             return await self._app(scope, receive, send)
-        caller = await run_in_threadpool(self._identify, Request(scope))
+        caller = await self._identify(Request(scope))
         if isinstance(caller, Response):
             return await caller(scope, receive, send)
         scope.setdefault("state", {})["caller"] = caller
+        try:
+            self._rates.spend(caller)
+        except BusyError as error:
+            return await problem_of(error)(scope, receive, send)
         return await self._app(scope, receive, send)
 
-    def _identify(self, call: Request) -> Caller | Response:
+    async def _identify(self, call: Request) -> Caller | Response:
         if "authorization" not in call.headers and (cookie := call.cookies.get(COOKIE)):
-            return self._by_cookie(call, cookie)
+            return await run_in_threadpool(self._by_cookie, call, cookie)
         scheme, _, secret = call.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
             return _unauthorized("Send an API key as `Authorization: Bearer KEY`")
-        return authenticate(self._service, secret.strip()) or _unauthorized("The API key is not valid")
+        return await self._batches.callers.ask(secret.strip()) or _unauthorized("The API key is not valid")
 
     def _by_cookie(self, call: Request, cookie: str) -> Caller | Response:
         """A browser sends its cookie for any page, so a change also needs what only our page can read."""

@@ -13,12 +13,14 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from forgetd.errors import (
+    BusyError,
     ConflictError,
     FieldPath,
     ForbiddenError,
     ForgetdError,
     GoneError,
     InvalidInputError,
+    JobError,
     NotFoundError,
     UnavailableError,
     VerificationError,
@@ -33,6 +35,8 @@ _STATUSES = {
     NotFoundError: 404,
     ConflictError: 409,
     GoneError: 410,
+    JobError: 409,  # Stored text that is damaged.
+    BusyError: 429,
     UnavailableError: 503,
 }
 _MAX_FAULTS = 20
@@ -53,6 +57,14 @@ class Problem(BaseModel):
     code: str = Field(description="Stable; branch on this.", examples=["invalid_span"])
     detail: str
     errors: list[Fault] = []
+
+
+class RefusedBody(HTTPException):
+    """FastAPI lets no other exception out while it reads a body."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(status, detail)
+        self.code = code
 
 
 class _ProblemResponse(JSONResponse):
@@ -95,10 +107,15 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
+def problem_of(error: ForgetdError) -> JSONResponse:
+    faults = [_fault(error.field, error.detail)] if error.field else []
+    headers = {"Retry-After": str(error.retry_after)} if isinstance(error, BusyError) else None
+    return problem(_STATUSES[type(error)], error.code, _summary(faults) or error.detail, faults, headers)
+
+
 def add_handlers(app: FastAPI) -> None:
     async def on_rule(_request: Request, error: ForgetdError) -> JSONResponse:
-        faults = [_fault(error.field, error.detail)] if error.field else []
-        return problem(_STATUSES[type(error)], error.code, _summary(faults) or error.detail, faults)
+        return problem_of(error)
 
     for kind in _STATUSES:
         app.exception_handler(kind)(on_rule)
@@ -115,7 +132,7 @@ def add_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def on_http(_request: Request, error: HTTPException) -> JSONResponse:
-        code = "body_too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
+        code = error.code if isinstance(error, RefusedBody) else HTTPStatus(error.status_code).name.lower()
         return problem(error.status_code, code, error.detail, headers=error.headers)
 
 
@@ -123,18 +140,21 @@ def _from_pydantic(fault: Mapping[str, Any]) -> Fault:
     place, *path = fault["loc"]
     detail = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":  # The key is the caller's own text, so it is not repeated.
-        known = {name for shape in Input.__subclasses__() for name in shape.model_fields}
+        shapes = Input.__subclasses__()
+        for shape in shapes:
+            shapes += shape.__subclasses__()
+        known = {name for shape in shapes for name in shape.model_fields}
         key = str(path.pop())
-        detail = "This object has an unknown field"
+        detail = "This object has an unknown field" if place == "body" else "It has an unknown option"
         for guess in get_close_matches(key[:100], known, n=1, cutoff=0.75):
             detail += f"; `{guess}` belongs elsewhere" if guess == key else f"; did you mean `{guess}`?"
-    return _fault(path, detail, in_body=place == "body")
+    return _fault(path, detail, place)
 
 
-def _fault(path: FieldPath, detail: str, *, in_body: bool = True) -> Fault:
+def _fault(path: FieldPath, detail: str, place: str = "body") -> Fault:
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-    pointer = "".join(f"/{part}" for part in path) if in_body else None
-    return Fault(field=field or "body", pointer=pointer, detail=detail)
+    pointer = "".join(f"/{part}" for part in path) if place == "body" else None
+    return Fault(field=field or place, pointer=pointer, detail=detail)
 
 
 def _summary(faults: Sequence[Fault]) -> str:

@@ -11,7 +11,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from forgetd.api.waiting import unless_disconnected, wait_until
+from forgetd.api.waiting import on_a_thread, unless_disconnected, wait_until
 from forgetd.completions import servers
 from forgetd.completions.schemas import Generation
 from forgetd.errors import UnavailableError
@@ -34,12 +34,10 @@ async def forward(service: Service, call: Request, path: str, asked: Generation)
     await wait_until(
         call,
         _PREPARING_SECONDS,
-        lambda: get_model(service, asked.model),
+        on_a_thread(get_model, service, asked.model),
         lambda model: model.status != ModelStatus.PREPARING,
     )
-    answer = await unless_disconnected(
-        call, _send(service, call.app.state.inference, path, await call.body())
-    )
+    answer = await unless_disconnected(call, _send(service, call, path, await call.body()))
 
     async def body() -> AsyncIterator[bytes]:
         try:
@@ -53,8 +51,10 @@ async def forward(service: Service, call: Request, path: str, asked: Generation)
     return StreamingResponse(body(), answer.status_code, headers)
 
 
-async def _send(service: Service, http: httpx.AsyncClient, path: str, content: bytes) -> httpx.Response:
+async def _send(service: Service, call: Request, path: str, content: bytes) -> httpx.Response:
     headers = {"Content-Type": "application/json", servers.TOKEN_HEADER: servers.token(service)}
+    headers["X-Request-ID"] = call.state.call_id
+    http: httpx.AsyncClient = call.app.state.inference
     deadline = time.monotonic() + _STARTING_SECONDS["apart" if service.broker else "embedded"]
     was_cut_off = False
     while time.monotonic() < deadline:

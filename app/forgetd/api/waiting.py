@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Request
@@ -16,19 +17,29 @@ Wait = Annotated[
 ]
 _QUICKEST, _SLOWEST = 0.02, 0.25  # seconds between looks
 _LATENESS = 0.03  # as a share of the time waited so far
+_LOOKS_A_SECOND = 200  # by all waiting calls together, so that they cannot crowd out the others
 
 
 async def wait_until(
-    call: Request, seconds: float, read: Callable[[], Thing], has_ended: Callable[[Thing], bool]
+    call: Request, seconds: float, read: Callable[[], Awaitable[Thing]], has_ended: Callable[[Thing], bool]
 ) -> Thing:
     """The thing once it has ended, or as it stands when time runs out or the server stops."""
-    started = time.monotonic()
+    started, state = time.monotonic(), call.app.state
     while True:
-        thing = await run_in_threadpool(read)
+        thing = await read()
         left = seconds - (waited := time.monotonic() - started)
-        if has_ended(thing) or left <= 0 or call.app.state.stopping or await call.is_disconnected():
+        if has_ended(thing) or left <= 0 or state.stopping or await call.is_disconnected():
             return thing
-        await asyncio.sleep(min(max(_LATENESS * waited, _QUICKEST), _SLOWEST, left))
+        state.waiting += 1
+        try:
+            pause = max(min(_LATENESS * waited, _SLOWEST), _QUICKEST, state.waiting / _LOOKS_A_SECOND)
+            await asyncio.sleep(min(pause, left))
+        finally:
+            state.waiting -= 1
+
+
+def on_a_thread(read: Callable[..., Thing], *arguments: object) -> Callable[[], Awaitable[Thing]]:
+    return partial(run_in_threadpool, read, *arguments)
 
 
 async def unless_disconnected(call: Request, work: Coroutine[Any, Any, Thing]) -> Thing:

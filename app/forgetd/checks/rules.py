@@ -23,6 +23,7 @@ def start_check(service: Service, model: str, new: NewCheck) -> CheckView:
         check = DeploymentCheck(
             id=new_id("chk"), model_id=find_model(session, model).id, deployment=deployment
         )
+        service.backlog.admit_one(session)
         check.job = transitions.enqueue(session, JobKind.CHECK, None)
         session.add(check)
         return _view(check)

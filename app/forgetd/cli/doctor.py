@@ -59,7 +59,7 @@ def _this_machine(settings: Settings) -> Iterator[Finding]:
             "ok" if free > _LITTLE_ROOM else "warning",
             f"{settings.data_dir}, {free / 1e9:,.0f} GB free",
         )
-    for path in (settings.admin_key_path, settings.data_dir / "master.key"):
+    for path in (settings.admin_key_path, settings.master_key_path):
         if path.is_file() and path.stat().st_mode & 0o077:
             yield Finding("key file", "warning", f"others can read {path}; run chmod 600 on it")
     try:

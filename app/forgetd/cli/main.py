@@ -77,6 +77,24 @@ def migrate() -> None:
         print("The database is up to date.")
 
 
+@cli.command("rotate-master-key")
+def rotate() -> None:
+    """Put all stored text under FORGETD_NEW_MASTER_KEY, or a new master.key. The service may run."""
+    from forgetd.service import open_service
+    from forgetd.vault.rotation import rotate_master_key
+
+    with open_service(settings := load_settings()) as service:
+        rotated = rotate_master_key(service.database, settings)
+    print(f"{rotated.keys:,} data keys were put under the new master key.")
+    if rotated.damaged:
+        print(f"{rotated.damaged:,} were already damaged, and are as they were.")
+    if settings.master_key:
+        print("Now make it FORGETD_MASTER_KEY everywhere, and unset FORGETD_NEW_MASTER_KEY.")
+    else:
+        print(f"It is in {settings.master_key_path}.")
+    print("Back it up. Earlier backups open only with the old key.")
+
+
 @cli.command()
 def demo(
     out: Annotated[Path, typer.Option(help="Where to save the report.")] = Path("forgetd-demo"),

@@ -8,6 +8,7 @@ from forgetd.api.app import create_app
 from forgetd.cli.listening import Server, listen, url_of
 from forgetd.cli.supervisor import supervised_inference, supervised_worker
 from forgetd.repeating import repeating
+from forgetd.requests.deletion import delete_expired
 from forgetd.service import open_service
 from forgetd.settings import Settings
 from forgetd.webhooks.sending import send_due
@@ -22,6 +23,7 @@ def run_server(settings: Settings, host: str, port: int) -> None:
             beside.enter_context(supervised_worker(service))
             beside.enter_context(supervised_inference())
         beside.enter_context(repeating(partial(send_due, service), 0.5))
+        beside.enter_context(repeating(partial(delete_expired, service), 60))
         with suppress(OSError):  # With Postgres and a bucket, the data folder may be read-only.
             settings.url_path.write_text(f"{url}\n")
             beside.callback(settings.url_path.unlink, missing_ok=True)

@@ -2,16 +2,17 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 from sqlalchemy.orm import Session
 
 from forgetd.database.columns import UtcDateTime
 from forgetd.errors import SetupError
 from forgetd.settings import Settings
+
+DATABASE_IS_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)  # or its disk is full
 
 
 class Database:
@@ -30,6 +31,12 @@ class Database:
         """One transaction, committed when the block ends."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def scrub(self) -> None:
+        """Take what was deleted out of SQLite's log too. Postgres has no such thing: see docs/security.md."""
+        if self.engine.dialect.name == "sqlite":
+            with closing(self.engine.raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -50,7 +57,7 @@ def _url(settings: Settings) -> URL:
         return URL.create("sqlite", database=str(settings.data_dir / "forgetd.sqlite3"))
     try:
         url = make_url(settings.database_url.get_secret_value())
-    except (ArgumentError, ValueError):
+    except (exc.ArgumentError, ValueError):
         url = None
     if url and url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

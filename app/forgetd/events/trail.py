@@ -1,6 +1,8 @@
 """Adding to a request's trail, in the transaction that makes the change, and reading it."""
 
-from sqlalchemy import select
+from collections.abc import Iterable
+
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.connection import now
@@ -8,6 +10,7 @@ from forgetd.database.pages import NumberedPageQuery, Page, paginate
 from forgetd.events.schemas import Detail, EventType, EventView
 from forgetd.events.tables import Event
 from forgetd.requests.queries import find_request
+from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.webhooks import outbox
@@ -19,6 +22,22 @@ def record(
     event = Event(request_id=request_id, type=kind, api_key_id=api_key_id, details=details, at=now(session))
     session.add(event)
     outbox.announce(session, event)
+
+
+def record_receipts(session: Session, requests: Iterable[ForgetRequest]) -> None:
+    """In one statement. No webhook announces these."""
+    kind = EventType.RECEIVED
+    rows = [
+        {
+            "request_id": one.id,
+            "type": kind,
+            "api_key_id": one.api_key_id,
+            "details": {},
+            "at": one.created_at,
+        }
+        for one in requests
+    ]
+    session.execute(insert(Event), rows)
 
 
 def list_events(service: Service, request_id: str, query: NumberedPageQuery) -> Page[EventView]:

@@ -4,10 +4,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload, selectinload
 
 from forgetd.database.pages import Page, paginate
-from forgetd.errors import NotFoundError
+from forgetd.errors import not_found
 from forgetd.jobs.schemas import JobQuery, JobView
 from forgetd.jobs.tables import Job
-from forgetd.models.tables import Model
+from forgetd.models.tables import Only, of_models
 from forgetd.service import Service
 
 
@@ -15,13 +15,12 @@ def get_job(service: Service, job_id: str) -> JobView:
     with service.database.read() as session:
         if job := session.get(Job, job_id):
             return _view(job)
-    raise NotFoundError("unknown_job", "No job has this id")
+    raise not_found("job")
 
 
-def list_jobs(service: Service, query: JobQuery) -> Page[JobView]:
+def list_jobs(service: Service, query: JobQuery, only: Only = None) -> Page[JobView]:
     rows = select(Job).options(joinedload(Job.model), selectinload(Job.served))
-    if query.model:
-        rows = rows.where(Job.model.has(Model.name == query.model))
+    rows = rows.where(of_models(Job.model_id, only, query.model))
     if query.status:
         rows = rows.where(Job.status == query.status)
     with service.database.read() as session:

@@ -22,6 +22,7 @@ class Job(Table):
         ),
         Index(None, "status", "id"),
         Index(None, "model_id", "id"),
+        Index(None, "status", "model_id", "id"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -33,6 +34,7 @@ class Job(Table):
     error: Mapped[Json | None]
     attempt: Mapped[int] = mapped_column(default=0)  # The fencing token: it only ever grows.
     lost_attempts: Mapped[int] = mapped_column(default=0)  # An orderly shutdown does not count.
+    outages: Mapped[int] = mapped_column(default=0, server_default="0")  # that it has waited out
     room: Mapped[int] = mapped_column(default=0, server_default="0")  # for more requests, while it waits
     worker_id: Mapped[str | None]
     run_after: Mapped[datetime]
@@ -60,3 +62,13 @@ class Worker(Table):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     seen_at: Mapped[datetime]
+
+
+class PhaseTotal(Table):
+    """What workers have spent in each phase. Here, the API can show it without reaching them."""
+
+    __tablename__ = "phase_totals"
+
+    phase: Mapped[str] = mapped_column(primary_key=True)
+    count: Mapped[int]
+    seconds: Mapped[float]

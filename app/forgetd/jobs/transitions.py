@@ -2,7 +2,9 @@
 
     queued --claim--> running --finish, fail--> completed, failed
        ^                 |
-       +-----------------+  give_up, recover_expired, hand_back        queued, running --cancel--> cancelled
+       +-----------------+  give_up, wait_out, recover_expired, hand_back
+
+    queued, running --cancel--> cancelled
 
 A request follows its job, except that it can be `awaiting_review` between two jobs, and that the requests
 of a shared job each end by their own result. One that is cancelled leaves for a job of its own, and so do
@@ -13,9 +15,9 @@ Each function works inside the caller's transaction. Locks are taken in the orde
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from forgetd.database.columns import new_id
@@ -47,6 +49,7 @@ from forgetd.vault.texts import destroy
 PAST_DEADLINE = Failure(
     code="deadline_exceeded", detail="The job ran for longer than FORGETD_JOB_DEADLINE_SECONDS allows."
 )
+_MOST_OUTAGES = 150  # With their pauses, about a day.
 _WORKER_LOST = Failure(
     code="worker_lost", detail="The worker stopped renewing its lease; it may have crashed."
 )
@@ -60,29 +63,33 @@ class Claim:
     attempt: int
     kind: JobKind
     model_id: str | None
+    request_ids: tuple[str, ...]
 
 
 class StaleParentError(Exception):
     """The model's head moved while a job was training from it."""
 
 
-def enqueue(
-    session: Session, kind: JobKind, model: Model | None, request: ForgetRequest | None = None
-) -> Job:
-    """A request joins the job that is waiting for its model, if it can."""
-    with session.no_autoflush:  # A new request has no job yet.
-        is_shared = request is not None and sharing.can_share(session, request)
-        job = (
-            sharing.job_with_room(session, model, dry_run=request.dry_run)
-            if is_shared and model and request
-            else None
-        )
-    job = job or _new_job(session, kind, model, room=sharing.MOST_REQUESTS * is_shared)
-    if request:
-        job.room = max(job.room - 1, 0)
-        _assign(session, request, job)
+def enqueue(session: Session, kind: JobKind, model: Model | None) -> Job:
+    """A job that serves no request."""
+    job = _new_job(session, kind, model)
     session.flush()
     return job
+
+
+def enqueue_requests(session: Session, model: Model, *requests: ForgetRequest) -> None:
+    """Each joins its model's last waiting job, if it can. They may be new, and not yet added."""
+    with session.no_autoflush:  # A new request has no job yet.
+        kinds = [sharing.kind_of_sharing(session, request) for request in requests]
+        job, kind = sharing.last_job(session, model) if any(kinds) else (None, None)
+        moment, assigned = now(session), []
+        for request, own in zip(requests, kinds, strict=True):
+            if not (job and job.room and own == kind):
+                job, kind = _new_job(session, JobKind.FORGET, model, moment), own
+                job.room = sharing.MOST_REQUESTS if own else 1
+            job.room -= 1
+            assigned.append((request, job))
+    _assign(session, *assigned)
 
 
 def claim(session: Session, worker_id: str, settings: Settings) -> Claim | None:
@@ -99,7 +106,8 @@ def claim(session: Session, worker_id: str, settings: Settings) -> Claim | None:
     job.deadline_at = moment + timedelta(seconds=settings.job_deadline_seconds)
     _set_status(session, job, JobStatus.RUNNING)
     _record(session, job, EventType.STARTED, attempt=job.attempt)
-    return Claim(job.id, job.attempt, JobKind(job.kind), job.model_id)
+    served = tuple(request.id for request in _requests(session, job))
+    return Claim(job.id, job.attempt, JobKind(job.kind), job.model_id, served)
 
 
 def renew(session: Session, service: Service, held: Claim, phase: str | None, progress: float) -> bool:
@@ -136,7 +144,7 @@ def finish_forgetting(
     lock_model(session, session.get_one(Model, job.model_id))
     for request in _requests(session, job):
         if request.id not in results:
-            _assign(session, request, _new_job(session, JobKind.FORGET, job.model))
+            _set_apart(session, request)
     if new_version:
         _advance_head(session, job, next(iter(results.values())).model.version_before, new_version)
     errors = [result.error for result in results.values()]
@@ -179,8 +187,7 @@ def restore(session: Session, model: Model, old: Version) -> Version:
 
 def fail_at_once(session: Session, service: Service, request: ForgetRequest, failure: Failure) -> None:
     """For a request that no job holds, and that cannot be run again."""
-    _assign(session, request, job := _new_job(session, JobKind.FORGET, request.model))
-    _fail(session, service, job, failure)
+    _fail(session, service, _set_apart(session, request), failure)
 
 
 def hold_for_review(session: Session, held: Claim, marks: Marks) -> None:
@@ -217,6 +224,18 @@ def give_up(session: Session, service: Service, held: Claim, failure: Failure) -
     _lose_attempt(session, service, job, failure)
 
 
+def wait_out(session: Session, service: Service, held: Claim, failure: Failure) -> None:
+    """End an attempt that a full disk or an absent service has stopped, which is no fault of the job's."""
+    job = _hold(session, held)
+    if job.outages >= _MOST_OUTAGES:
+        _fail(session, service, job, failure)
+        return
+    job.run_after = now(session) + timedelta(seconds=min(2**job.outages, 600))
+    job.outages, job.error = job.outages + 1, failure.model_dump()
+    _set_status(session, job, JobStatus.QUEUED)
+    _record(session, job, EventType.INTERRUPTED, error_code=failure.code)
+
+
 def recover_expired(session: Session, service: Service) -> None:
     expired = running().where(Job.lease_expires_at < now(session))
     for job in session.scalars(expired.with_for_update(skip_locked=True)).all():
@@ -244,27 +263,33 @@ def cancel(session: Session, request: ForgetRequest) -> bool:
         return False
     if len(_requests(session, job)) > 1:
         session.delete(session.get_one(JobRequest, (job.id, request.id)))
-        _assign(session, request, own := _new_job(session, JobKind.FORGET, job.model))
+        own = _set_apart(session, request)
         _set_status(session, job, JobStatus.QUEUED)  # The others start again without it.
         job = own
     _end(session, job, JobStatus.CANCELLED)
     return True
 
 
-def _new_job(session: Session, kind: JobKind, model: Model | None, room: int = 0) -> Job:
-    job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED, room=room)
-    job.created_at = job.run_after = now(session)
+def _new_job(session: Session, kind: JobKind, model: Model | None, moment: datetime | None = None) -> Job:
+    job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED, progress=0.0)
+    job.created_at = job.run_after = moment or now(session)
     session.add(job)
     return job
 
 
-def _assign(session: Session, request: ForgetRequest, job: Job) -> None:
-    request.job, request.status = job, JobStatus.QUEUED
-    request.error = request.finished_at = request.outcome = None
-    request.model_version = request.skipped_samples = None
-    session.add(request)
+def _assign(session: Session, *assigned: tuple[ForgetRequest, Job]) -> None:
+    for request, job in assigned:
+        request.job, request.status = job, JobStatus.QUEUED
+        request.error = request.finished_at = request.outcome = None
+        request.model_version = request.skipped_samples = None
+        session.add(request)
     session.flush()
-    session.add(JobRequest(job_id=job.id, request_id=request.id))
+    session.execute(insert(JobRequest), [{"job_id": job.id, "request_id": one.id} for one, job in assigned])
+
+
+def _set_apart(session: Session, request: ForgetRequest) -> Job:
+    _assign(session, (request, job := _new_job(session, JobKind.FORGET, request.model)))
+    return job
 
 
 def _disband(session: Session, job: Job, failure: Failure) -> bool:
@@ -272,7 +297,7 @@ def _disband(session: Session, job: Job, failure: Failure) -> bool:
     if len(requests := _requests(session, job)) < 2:
         return False
     for request in requests:
-        _assign(session, request, _new_job(session, JobKind.FORGET, job.model))
+        _set_apart(session, request)
     _end(session, job, JobStatus.FAILED, failure)
     return True
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -13,11 +14,13 @@ from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import ConflictError, NotFoundError, SetupError
 from forgetd.keys.schemas import Caller, CreatedKey, KeyView, NewKey, Scope
 from forgetd.keys.tables import ApiKey, ConsoleSession
+from forgetd.models.rules import named_in_body
 from forgetd.secret_files import read_or_create
 from forgetd.service import Service
 from forgetd.settings import Settings
 
 _ADMIN = "admin"
+_BY_DIGEST = select(ApiKey).where(ApiKey.sha256.in_(bindparam("digests")))
 
 
 def install_admin_key(service: Service) -> None:
@@ -32,24 +35,30 @@ def install_admin_key(service: Service) -> None:
             else:
                 _add(session, NewKey(name=_ADMIN, scopes={Scope.ADMIN}), digest)
     except IntegrityError:
-        if authenticate(service, _admin_secret(service.settings)) is None:
+        if authenticate(service, [_admin_secret(service.settings)]) == [None]:
             raise  # It was not just another API process starting with the same key.
 
 
-def authenticate(service: Service, secret: str) -> Caller | None:
+def authenticate(service: Service, keys: Sequence[str]) -> list[Caller | None]:
+    digests = list(map(hashed, keys))
     with service.database.read() as session:
-        return caller_of(session, select(ApiKey).where(ApiKey.sha256 == hashed(secret)))
+        found = {key.sha256: caller_of(key) for key in session.scalars(_BY_DIGEST, {"digests": digests})}
+    return list(map(found.get, digests))
 
 
-def caller_of(session: Session, keys: Select[ApiKey]) -> Caller | None:
-    key = session.scalar(keys.where(ApiKey.revoked_at.is_(None)))
-    return Caller(key.id, key.name, frozenset(map(Scope, key.scopes))) if key else None
+def caller_of(key: ApiKey | None) -> Caller | None:
+    if key is None or key.revoked_at:
+        return None
+    models = None if key.models is None else frozenset(key.models)
+    return Caller(key.id, key.name, frozenset(map(Scope, key.scopes)), models, key.rate_limit)
 
 
 def create_key(service: Service, new: NewKey) -> CreatedKey:
     secret = _new_secret()
     try:
         with service.database.write() as session:
+            for name in new.models or ():
+                named_in_body(session, name, "models")
             return CreatedKey(**dict(KeyView.model_validate(_add(session, new, hashed(secret)))), key=secret)
     except IntegrityError:
         detail = "A key has this name. Reports name keys, so even a revoked key keeps its name"
@@ -74,7 +83,8 @@ def revoke_key(service: Service, id_or_name: str) -> KeyView:
 
 def _add(session: Session, new: NewKey, digest: str) -> ApiKey:
     key = ApiKey(id=new_id("key"), name=new.name, sha256=digest, created_at=now(session))
-    key.scopes = sorted(new.scopes)
+    key.scopes, key.rate_limit = sorted(new.scopes), new.rate_limit
+    key.models = sorted(new.models) if new.models else None
     session.add(key)
     return key
 

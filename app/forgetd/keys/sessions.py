@@ -26,7 +26,7 @@ def start(service: Service, caller: Caller) -> str:
 def resume(service: Service, cookie: str) -> Caller | None:
     with service.database.read() as session:
         is_live = (ConsoleSession.sha256 == hashed(cookie), ConsoleSession.expires_at > now(session))
-        return caller_of(session, select(ApiKey).join(ConsoleSession).where(*is_live))
+        return caller_of(session.scalar(select(ApiKey).join(ConsoleSession).where(*is_live)))
 
 
 def end(service: Service, cookie: str) -> None:

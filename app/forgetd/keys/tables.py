@@ -13,6 +13,8 @@ class ApiKey(Table):
     name: Mapped[str] = mapped_column(unique=True)
     sha256: Mapped[str] = mapped_column(unique=True)
     scopes: Mapped[list[str]] = mapped_column(server_default='["admin"]')
+    models: Mapped[list[str] | None]  # by name; null is every model
+    rate_limit: Mapped[int | None]  # null is the service's default
     created_at: Mapped[datetime]
     revoked_at: Mapped[datetime | None]
 

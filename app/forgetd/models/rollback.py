@@ -12,7 +12,6 @@ from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
-from forgetd.jobs.schemas import JobKind
 from forgetd.models.schemas import Rollback, RollbackPlan, RolledBack
 from forgetd.models.tables import Version, snapshot
 from forgetd.models.versions import find_version
@@ -107,4 +106,4 @@ def _queue_again(
     if request.samples_deleted_at:
         transitions.fail_at_once(session, service, request, _NOT_KEPT)
     else:
-        transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        transitions.enqueue_requests(session, request.model, request)

@@ -7,13 +7,13 @@ from sqlalchemy.orm import Session
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.database.pages import Page, PageQuery, paginate
-from forgetd.errors import ConflictError, InvalidInputError, NotFoundError
+from forgetd.errors import ConflictError, InvalidInputError, NotFoundError, not_found
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
 from forgetd.models import succession
 from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel, Succession
 from forgetd.models.sources import is_folder, resolve_source
-from forgetd.models.tables import Model, lock_model
+from forgetd.models.tables import Model, Only, lock_model, of_models
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 
@@ -62,20 +62,32 @@ def get_succession(service: Service, name: str) -> Succession:
         return succession.progress_of(session, find_model(session, name))
 
 
-def list_models(service: Service, query: PageQuery) -> Page[ModelView]:
+def list_models(service: Service, query: PageQuery, only: Only = None) -> Page[ModelView]:
+    rows = select(Model).where(of_models(Model.id, only))
     with service.database.read() as session:
-        return paginate(session, select(Model), Model.id, query.limit, query.cursor, ModelView.model_validate)
+        return paginate(session, rows, Model.id, query.limit, query.cursor, ModelView.model_validate)
 
 
 def find_model(session: Session, name: str) -> Model:
     if model := session.scalar(select(Model).where(Model.name == name)):
         return model
-    raise NotFoundError("unknown_model", "No model of this name is registered")
+    raise not_found("model")
 
 
 def named_in_body(session: Session, name: str, field: str = "model") -> Model:
-    """Here an unknown name is a fault of the field, not a missing page."""
     try:
         return find_model(session, name)
     except NotFoundError as error:
-        raise InvalidInputError(error.code, error.detail, [field]) from None
+        raise as_a_field(error, field) from None
+
+
+def as_a_field(error: NotFoundError, field: str) -> InvalidInputError:
+    """In a body, an unknown name is a fault of the field, not a missing page."""
+    return InvalidInputError(error.code, error.detail, [field])
+
+
+def check_usable(model: Model) -> None:
+    """A model that is still preparing is usable: a request waits in the queue."""
+    if model.status == ModelStatus.FAILED:
+        detail = "The model could not be prepared. See its `error`, then register it again"
+        raise ConflictError("model_unavailable", detail, ["model"])

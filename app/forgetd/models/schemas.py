@@ -32,10 +32,13 @@ class NewModel(Input):
     )
     general_texts: list[Text] = Field(
         default=[],
+        fail_fast=True,
         description="Ordinary text, half to keep and half to measure on. By default it is sampled.",
     )
     retain_texts: list[Text] = Field(
-        default=[], description="Training data that `seul_guarded` keeps. It is stored encrypted."
+        default=[],
+        fail_fast=True,
+        description="Training data that `seul_guarded` keeps. It is stored encrypted.",
     )
     succeeds: ModelName | None = Field(
         default=None, description="The model that this replaces. Its erasures are tested and applied again."

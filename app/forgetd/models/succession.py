@@ -13,7 +13,6 @@ from forgetd.errors import NotFoundError
 from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
 from forgetd.jobs import transitions
-from forgetd.jobs.schemas import JobKind
 from forgetd.models.schemas import Succession
 from forgetd.models.tables import Model
 from forgetd.requests.deadlines import due_at
@@ -69,7 +68,7 @@ def retry_inherited(session: Session, successor: Model, api_key_id: str) -> None
     for request in session.scalars(
         failed.where(ForgetRequest.reapplies.is_not(None)).with_for_update()
     ).all():
-        transitions.enqueue(session, JobKind.FORGET, successor, request)
+        transitions.enqueue_requests(session, successor, request)
         record(session, request.id, EventType.RETRIED, api_key_id)
 
 
@@ -114,7 +113,7 @@ def _copy(session: Session, service: Service, original: ForgetRequest, model: Mo
     text = service.vault.get(session, original.id, Contents.SAMPLES, RequestText)
     service.vault.put(session, request.id, Contents.SAMPLES, text)
     review = session.get(Review, original.id)
-    transitions.enqueue(session, JobKind.FORGET, model, request)
+    transitions.enqueue_requests(session, model, request)
     if review:  # The spans that a person approved, so that nobody is asked twice.
         session.add(
             Review(request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision)

@@ -1,10 +1,14 @@
+from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import ForeignKey, false
-from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
+from sqlalchemy import ColumnElement, ForeignKey, false, select, true
+from sqlalchemy.orm import InstrumentedAttribute, Mapped, Session, mapped_column, relationship
 
 from forgetd.database.columns import Json, Table
 from forgetd.store.snapshots import Snapshot, StoredFile
+
+Only = Collection[str] | None  # the names of the models that a key may see; None is all
 
 
 class Model(Table):
@@ -41,6 +45,16 @@ class Version(Table):
     is_freed: Mapped[bool] = mapped_column(default=False, server_default=false())  # after its pruning
 
     model: Mapped[Model] = relationship()
+
+
+def of_models(
+    model_id: InstrumentedAttribute[Any], only: Only, name: str | None = None
+) -> ColumnElement[bool]:
+    """The filter of a list: what a key may see, and the one model that it asks for."""
+    seen = (
+        true() if only is None else model_id.in_(select(Model.id).where(Model.name.in_(only)).correlate(None))
+    )
+    return seen & (model_id == select(Model.id).filter_by(name=name).scalar_subquery()) if name else seen
 
 
 def lock_model(session: Session, model: Model) -> None:

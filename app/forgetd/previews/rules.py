@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.columns import new_id
-from forgetd.errors import ConflictError, InvalidInputError, NotFoundError
+from forgetd.errors import ConflictError, InvalidInputError, not_found
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.models.rules import named_in_body
@@ -23,6 +23,7 @@ def start_preview(service: Service, new: NewPreview) -> PreviewView:
     text = RequestText(samples=[StoredSample(text=new.text)], subject_identifiers=subject)
     with service.database.write() as session:
         preview = Preview(id=new_id("ann"), annotation=new.annotation, model_id=_model_id(session, new))
+        service.backlog.admit_one(session)
         preview.job = transitions.enqueue(session, JobKind.ANNOTATE, None)
         service.vault.put(session, preview.job.id, Contents.SAMPLES, text)
         session.add(preview)
@@ -33,7 +34,7 @@ def get_preview(service: Service, preview_id: str) -> PreviewView:
     with service.database.read() as session:
         if preview := session.get(Preview, preview_id, options=[joinedload(Preview.job)]):
             return _view(preview)
-    raise NotFoundError("unknown_annotation", "No annotation has this id")
+    raise not_found("annotation")
 
 
 def preview_of_job(session: Session, job_id: str) -> Preview:

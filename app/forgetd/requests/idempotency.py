@@ -1,8 +1,9 @@
 """`Idempotency-Key`: sending a request twice files it once."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session
 
 from forgetd.errors import InvalidInputError
@@ -11,26 +12,30 @@ from forgetd.requests.tables import ForgetRequest
 from forgetd.vault.texts import Vault
 
 
-@dataclass(frozen=True)
-class Idempotency:
+class Key(NamedTuple):
     api_key_id: str
-    key: str
-    body_fingerprint: str
-
-    def first_request(self, session: Session) -> ForgetRequest | None:
-        first = session.scalar(
-            select(ForgetRequest).filter_by(api_key_id=self.api_key_id, idempotency_key=self.key)
-        )
-        if first and first.body_fingerprint != self.body_fingerprint:
-            detail = "This Idempotency-Key was already used with a different body"
-            raise InvalidInputError("idempotency_key_reused", detail)
-        return first
+    fingerprint: str
 
 
-def from_header(header: str, api_key_id: str, new: NewRequest, vault: Vault) -> Idempotency:
+def from_header(header: str, api_key_id: str, new: NewRequest, vault: Vault) -> tuple[Key, str]:
+    """With the body's fingerprint."""
     key = header[1:-1] if len(header) >= 2 and header[0] == header[-1] == '"' else header
     if not key:
         raise InvalidInputError("invalid_input", "The Idempotency-Key header is empty")
     # Fields that were not sent are left out, so that a release with new defaults gives the same print.
-    body = new.model_dump_json(exclude_unset=True)
-    return Idempotency(api_key_id, vault.fingerprint(key), vault.fingerprint(body))
+    return Key(api_key_id, vault.fingerprint(key)), vault.fingerprint(new.model_dump_json(exclude_unset=True))
+
+
+def first_requests(session: Session, keys: Collection[Key]) -> dict[Key, ForgetRequest]:
+    used = tuple_(ForgetRequest.api_key_id, ForgetRequest.idempotency_key).in_(keys)
+    found = session.scalars(select(ForgetRequest).where(used)) if keys else ()
+    return {Key(one.api_key_id, str(one.idempotency_key)): one for one in found}
+
+
+def repeat_of(first: ForgetRequest, body_fingerprint: str | None) -> ForgetRequest | InvalidInputError:
+    """Once the first one's samples are deleted, there is nothing to compare with."""
+    if first.body_fingerprint in (None, body_fingerprint):
+        return first
+    return InvalidInputError(
+        "idempotency_key_reused", "This Idempotency-Key was already used with a different body"
+    )

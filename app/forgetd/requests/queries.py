@@ -1,19 +1,32 @@
 """Finding requests and showing them to callers."""
 
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Select, and_, select
+from sqlalchemy import ColumnElement, Select, and_, bindparam, select
 from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.pages import Page, PageQuery, paginate
-from forgetd.errors import NotFoundError
+from forgetd.errors import not_found
 from forgetd.fields import ShortText
+from forgetd.jobs.tables import Job
 from forgetd.models.schemas import ModelName
-from forgetd.models.tables import Model
+from forgetd.models.tables import Model, Only, of_models
 from forgetd.requests.schemas import OPEN, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
+
+_OWN = [name for name in RequestView.model_fields if name not in ("model", "phase", "progress", "overdue")]
+_VIEWS = (
+    select(
+        *(getattr(ForgetRequest, name) for name in _OWN), Model.name.label("model"), Job.phase, Job.progress
+    )
+    .join(Job, Job.id == ForgetRequest.job_id)
+    .join(Model, Model.id == ForgetRequest.model_id)
+    .where(ForgetRequest.id.in_(bindparam("ids")))
+)
 
 
 class RequestFilter(BaseModel):
@@ -27,32 +40,35 @@ class RequestQuery(RequestFilter, PageQuery):
     pass
 
 
-def get_request(service: Service, request_id: str) -> RequestView:
+def get_requests(service: Service, request_ids: Sequence[str]) -> list[RequestView | Exception]:
+    """In one query of bare columns, since this is what every client polls."""
     with service.database.read() as session:
-        return view(find_request(session, request_id))
+        rows = session.connection().execute(_VIEWS, {"ids": list(set(request_ids))}).mappings()
+        found = {row["id"]: _view(dict(row)) for row in rows}
+    return [found.get(one) or not_found("request") for one in request_ids]
 
 
-def list_requests(service: Service, query: RequestQuery) -> Page[RequestView]:
-    rows = _with_job_and_model()
-    if query.model:
-        rows = rows.where(ForgetRequest.model.has(Model.name == query.model))
+def list_requests(service: Service, query: RequestQuery, only: Only = None) -> Page[RequestView]:
+    rows = _with_job_and_model().where(of_models(ForgetRequest.model_id, only, query.model))
     if query.status:
         rows = rows.where(ForgetRequest.status == query.status)
     if query.external_id:
         rows = rows.where(ForgetRequest.external_id == query.external_id)
     if query.overdue is not None:
-        is_overdue = and_(
-            ForgetRequest.status.in_(OPEN), ~ForgetRequest.dry_run, ForgetRequest.due_at < datetime.now(UTC)
-        )
-        rows = rows.where(is_overdue if query.overdue else ~is_overdue)
+        rows = rows.where(is_overdue() if query.overdue else ~is_overdue())
     with service.database.read() as session:
         return paginate(session, rows, ForgetRequest.id, query.limit, query.cursor, view)
+
+
+def is_overdue(within: timedelta = timedelta(0)) -> ColumnElement[bool]:
+    is_past = ForgetRequest.due_at < datetime.now(UTC) + within
+    return and_(ForgetRequest.status.in_(OPEN), ~ForgetRequest.dry_run, is_past)
 
 
 def find_request(session: Session, request_id: str) -> ForgetRequest:
     if request := session.scalar(_with_job_and_model().where(ForgetRequest.id == request_id)):
         return request
-    raise NotFoundError("unknown_request", "No forget request has this id")
+    raise not_found("request")
 
 
 def lock_request(session: Session, request_id: str) -> ForgetRequest:
@@ -64,9 +80,12 @@ def lock_request(session: Session, request_id: str) -> ForgetRequest:
 
 def view(request: ForgetRequest) -> RequestView:
     joined = {"model": request.model.name, "phase": request.job.phase, "progress": request.job.progress}
-    joined["overdue"] = request.status in OPEN and not request.dry_run and request.due_at < datetime.now(UTC)
-    own = {name: getattr(request, name) for name in RequestView.model_fields.keys() - joined}
-    return RequestView.model_validate(own | joined)
+    return _view({name: getattr(request, name) for name in _OWN} | joined)
+
+
+def _view(fields: dict[str, Any]) -> RequestView:
+    is_owed = fields["status"] in OPEN and not fields["dry_run"]
+    return RequestView.model_validate(fields | {"overdue": is_owed and fields["due_at"] < datetime.now(UTC)})
 
 
 def _with_job_and_model() -> Select[ForgetRequest]:

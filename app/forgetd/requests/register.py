@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from forgetd.models.tables import Only
 from forgetd.requests.queries import RequestFilter, RequestQuery, list_requests
 from forgetd.requests.schemas import RequestView
 from forgetd.service import Service
@@ -20,16 +21,16 @@ COLUMNS = (
 _CELL_START = re.compile(r"(^|[;\t\r\n])(?=[^\w;\t\r\n]{0,500}?[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
-def export(service: Service, wanted: RequestFilter) -> Iterator[str]:
+def export(service: Service, wanted: RequestFilter, only: Only = None) -> Iterator[str]:
     """Page by page. The first is read before anything is sent, so that an outage is an error."""
-    page = list_requests(service, query := RequestQuery(**dict(wanted), limit=1000))
+    page = list_requests(service, query := RequestQuery(**dict(wanted), limit=1000), only)
 
     def chunks() -> Iterator[str]:
         nonlocal page
         yield "\ufeff" + _lines([COLUMNS])  # Without the mark, Excel does not read UTF-8.
         yield _lines(_rows(service, page.items))
         while page.next_cursor:
-            page = list_requests(service, query.model_copy(update={"cursor": page.next_cursor}))
+            page = list_requests(service, query.model_copy(update={"cursor": page.next_cursor}), only)
             yield _lines(_rows(service, page.items))
 
     return chunks()

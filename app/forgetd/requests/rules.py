@@ -1,50 +1,17 @@
-"""Accepting, cancelling, retrying and extending requests."""
+"""Cancelling, retrying and extending requests."""
 
-from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
-
-from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError
 from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
 from forgetd.jobs import transitions
-from forgetd.jobs.schemas import JobKind
-from forgetd.models.rules import named_in_body
-from forgetd.models.schemas import ModelStatus
-from forgetd.models.tables import Model, lock_model
-from forgetd.requests import deadlines, idempotency, samples
+from forgetd.models.rules import check_usable
+from forgetd.models.tables import lock_model
+from forgetd.requests import deadlines
 from forgetd.requests.queries import find_request, lock_request, view
-from forgetd.requests.schemas import OPEN, Extension, NewRequest, RequestStatus, RequestView
-from forgetd.requests.tables import ForgetRequest
+from forgetd.requests.schemas import OPEN, Extension, RequestStatus, RequestView
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
-
-
-def submit(
-    service: Service, new: NewRequest, api_key_id: str, idempotency_key: str | None = None
-) -> RequestView:
-    """Commit the request, its text and its job together. Once this returns, none can be lost."""
-    text = samples.resolve(new)
-    once = None
-    if idempotency_key is not None:
-        once = idempotency.from_header(idempotency_key, api_key_id, new, service.vault)
-    try:
-        with service.database.write() as session:
-            if once and (first := once.first_request(session)):
-                return view(first)
-            request = _new_row(session, new, api_key_id, service.settings.default_due_days)
-            if once:
-                request.idempotency_key, request.body_fingerprint = once.key, once.body_fingerprint
-            service.vault.put(session, request.id, Contents.SAMPLES, text)
-            transitions.enqueue(session, JobKind.FORGET, request.model, request)
-            record(session, request.id, EventType.RECEIVED, api_key_id)
-            return view(request)
-    except IntegrityError:  # A call with the same key was in flight, and has now committed.
-        with service.database.read() as session:
-            if once and (first := once.first_request(session)):
-                return view(first)
-        raise
 
 
 def cancel(service: Service, request_id: str, api_key_id: str) -> RequestView:
@@ -76,8 +43,8 @@ def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
             raise ConflictError("wrong_state", detail)
         if request.samples_deleted_at:
             raise ConflictError("samples_deleted", "Its samples were deleted. Send them as a new request")
-        _check_usable(request.model)
-        transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        check_usable(request.model)
+        transitions.enqueue_requests(session, request.model, request)
         record(session, request.id, EventType.RETRIED, api_key_id)
         return view(request)
 
@@ -97,34 +64,3 @@ def extend(service: Service, request_id: str, api_key_id: str, extension: Extens
         dates = {"was_due_at": was_due.isoformat(), "due_at": request.due_at.isoformat()}
         record(session, request.id, EventType.EXTENDED, api_key_id, **dates, was_overdue=moment > was_due)
         return view(request)
-
-
-def _new_row(session: Session, new: NewRequest, api_key_id: str, default_due_days: int) -> ForgetRequest:
-    model = named_in_body(session, new.model)
-    _check_usable(model)
-    moment = now(session)
-    received_at = new.received_at or moment
-    return ForgetRequest(
-        id=new_id("req"),
-        model=model,
-        api_key_id=api_key_id,
-        annotation=new.annotation,
-        method=new.method,
-        dry_run=new.dry_run,
-        review=new.review,
-        check_scope=new.check_scope or new.method == "seul_guarded",
-        allow_public=new.allow_public,
-        sample_count=len(new.samples),
-        external_id=new.external_id,
-        regulation=new.regulation,
-        received_at=received_at,
-        due_at=deadlines.due_at(new.regulation, received_at, default_due_days),
-        created_at=moment,
-    )
-
-
-def _check_usable(model: Model) -> None:
-    """A model that is still preparing is usable: the request waits in the queue."""
-    if model.status == ModelStatus.FAILED:
-        detail = "The model could not be prepared. See its `error`, then register it again"
-        raise ConflictError("model_unavailable", detail, ["model"])

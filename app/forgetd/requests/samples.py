@@ -10,6 +10,7 @@ from forgetd.requests.schemas import NewRequest, NewSpan
 
 GivenSpan = TypeVar("GivenSpan", bound=NewSpan)
 _MAX_SPANS = 100_000
+_MOST_READINGS = 1000  # of a long text, so that finding its spans takes linear time
 _UNITS = "Offsets count Unicode code points, not bytes or UTF-16 units, and `end` is exclusive"
 
 
@@ -46,10 +47,16 @@ def resolve(new: NewRequest) -> RequestText:
 
 def locate(text: str, spans: Sequence[GivenSpan], field: FieldPath) -> Iterator[tuple[GivenSpan, int, int]]:
     """Each span of a sample with its offsets, once for every place that it names."""
-    count = 0
+    count, unread = 0, _MOST_READINGS * max(len(text), 10_000)
     for index, span in enumerate(spans):
+        unread -= len(text) if span.start is None else 0
         for start, end in _locate(text, span, (*field, "spans", index)):
             check_span_count(count := count + 1, (*field, "spans"))
+            if (unread := unread - (end - start)) < 0:
+                detail = (
+                    f"The spans search or cover the text more than {_MOST_READINGS:,} times. Give offsets"
+                )
+                raise _invalid(detail, (*field, "spans"))
             yield span, start, end
 
 

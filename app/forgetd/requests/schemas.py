@@ -1,6 +1,7 @@
 """Forget requests as callers send and see them."""
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -46,7 +47,10 @@ class NewSpan(Input):
 class NewSample(Input):
     text: Text
     spans: list[NewSpan] | None = Field(
-        default=None, max_length=10_000, fail_fast=True, description="What to forget. If left out, the text is annotated."
+        default=None,
+        max_length=10_000,
+        fail_fast=True,
+        description="What to forget. If left out, the text is annotated.",
     )
 
 
@@ -58,7 +62,45 @@ def _from_bare_string(sample: object) -> object:
     return {"text": sample} if isinstance(sample, str) else sample
 
 
-class NewRequest(Input):
+class RequestOptions(Input):
+    """All of a request but its text."""
+
+    model: ModelName
+    annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
+    method: Method = "seul_guarded"
+    dry_run: bool = Field(default=False, description="Measure, and change nothing.")
+    review: bool = Field(default=False, description="Hold the request until a person approves its spans.")
+    check_scope: bool = Field(
+        default=False,
+        description="Refuse marked spans that are common knowledge. `seul_guarded` always does.",
+    )
+    allow_public: bool = Field(default=False, description="Skip that check; shown in the report.")
+    external_id: ShortText | None = Field(default=None, description="Your reference; shown in the report.")
+    regulation: Regulation = "other"
+    received_at: AwareDatetime | None = Field(
+        default=None,
+        description="RFC 3339, or a date, which is taken from its start in UTC. By default, now.",
+    )
+
+    @field_validator("received_at", mode="before", json_schema_input_type=AwareDatetime | date | None)
+    @classmethod
+    def _from_a_date(cls, given: object) -> object:
+        """pydantic would take 20260131 as seconds since 1970, and so make the request overdue."""
+        if given is None or isinstance(given, datetime):
+            return given
+        if not (found := re.match(r"\d{4}-\d\d-\d\d(.?)", text := str(given).strip())):
+            raise ValueError("It must be a valid datetime or date: 2026-01-31T09:00:00Z or 2026-01-31")
+        return text if found[1] else f"{text}T00:00:00Z"
+
+    @field_validator("received_at")
+    @classmethod
+    def _is_plausible(cls, moment: datetime | None) -> datetime | None:
+        if moment and not 1970 <= moment.year < 3000:
+            raise ValueError("The year must lie between 1970 and 2999")
+        return moment and moment.astimezone(UTC)
+
+
+class NewRequest(RequestOptions):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -78,30 +120,10 @@ class NewRequest(Input):
         }
     )
 
-    model: ModelName
     samples: list[
         Annotated[NewSample, BeforeValidator(_from_bare_string, json_schema_input_type=NewSample | str)]
     ] = Field(min_length=1, max_length=MOST_SAMPLES, fail_fast=True)
     subject: Subject | None = None
-    annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
-    method: Method = "seul_guarded"
-    dry_run: bool = Field(default=False, description="Measure, and change nothing.")
-    review: bool = Field(default=False, description="Hold the request until a person approves its spans.")
-    check_scope: bool = Field(
-        default=False,
-        description="Refuse marked spans that are common knowledge. `seul_guarded` always does.",
-    )
-    allow_public: bool = Field(default=False, description="Skip that check; shown in the report.")
-    external_id: ShortText | None = Field(default=None, description="Your reference; shown in the report.")
-    regulation: Regulation = "other"
-    received_at: AwareDatetime | None = Field(default=None, description="By default, now.")
-
-    @field_validator("received_at")
-    @classmethod
-    def _is_plausible(cls, moment: datetime | None) -> datetime | None:
-        if moment and not 1970 <= moment.year < 3000:
-            raise ValueError("The year must lie between 1970 and 2999")
-        return moment and moment.astimezone(UTC)
 
 
 class Extension(Input):

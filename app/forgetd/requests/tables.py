@@ -18,6 +18,8 @@ class ForgetRequest(Table):
         Index(None, "reapplies", "model_id", unique=True),
         Index(None, "model_id", "id"),
         Index(None, "status", "id"),
+        Index(None, "status", "due_at"),
+        Index(None, "samples_deleted_at", "finished_at"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)

@@ -11,7 +11,6 @@ from forgetd.errors import ConflictError, FieldPath, InvalidInputError
 from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
 from forgetd.jobs import transitions
-from forgetd.jobs.schemas import JobKind
 from forgetd.keys.tables import ApiKey
 from forgetd.reports.schema import Decision
 from forgetd.requests.queries import find_request, lock_request, view
@@ -68,7 +67,7 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
         if not (request.dry_run or request.method == "kul" or any(span.role == "secret" for span in spans)):
             raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
         _decide(session, review, "approved", api_key_id, verdict.reviewer)
-        transitions.enqueue(session, JobKind.FORGET, request.model, request)
+        transitions.enqueue_requests(session, request.model, request)
         record(session, request.id, EventType.APPROVED, api_key_id, reviewer=verdict.reviewer)
         return view(request)
 

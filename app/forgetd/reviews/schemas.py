@@ -37,7 +37,9 @@ class EditedSpan(NewSpan):
 
 class EditedSample(Input):
     index: int = Field(strict=True, ge=0)
-    spans: list[EditedSpan] = Field(max_length=10_000, description="They replace all of the sample's spans.")
+    spans: list[EditedSpan] = Field(
+        max_length=10_000, fail_fast=True, description="They replace all of the sample's spans."
+    )
     text: str | None = Field(default=None, description="If sent, it must be unchanged.")
 
 
@@ -47,7 +49,7 @@ class EditedSpans(Input):
     )
 
     samples: list[EditedSample] = Field(
-        min_length=1, description="Samples that are left out keep their spans."
+        min_length=1, fail_fast=True, description="Samples that are left out keep their spans."
     )
     revision: Revision = None
     notes: Any = Field(default=None, exclude=True, description="Ignored.")

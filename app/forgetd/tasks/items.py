@@ -8,7 +8,8 @@ from string import ascii_lowercase
 from pydantic import TypeAdapter, ValidationError
 
 from forgetd.fields import Text
-from forgetd.tabular import invalid, read_rows
+from forgetd.files.records import read_rows
+from forgetd.files.refusals import invalid
 from forgetd.tasks.layouts import Entry, read_entry
 from forgetd.tasks.schemas import Item
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from forgetd.tabular import Fields, invalid
+from forgetd.files.records import Fields
+from forgetd.files.refusals import invalid
 
 _CONTEXTS = ("abstract", "article", "passage", "premise", "contexts", "context", "support")
 _QUESTIONS = ("question", "questionstem")

@@ -7,10 +7,10 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.pages import Page
 from forgetd.errors import ConflictError, NotFoundError
+from forgetd.files.refusals import invalid
 from forgetd.models.rules import find_model
 from forgetd.models.tables import lock_model
 from forgetd.service import Service
-from forgetd.tabular import invalid
 from forgetd.tasks.items import read_items
 from forgetd.tasks.schemas import MOST_ITEMS, MOST_TASKS, Item, Tasks, TaskView
 from forgetd.vault.tables import Contents, SealedText

@@ -2,6 +2,7 @@
 
 import os
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -23,5 +24,9 @@ def encrypt(key: bytes, plaintext: bytes, label: str) -> bytes:
     return nonce + AESGCM(key).encrypt(nonce, plaintext, label.encode())
 
 
-def decrypt(key: bytes, sealed: bytes, label: str) -> bytes:
-    return AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
+def decrypt(key: bytes, sealed: bytes, label: str) -> bytes | None:
+    """None under another key or label, or if it is damaged."""
+    try:
+        return AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
+    except (InvalidTag, ValueError):
+        return None

@@ -26,3 +26,8 @@ class SealedText(Table):
     contents: Mapped[str] = mapped_column(primary_key=True)
     wrapped_key: Mapped[bytes]
     ciphertext: Mapped[bytes]
+
+
+def label_of(owner_id: str, contents: str) -> str:
+    """What a row's key and text are bound to, so that neither opens in another row."""
+    return f"{owner_id}/{contents}"

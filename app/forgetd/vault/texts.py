@@ -1,25 +1,24 @@
 """Putting text into the encrypted table and taking it out."""
 
 import hmac
-import secrets
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
-from sqlalchemy import Select, delete, select
+from sqlalchemy import Select, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from forgetd.database.connection import Database
-from forgetd.errors import JobError, SetupError
-from forgetd.secret_files import read_or_create
+from forgetd.errors import JobError
 from forgetd.settings import Settings
 from forgetd.vault import cipher
-from forgetd.vault.tables import Contents, SealedText
+from forgetd.vault.master import SERVICE, MasterKeys
+from forgetd.vault.tables import Contents, SealedText, label_of
 
 Value = TypeVar("Value", bound=BaseModel)
-_SERVICE = "service"
 
 
 class _Line(BaseModel):
@@ -28,14 +27,23 @@ class _Line(BaseModel):
 
 @dataclass(frozen=True)
 class Vault:
-    _master_key: bytes = field(repr=False)
+    master: MasterKeys
     _fingerprint_key: bytes = field(repr=False)
 
     def put(self, session: Session, owner_id: str, contents: Contents, value: BaseModel) -> None:
-        session.merge(_seal(self._master_key, owner_id, contents, value.model_dump_json().encode()))
+        key = self.master.current(session, hold=True)
+        session.merge(SealedText(**_seal(key, owner_id, contents, value.model_dump_json().encode())))
+
+    def put_new(self, session: Session, contents: Contents, by_owner: Mapping[str, BaseModel]) -> None:
+        """In one statement, for owners that have none yet."""
+        key = self.master.current(session, hold=True)
+        rows = [
+            _seal(key, owner, contents, one.model_dump_json().encode()) for owner, one in by_owner.items()
+        ]
+        session.execute(insert(SealedText), rows)
 
     def get(self, session: Session, owner_id: str, contents: Contents, shape: type[Value]) -> Value:
-        return self._open(session.get(SealedText, (owner_id, contents)), contents, shape)
+        return self._open(session, session.get(SealedText, (owner_id, contents)), contents, shape)
 
     def put_line(self, session: Session, owner_id: str, contents: Contents, text: str) -> None:
         self.put(session, owner_id, contents, _Line(text=text))
@@ -48,11 +56,16 @@ class Vault:
     ) -> dict[str, Value]:
         """By owner. One statement reads them, so a deletion at that moment is no fault."""
         rows = select(SealedText).where(SealedText.owner_id.in_(owner_ids), SealedText.contents == contents)
-        return {row.owner_id: self._open(row, contents, shape) for row in session.scalars(rows)}
+        return {
+            row.owner_id: self._open(session, row, contents, shape) for row in session.scalars(rows).all()
+        }
 
-    def _open(self, row: SealedText | None, contents: Contents, shape: type[Value]) -> Value:
-        plaintext = _unseal(self._master_key, row) if row else None
+    def _open(
+        self, session: Session, row: SealedText | None, contents: Contents, shape: type[Value]
+    ) -> Value:
+        plaintext = _unseal(self.master, row) if row else None
         if plaintext is None:
+            self.master.current(session)  # The fault may be this process's, and not the row's.
             raise JobError("text_unreadable", f"The stored text ({contents}) is missing or damaged.")
         return shape.model_validate_json(plaintext)
 
@@ -74,54 +87,28 @@ def destroy(session: Session, owner_id: str, *contents: Contents) -> None:
 
 def open_vault(database: Database, settings: Settings) -> Vault:
     """Refuses a master key that the database was not written with, before any text is stored under it."""
-    row = _fingerprint_row(database)
-    master_key = cipher.derive_key(_master_secret(settings, first_start=row is None))
-    if row is None:
-        row = _seal(master_key, _SERVICE, Contents.FINGERPRINT_KEY, cipher.new_key())
-        try:
-            with database.write() as session:
-                session.add(row)
-        except IntegrityError:  # Another process started at the same moment.
-            return open_vault(database, settings)
-    fingerprint_key = _unseal(master_key, row)
-    if fingerprint_key is None:
-        raise SetupError(
-            "wrong_master_key",
-            "This database was written with another master key. Give every process the same "
-            "FORGETD_MASTER_KEY, or the same master.key in FORGETD_DATA_DIR.",
-        )
-    return Vault(master_key, fingerprint_key)
-
-
-def _master_secret(settings: Settings, *, first_start: bool) -> str:
-    if settings.master_key:
-        return settings.master_key.get_secret_value()
-    path = settings.data_dir / "master.key"
-    if not first_start and not path.exists():
-        raise SetupError(
-            "missing_master_key", f"The database is encrypted. Set FORGETD_MASTER_KEY or restore {path}."
-        )
-    return read_or_create(path, secrets.token_hex(32))
-
-
-def _fingerprint_row(database: Database) -> SealedText | None:
+    master, own = MasterKeys(settings), (SERVICE, Contents.FINGERPRINT_KEY)
     with database.read() as session:
-        return session.get(SealedText, (_SERVICE, Contents.FINGERPRINT_KEY))
+        row = session.get(SealedText, own)
+    if row is None:
+        with suppress(IntegrityError), database.write() as session:  # Another process may start just now.
+            session.add(SealedText(**_seal(master.first(), *own, cipher.new_key())))
+        return open_vault(database, settings)
+    if (fingerprint_key := _unseal(master, row)) is None:
+        raise master.refusal()
+    return Vault(master, fingerprint_key)
 
 
-def _seal(master_key: bytes, owner_id: str, contents: Contents, plaintext: bytes) -> SealedText:
-    key, label = cipher.new_key(), f"{owner_id}/{contents}"
-    return SealedText(
-        owner_id=owner_id,
-        contents=contents,
-        wrapped_key=cipher.encrypt(master_key, key, label),
-        ciphertext=cipher.encrypt(key, plaintext, label),
-    )
+def _seal(master_key: bytes, owner_id: str, contents: Contents, plaintext: bytes) -> dict[str, Any]:
+    key, label = cipher.new_key(), label_of(owner_id, contents)
+    return {
+        "owner_id": owner_id,
+        "contents": contents,
+        "wrapped_key": cipher.encrypt(master_key, key, label),
+        "ciphertext": cipher.encrypt(key, plaintext, label),
+    }
 
 
-def _unseal(master_key: bytes, row: SealedText) -> bytes | None:
-    label = f"{row.owner_id}/{row.contents}"
-    try:
-        return cipher.decrypt(cipher.decrypt(master_key, row.wrapped_key, label), row.ciphertext, label)
-    except (InvalidTag, ValueError):
-        return None
+def _unseal(master: MasterKeys, row: SealedText) -> bytes | None:
+    key = master.unwrap(row.wrapped_key, label := label_of(row.owner_id, row.contents))
+    return key and cipher.decrypt(key, row.ciphertext, label)

@@ -21,7 +21,7 @@ ALL_TYPES: tuple[WebhookType, ...] = get_args(WebhookType)
 
 class NewWebhook(Input):
     url: HttpUrl = Field(examples=["https://privacy.example.com/hooks/forgetd"])
-    events: set[WebhookType] = Field(default=set(ALL_TYPES), min_length=1)
+    events: set[WebhookType] = Field(default=set(ALL_TYPES), min_length=1, fail_fast=True)
 
     @field_validator("url")
     @classmethod

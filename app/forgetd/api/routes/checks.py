@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 
-from forgetd.api.dependencies import ADMIN, READ, TheService
+from forgetd.api.dependencies import ADMIN, PREDECESSORS, READ, TheService
 from forgetd.api.problems import documented
-from forgetd.api.waiting import Wait, wait_until
+from forgetd.api.waiting import Wait, on_a_thread, wait_until
 from forgetd.checks import rules
 from forgetd.checks.schemas import CheckView, NewCheck
 from forgetd.database.pages import Page, PageQuery
@@ -14,7 +14,7 @@ router = APIRouter(
 )
 
 
-@router.post("", status_code=202, dependencies=[ADMIN], responses=documented(413, 415))
+@router.post("", status_code=202, dependencies=[ADMIN, PREDECESSORS], responses=documented(413, 415))
 def start_check(
     service: TheService, name: str, new: NewCheck, response: Response, later: BackgroundTasks
 ) -> CheckView:
@@ -25,15 +25,15 @@ def start_check(
     return check
 
 
-@router.get("", dependencies=[READ])
+@router.get("", dependencies=[READ, PREDECESSORS])
 def list_checks(service: TheService, name: str, query: Annotated[PageQuery, Query()]) -> Page[CheckView]:
     return rules.list_checks(service, name, query)
 
 
-@router.get("/{check_id}", dependencies=[READ])
+@router.get("/{check_id}", dependencies=[READ, PREDECESSORS])
 async def get_check(
     service: TheService, call: Request, name: str, check_id: str, wait: Wait = 0
 ) -> CheckView:
     return await wait_until(
-        call, wait, lambda: rules.get_check(service, name, check_id), lambda check: check.has_ended
+        call, wait, on_a_thread(rules.get_check, service, name, check_id), lambda check: check.has_ended
     )

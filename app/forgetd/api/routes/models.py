@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 
-from forgetd.api.dependencies import ADMIN, READ, Admin, TheService
+from forgetd.api.dependencies import ADMIN, EVERY_MODEL, PREDECESSORS, READ, Admin, Reader, TheService
 from forgetd.api.problems import documented
-from forgetd.api.waiting import Wait, wait_until
+from forgetd.api.waiting import Wait, on_a_thread, wait_until
 from forgetd.database.pages import Page, PageQuery
 from forgetd.models import pruning, rules
 from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Retention, Succession
@@ -12,7 +12,7 @@ from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Retention, 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 
-@router.post("", status_code=202, responses=documented(409, 413, 415))
+@router.post("", status_code=202, dependencies=[EVERY_MODEL], responses=documented(409, 413, 415))
 def register_model(
     service: TheService, caller: Admin, new: NewModel, response: Response, later: BackgroundTasks
 ) -> ModelView:
@@ -23,9 +23,9 @@ def register_model(
     return model
 
 
-@router.get("", dependencies=[READ])
-def list_models(service: TheService, query: Annotated[PageQuery, Query()]) -> Page[ModelView]:
-    return rules.list_models(service, query)
+@router.get("")
+def list_models(service: TheService, caller: Reader, query: Annotated[PageQuery, Query()]) -> Page[ModelView]:
+    return rules.list_models(service, query, caller.models)
 
 
 @router.get("/{name}", dependencies=[READ], responses=documented(404))
@@ -33,12 +33,12 @@ async def get_model(service: TheService, call: Request, name: str, wait: Wait = 
     return await wait_until(
         call,
         wait,
-        lambda: rules.get_model(service, name),
+        on_a_thread(rules.get_model, service, name),
         lambda model: model.status != ModelStatus.PREPARING,
     )
 
 
-@router.get("/{name}/succession", dependencies=[READ], responses=documented(404))
+@router.get("/{name}/succession", dependencies=[READ, PREDECESSORS], responses=documented(404))
 def get_succession(service: TheService, name: str) -> Succession:
     """Send traffic to a successor once nothing is `pending` or `failed`."""
     return rules.get_succession(service, name)

@@ -1,8 +1,9 @@
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 
-from forgetd.api.dependencies import SUBMIT, TheService
+from forgetd.api.dependencies import SUBMIT, Submitter, TheService
 from forgetd.api.problems import documented
-from forgetd.api.waiting import Wait, wait_until
+from forgetd.api.waiting import Wait, on_a_thread, wait_until
+from forgetd.keys import reach
 from forgetd.previews import rules
 from forgetd.previews.schemas import NewPreview, PreviewView
 
@@ -11,9 +12,10 @@ router = APIRouter(prefix="/v1/annotations", tags=["annotations"], dependencies=
 
 @router.post("", status_code=202, responses=documented(409, 413, 415))
 def create_annotation(
-    service: TheService, new: NewPreview, response: Response, later: BackgroundTasks
+    service: TheService, caller: Submitter, new: NewPreview, response: Response, later: BackgroundTasks
 ) -> PreviewView:
     """Preview the spans that a request would get. The text is deleted when the preview ends."""
+    reach.check_field(caller, new.model)
     preview = rules.start_preview(service, new)
     response.headers["Location"] = f"{router.prefix}/{preview.id}"
     later.add_task(service.wake_a_worker, new.model)
@@ -25,5 +27,5 @@ async def get_annotation(
     service: TheService, call: Request, annotation_id: str, wait: Wait = 0
 ) -> PreviewView:
     return await wait_until(
-        call, wait, lambda: rules.get_preview(service, annotation_id), lambda preview: preview.has_ended
+        call, wait, on_a_thread(rules.get_preview, service, annotation_id), lambda preview: preview.has_ended
     )

@@ -1,60 +1,48 @@
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Header, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from forgetd.api.dependencies import READ, Admin, Reviewer, Submitter, TheService
+from forgetd.api.batches import Batches
+from forgetd.api.dependencies import READ, Admin, Reader, Reviewer, Submitter, TheService
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, wait_until
 from forgetd.database.pages import NumberedPageQuery, Page
 from forgetd.events import trail
 from forgetd.events.schemas import EventView
-from forgetd.keys.schemas import Scope
 from forgetd.requests import deletion, queries, register, rules
-from forgetd.requests.schemas import Extension, NewRequest, RequestView
+from forgetd.requests.schemas import Extension, RequestView
 
 router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"])
 
 
-@router.post("", status_code=202, responses=documented(409, 413, 415))
-def create_request(
-    service: TheService,
-    caller: Submitter,
-    new: NewRequest,
-    response: Response,
-    later: BackgroundTasks,
-    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
-) -> RequestView:
-    """202 means that the request is committed. With the same `Idempotency-Key`, a repeat returns it."""
-    if new.allow_public:
-        caller.require(Scope.ADMIN, "`allow_public`")
-    request = rules.submit(service, new, caller.id, idempotency_key)
-    response.headers["Location"] = f"{router.prefix}/{request.id}"
-    later.add_task(service.wake_a_worker, request.model)
-    return request
-
-
-@router.get("", dependencies=[READ])
-def list_requests(service: TheService, query: Annotated[queries.RequestQuery, Query()]) -> Page[RequestView]:
-    return queries.list_requests(service, query)
+@router.get("")
+def list_requests(
+    service: TheService, caller: Reader, query: Annotated[queries.RequestQuery, Query()]
+) -> Page[RequestView]:
+    return queries.list_requests(service, query, caller.models)
 
 
 @router.get(
     "/export",
-    dependencies=[READ],
     response_class=StreamingResponse,
     responses={200: {"content": {"text/csv": {}}}},
 )
-def export_register(service: TheService, wanted: Annotated[queries.RequestFilter, Query()]) -> Response:
+def export_register(
+    service: TheService, caller: Reader, wanted: Annotated[queries.RequestFilter, Query()]
+) -> Response:
     """Every request as a row of a CSV file, without its text."""
     headers = {"Content-Disposition": 'attachment; filename="forget-requests.csv"'}
-    return StreamingResponse(register.export(service, wanted), headers=headers, media_type="text/csv")
+    return StreamingResponse(
+        register.export(service, wanted, caller.models), headers=headers, media_type="text/csv"
+    )
 
 
 @router.get("/{request_id}", dependencies=[READ], responses=documented(404))
-async def get_request(service: TheService, call: Request, request_id: str, wait: Wait = 0) -> RequestView:
+async def get_request(call: Request, request_id: str, wait: Wait = 0) -> RequestView:
+    batches: Batches = call.app.state.batches
     return await wait_until(
-        call, wait, lambda: queries.get_request(service, request_id), lambda request: request.is_at_rest
+        call, wait, lambda: batches.requests.ask(request_id), lambda request: request.is_at_rest
     )
 
 

@@ -35,4 +35,5 @@ def sign_out(service: TheService, _caller: Anyone, call: Request, response: Resp
 
 def _view(service: Service, caller: Caller, cookie: str | None) -> SessionView:
     token = sessions.csrf_token(service, cookie) if cookie else None
-    return SessionView(key_name=caller.name, scopes=sorted(caller.scopes), csrf_token=token)
+    models = sorted(caller.models) if caller.models else None
+    return SessionView(key_name=caller.name, scopes=sorted(caller.scopes), models=models, csrf_token=token)

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import PlainTextResponse
 
-from forgetd.api.dependencies import ADMIN, READ, TheService
+from forgetd.api.dependencies import ADMIN, EVERY_MODEL, READ, TheService
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page
 from forgetd.signing import keys
@@ -25,7 +25,7 @@ def list_signing_keys(service: TheService) -> Page[SigningKeyView]:
     return Page(items=keys.list_keys(service.database), next_cursor=None)
 
 
-@router.post("/signing-keys", status_code=201, dependencies=[ADMIN], responses=documented(409))
+@router.post("/signing-keys", status_code=201, dependencies=[ADMIN, EVERY_MODEL], responses=documented(409))
 def rotate_signing_key(service: TheService) -> SigningKeyView:
     """Sign with a new key from now on. The old one's private half is destroyed."""
     return keys.rotate(service.database, service.vault)

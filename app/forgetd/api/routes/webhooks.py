@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from forgetd.api.dependencies import ADMIN, TheService
+from forgetd.api.dependencies import ADMIN, EVERY_MODEL, TheService
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page, PageQuery
 from forgetd.webhooks import rules
 from forgetd.webhooks.schemas import CreatedWebhook, DeliveryView, NewWebhook, WebhookView
 
-router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"], dependencies=[ADMIN])
+router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"], dependencies=[ADMIN, EVERY_MODEL])
 
 
 @router.post("", status_code=201, responses=documented(413, 415))

@@ -1,0 +1,147 @@
+"""JSON and JSON Lines: a whole request, a list of samples, or one sample after another."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from forgetd.errors import InvalidInputError
+from forgetd.fields import check_json_size
+from forgetd.files.names import is_named, plain
+from forgetd.files.refusals import invalid
+from forgetd.requests.schemas import NewRequest
+
+Placed = Iterator[tuple[str, object]]
+_WRAPPERS = ("data", "items", "records", "results", "rows", "samples", "texts")
+_BLANK = re.compile(r"[\s\ufeff]*")
+
+
+class _Repeating(dict[str, Any]):
+    """An object that names a key twice, so that one of the values is lost."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return fields if len(fields := dict(pairs)) == len(pairs) else _Repeating(fields)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def json_values(utf8: bytes) -> Iterator[tuple[int, Any]]:
+    """One document, or one after another, each with the line on which it starts."""
+    _check_size(utf8)
+    text = (utf8 if b"\n" in utf8 else utf8.replace(b"\r", b"\n")).decode()
+    line, start, end = 1, 0, 0
+    while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
+        line, start = line + text.count("\n", start, blank.end()), blank.end()
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise invalid(
+                f"The file is not valid JSON at line {error.lineno}, column {error.colno}. "
+                "Mend it there, or if it is not JSON, give its `format`"
+            ) from None
+        except (RecursionError, ValueError):
+            raise invalid(
+                f"The JSON from line {line} is nested too deeply, or has too long a number"
+            ) from None
+        yield line, value
+
+
+def parse_cell(place: str, cell: str) -> list[Any]:
+    """The cell of a table's `spans` column."""
+    _check_size(cell.encode(errors="replace"))
+    try:
+        if isinstance(spans := _DECODER.decode(cell), list) and not _repeats(spans):
+            return spans
+    except (RecursionError, ValueError):
+        pass
+    raise invalid(f'{place} needs its `spans` as a JSON list such as [{{"text": "..."}}], or an empty cell')
+
+
+def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
+    """A whole request's other fields, if it is one, and the samples."""
+    values = json_values(utf8)
+    first = list(islice(values, 2))
+    if len(first) != 1:
+        return {}, (one for line, value in chain(first, values) for one in _samples(line, value, column))
+    line, value = first[0]
+    if isinstance(value, dict) and len(keys := [key for key in value if is_named(key, "samples")]) == 1:
+        others = {key: one for key, one in value.items() if key != keys[0]}
+        if isinstance(value, _Repeating) or _repeats(others):
+            raise invalid("The request names a key twice. Keep one")
+        if not isinstance(value[keys[0]], list):
+            raise invalid("The request's `samples` must be a list")
+        return others, _items("Item", value[keys[0]], column)
+    if len(lists := list(islice(_lists(value, column), 2))) > 1 or (lists and _is_sample(value, column)):
+        raise invalid("The JSON has texts in more than one place. Send one list, or name it `samples`")
+    if isinstance(value, dict):  # Other keys are ignored, but a dry run must not become a real one.
+        meant = NewRequest.model_fields if lists else ("dry_run",)
+        if option := next((one for one in meant if one != "samples" and one in value), None):
+            raise invalid(f"The JSON has `{option}`, as a whole request does. Put its texts in a list `samples`")
+    return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
+
+
+def _check_size(utf8: bytes) -> None:
+    try:
+        check_json_size(utf8)
+    except InvalidInputError as error:
+        raise invalid(error.detail) from None
+
+
+def _repeats(value: object) -> bool:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, _Repeating) or any(map(_repeats, inside))
+
+
+def _is_sample(value: object, column: str) -> bool:
+    return isinstance(value, dict) and any(
+        is_named(key, "spans") or (is_named(key, column) and not isinstance(one, list))
+        for key, one in value.items()
+    )
+
+
+def _lists(value: object, column: str) -> Iterator[list[Any]]:
+    """The lists of samples in a wrapper such as {"data": [...]}. A list of tags is not one."""
+    if isinstance(value, _Repeating):
+        raise invalid("An object at the top of the JSON names a key twice. Keep one")
+    if isinstance(value, list):
+        yield value
+    elif isinstance(value, dict):
+        is_sample = _is_sample(value, column)
+        for key, one in value.items():
+            if isinstance(one, dict) and not is_sample:
+                yield from _lists(one, column)
+            elif isinstance(one, list) and one:
+                is_known = plain(key) in _WRAPPERS or is_named(key, column)
+                if is_known or (not is_sample and any(_is_sample(item, column) for item in one)):
+                    yield one
+
+
+def _samples(line: int, value: object, column: str) -> Placed:
+    if isinstance(value, list):
+        yield from _items(f"Line {line}, item", value, column)
+    else:
+        yield f"Line {line}", _sample(f"Line {line}", value, column)
+
+
+def _items(word: str, items: list[Any], column: str) -> Placed:
+    for number, item in enumerate(items, start=1):
+        yield f"{word} {number}", _sample(f"{word} {number}", item, column)
+
+
+def _sample(place: str, value: object, column: str) -> object:
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, dict):
+        raise invalid(f"{place} is neither a string nor an object with a `text`")
+    texts = [one for key, one in value.items() if is_named(key, column)]
+    spans = [one for key, one in value.items() if plain(key) in ("spans", "span") and one is not None]
+    if len(texts) > 1 or len(spans) > 1 or _repeats(value):
+        raise invalid(f"{place} names a key twice. Keep one")
+    if not texts:
+        raise invalid(f"{place} has no key for its text. Call it `text`, or give its name as `column`")
+    if not isinstance(texts[0], str):
+        raise invalid(f"{place} has a text that is not a string. Put it in quotes, or delete the sample")
+    return {"text": texts[0], "spans": spans[0]} if spans else texts[0]

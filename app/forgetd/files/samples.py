@@ -1,0 +1,94 @@
+"""A file of samples as the body of a request."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from forgetd.errors import InvalidInputError
+from forgetd.fields import MOST_CHARACTERS
+from forgetd.files.decoding import as_utf8
+from forgetd.files.delimited import DELIMITERS, Layout, delimited_samples, find_layout
+from forgetd.files.formats import Format, format_of, recognise
+from forgetd.files.json_files import json_request
+from forgetd.files.plain_text import Split, text_samples
+from forgetd.files.refusals import ZIP, invalid, refuse_foreign
+from forgetd.files.tables import NO_COLUMN
+from forgetd.requests.samples import check_span_count, locate
+from forgetd.requests.schemas import MOST_SAMPLES, NewSample, NewSpan
+
+__all__ = ["Format", "Split", "format_of", "read_request"]
+
+
+def read_request(
+    content: bytes,
+    *,
+    form: Format | None = None,
+    hint: Format | None = None,
+    column: str = "text",
+    sheet: str | None = None,
+    split: Split = "lines",
+    encoding: str | None = None,
+    most: int = MOST_SAMPLES,
+) -> dict[str, Any]:
+    """`form` is the user's choice, and is obeyed. `hint` comes from `format_of`, and only settles doubts."""
+    if content.startswith(ZIP) and form in (None, "xlsx"):
+        from forgetd.files.spreadsheets import workbook_samples  # openpyxl is slow to import.
+
+        return {"samples": _checked(workbook_samples(content, column, sheet), most)}
+    if form == "xlsx" or sheet is not None:
+        refuse_foreign(content)
+        raise invalid("The file is not an xlsx workbook. Leave out `format` and `sheet`")
+    utf8 = as_utf8(content, encoding)
+    if not utf8 or utf8.isspace():
+        raise invalid("The file holds no text")
+    if split != "lines" and hint in (None, "text"):  # Only plain text can be split.
+        form = form or "text"
+    found = _as_chosen(utf8, form, column) if form else recognise(utf8, hint, column)
+    if isinstance(found, Layout):
+        return {"samples": _checked(delimited_samples(utf8, found, column), most)}
+    others, samples = ({}, text_samples(utf8, split)) if found == "text" else json_request(utf8, column)
+    return others | {"samples": _checked(samples, most)}
+
+
+def _as_chosen(utf8: bytes, form: Format, column: str) -> Layout | Format:
+    if form not in ("csv", "tsv"):
+        return form
+    if layout := find_layout(utf8, column, "\t" if form == "tsv" else DELIMITERS):
+        return layout
+    raise invalid(NO_COLUMN)
+
+
+def _checked(placed: Iterator[tuple[str, object]], most: int) -> list[object]:
+    samples, span_count = list[object](), 0
+    for place, given in placed:
+        if len(samples) == most:
+            raise invalid(f"{place} is past the limit of {most:,} samples. Send the file in parts")
+        try:
+            sample = NewSample.model_validate({"text": given} if isinstance(given, str) else given)
+            span_count += sum(1 for _ in locate(sample.text, sample.spans or (), ()))
+            check_span_count(span_count, ())
+        except ValidationError as error:
+            raise invalid(_described(place, error)) from None
+        except InvalidInputError as error:
+            raise invalid(f"{_within(place, error.field)}: {error.detail}") from None
+        samples.append(given)
+    if not samples:
+        raise invalid("The file holds no text")
+    return samples
+
+
+def _described(place: str, error: ValidationError) -> str:
+    first = error.errors(include_input=False, include_url=False)[0]
+    if first["loc"] == ("text",) and first["type"].endswith("too_long"):
+        return f"{place} has a text of more than {MOST_CHARACTERS:,} characters. Divide it"
+    return f"{_within(place, first['loc'])}: {first['msg'].removeprefix('Value error, ')}"
+
+
+def _within(place: str, path: tuple[str | int, ...]) -> str:
+    """An unknown key is part of the file, so it is not repeated."""
+    if len(path) < 2 or not isinstance(path[1], int):
+        return f"{place}, `spans`" if path == ("spans",) else place
+    return f"{place}, span {path[1] + 1}" + "".join(
+        f", `{one}`" for one in path[2:] if one in NewSpan.model_fields
+    )

@@ -1,0 +1,107 @@
+"""xlsx, through the parts of openpyxl that stream.
+
+Its `load_workbook` trusts a sheet's recorded size, pads sparse rows, and reads a formula that was never
+calculated as an empty cell.
+"""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+
+from forgetd.errors import InvalidInputError
+from forgetd.files.archives import MOST_BYTES, TOO_LARGE, Archive
+from forgetd.files.refusals import invalid
+from forgetd.files.tables import NO_COLUMN, Row, find_header, table_samples
+
+_NOT_TEXT = "has a number, date or truth value, which may not be stored as it is shown. Enter it as text"
+_ERROR = "has an error where its text should be. Mend the formula"
+_NO_VALUE = "has a formula without a saved value. Open the file in a spreadsheet program and save it"
+
+
+def workbook_samples(content: bytes, column: str, sheet: str | None) -> Iterator[tuple[str, object]]:
+    try:
+        with Archive(content) as archive:
+            yield from _samples(archive, column, sheet)
+    except InvalidInputError:
+        raise
+    except Exception:  # openpyxl has no error of its own, and those that it raises may quote the file.
+        raise invalid(
+            "The file is damaged, or is not a usual xlsx workbook but, say, .ods, .docx, .zip or "
+            "Strict Open XML. Save it as xlsx, CSV or plain text"
+        ) from None
+
+
+def _samples(archive: Archive, column: str, sheet: str | None) -> Iterator[tuple[str, object]]:
+    ZipFile(empty := BytesIO(), "w").close()
+    reader: Any = ExcelReader(empty, keep_links=False)
+    reader.archive = archive
+    reader.read_manifest()
+    reader.read_workbook()
+    if not (sheets := [(one.name, reader.parser.rels[one.id].target) for one in reader.parser.sheets]):
+        raise BadZipFile
+    part = reader.package.find(SHARED_STRINGS)
+    strings = list(_strings(archive, part.PartName[1:])) if part else []
+    tables = {}
+    for number in _chosen([name for name, _ in sheets], sheet):
+        rows = _rows(archive, sheets[number - 1][1], strings, f" of sheet {number}" * (len(sheets) > 1))
+        if header := find_header(rows, column):
+            tables[number] = header, rows
+        if len(tables) > 1:
+            both = " and ".join(map(str, tables))
+            raise invalid(f"Sheets {both} both have the text's column. Give a name or number as `sheet`")
+    if not tables:
+        raise invalid(NO_COLUMN)
+    yield from table_samples(*tables.popitem()[1], column)
+
+
+def _chosen(names: list[str], sheet: str | None) -> list[int]:
+    numbers = list(range(1, len(names) + 1))
+    if sheet is None:
+        return numbers
+    named = [one for one in numbers if names[one - 1].strip().casefold() == sheet.strip().casefold()]
+    if chosen := named or [one for one in numbers if str(one) == sheet.strip()]:
+        return chosen
+    raise invalid(f"The workbook has no such `sheet`. Give a name, or a number from 1 to {len(names)}")
+
+
+def _strings(archive: Archive, path: str) -> Iterator[str]:
+    """Still escaped: openpyxl's own reader makes a literal `_x000D_` look like an escape."""
+    for element in archive.elements(path, f"{{{SHEET_MAIN_NS}}}si"):
+        yield text.content if (text := Text.from_tree(element)) else ""
+
+
+def _rows(archive: Archive, path: str, strings: list[str], suffix: str) -> Iterator[Row]:
+    parser: Any = WorkSheetParser(BytesIO(), strings, data_only=True)
+    size = 0
+    for element in archive.elements(path, ROW_TAG):
+        number, cells = parser.parse_row(element)
+        parser.row_dimensions.clear()
+        row = Row(number, f"Row {number}{suffix}", {})
+        for cell, source in zip(cells, element, strict=True):
+            at, value = cell["column"] - 1, cell["value"]
+            if value is None:
+                if source.find(FORMULA_TAG) is not None and source.get("t") != "str":
+                    row.cells[at], row.faults[at] = "=", _NO_VALUE
+                continue
+            if (size := size + len(text := str(value))) > MOST_BYTES:  # Many cells can share one long string.
+                raise invalid(TOO_LARGE)
+            if (text := _unescaped(text)).strip():
+                row.cells[at] = text
+                if cell["data_type"] != "s":
+                    row.faults[at] = _ERROR if cell["data_type"] == "e" else _NOT_TEXT
+        if row.cells:
+            yield row
+
+
+def _unescaped(text: str) -> str:
+    if "_x" not in text:
+        return text
+    # An emoji is escaped as two halves.
+    return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -1,0 +1,129 @@
+"""Accepting requests. Those that arrive together share a transaction, and each gets its own answer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from forgetd.database.columns import new_id
+from forgetd.database.connection import now
+from forgetd.errors import ForgetdError
+from forgetd.events.trail import record_receipts
+from forgetd.jobs import transitions
+from forgetd.models.rules import check_usable, named_in_body
+from forgetd.models.tables import Model
+from forgetd.requests import deadlines, idempotency, samples
+from forgetd.requests.queries import view
+from forgetd.requests.schemas import NewRequest, RequestView
+from forgetd.requests.tables import ForgetRequest
+from forgetd.service import Service
+from forgetd.vault.tables import Contents
+
+Answer = RequestView | Exception
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    """A request that is sound in itself."""
+
+    new: NewRequest
+    text: samples.RequestText
+    api_key_id: str
+    key: idempotency.Key | None = None
+    body_fingerprint: str | None = None
+
+
+def prepare(service: Service, new: NewRequest, api_key_id: str, idempotency_key: str | None) -> Submission:
+    text = samples.resolve(new)
+    if idempotency_key is None:
+        return Submission(new, text, api_key_id)
+    return Submission(
+        new, text, api_key_id, *idempotency.from_header(idempotency_key, api_key_id, new, service.vault)
+    )
+
+
+def accept(service: Service, submissions: Sequence[Submission]) -> list[Answer]:
+    """Commit each request with its text and its job. One that is answered with a view cannot be lost."""
+    by_model, answers = defaultdict[str, list[Submission]](list), dict[Submission, Answer]()
+    for one in submissions:
+        by_model[one.new.model].append(one)
+    for own in by_model.values():  # Apart, since each transaction locks its model.
+        answers.update(zip(own, _commit(service, own), strict=True))
+    return [answers[one] for one in submissions]
+
+
+def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: bool = False) -> list[Answer]:
+    try:
+        with service.database.write() as session:
+            filed = _file(session, service, submissions)
+            return [one if isinstance(one, Exception) else view(one) for one in filed]
+    except IntegrityError as error:  # Another process has just committed one of the idempotency keys.
+        if is_repeat:
+            return [error]
+        return [_commit(service, [one], is_repeat=len(submissions) == 1)[0] for one in submissions]
+    except Exception as error:
+        return [error] * len(submissions)
+
+
+def _file(
+    session: Session, service: Service, submissions: Sequence[Submission]
+) -> list[ForgetRequest | Exception]:
+    firsts = idempotency.first_requests(session, {one.key for one in submissions if one.key})
+    fresh: dict[object, Submission] = {}
+    for one in submissions:
+        if one.key not in firsts:
+            fresh.setdefault(one.key or one, one)
+    added: dict[Submission, ForgetRequest] = {}
+    refusal: Exception = service.backlog.refusal()
+    if fresh:
+        try:
+            check_usable(model := named_in_body(session, submissions[0].new.model))
+        except ForgetdError as error:
+            refusal = error
+        else:
+            room = service.backlog.admit(session, len(fresh))
+            added = _add(session, service, model, list(fresh.values())[:room])
+    firsts |= {one.key: request for one, request in added.items() if one.key}
+    return [
+        idempotency.repeat_of(firsts[one.key], one.body_fingerprint)
+        if one.key in firsts
+        else added.get(one, refusal)
+        for one in submissions
+    ]
+
+
+def _add(
+    session: Session, service: Service, model: Model, submissions: Sequence[Submission]
+) -> dict[Submission, ForgetRequest]:
+    moment, days = now(session), service.settings.default_due_days
+    if added := {one: _new_row(one, model, moment, days) for one in submissions}:
+        service.vault.put_new(session, Contents.SAMPLES, {row.id: one.text for one, row in added.items()})
+        transitions.enqueue_requests(session, model, *added.values())
+        record_receipts(session, added.values())
+    return added
+
+
+def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days: int) -> ForgetRequest:
+    new, received_at = sent.new, sent.new.received_at or moment
+    return ForgetRequest(
+        id=new_id("req"),
+        model=model,
+        api_key_id=sent.api_key_id,
+        idempotency_key=sent.key and sent.key.fingerprint,
+        body_fingerprint=sent.body_fingerprint,
+        annotation=new.annotation,
+        method=new.method,
+        dry_run=new.dry_run,
+        review=new.review,
+        check_scope=new.check_scope or new.method == "seul_guarded",
+        allow_public=new.allow_public,
+        sample_count=len(new.samples),
+        external_id=new.external_id,
+        regulation=new.regulation,
+        received_at=received_at,
+        due_at=deadlines.due_at(new.regulation, received_at, default_due_days),
+        created_at=moment,
+    )
