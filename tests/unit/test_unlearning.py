@@ -102,5 +102,5 @@ def test_weights_that_diverged_are_an_error_and_not_a_pass(taught):
     model = load(taught(), "cpu")
     with torch.no_grad():
         model.module.transformer.ln_f.weight.fill_(torch.nan)
-    with pytest.raises(JobError, match="not a number"):
+    with pytest.raises(JobError, match="not a finite number"):
         measure_all(model, [encode(model.tokenizer, tiny.record("Mira Vale"), [Span(25, 33)])])
