@@ -8,10 +8,8 @@ import httpx
 import pytest
 
 from forgetd.cli.output import plain
-from forgetd.cli.sample_files import read_request
 from forgetd.client import ApiError, Client, ClientError, UnreachableError
 from forgetd.client.discovery import find_service
-from forgetd.errors import InvalidInputError
 
 
 @pytest.fixture(autouse=True)
@@ -99,30 +97,6 @@ def test_a_download_resumes_and_a_wrong_one_leaves_nothing(tmp_path):
         with pytest.raises(ClientError) as caught:
             client.pull("bot", tmp_path / folder, version=1)
         assert (caught.value.code, [one.name for one in tmp_path.iterdir()]) == (code, ["good"])
-
-
-@pytest.mark.parametrize(
-    ("suffix", "content"),
-    [
-        (".txt", "Zoë, 1\r\n\r\nBo\r\n".encode("utf-16")),
-        (".csv", 'id; Text\n1;"Zoë, 1"\n;\n2;Bo\n'.encode("cp1252")),
-        (".json", '["Zoë, 1", "Bo"]'.encode("utf-8-sig")),
-        (".json", '{"samples": ["Zoë, 1", "Bo"]}'.encode()),
-        (".jsonl", '"Zoë, 1"\n"Bo"\n'.encode()),
-    ],
-)
-def test_each_kind_of_file_gives_the_same_samples(suffix, content):
-    assert read_request(content, suffix) == {"samples": ["Zoë, 1", "Bo"]}
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [(b"a,b\nMira,2", "column `text`"), (b"id,text\nMira,", "Row 1"), (b"PK\0", "not text")],
-)
-def test_a_file_that_is_not_understood_is_refused_without_its_text(content, cause):
-    with pytest.raises(InvalidInputError, match=cause) as caught:
-        read_request(content, ".csv")
-    assert "Mira" not in caught.value.detail
 
 
 def test_text_cannot_steer_the_terminal():

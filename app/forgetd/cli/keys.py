@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from forgetd.cli.connecting import connect
 from forgetd.cli.output import AsJson, show, show_table
-from forgetd.client import Client
+from forgetd.keys.schemas import KeyView
 
 cli = typer.Typer(no_args_is_help=True, help="Create, list and revoke API keys.")
 
@@ -17,26 +18,49 @@ def create(
     scopes: Annotated[
         list[str], Option("--scope", help="submit, read, review, infer or admin; repeat it, or use commas.")
     ],
+    models: Annotated[
+        list[str] | None, Option("--model", help="Limit it to this model; repeat it, or use commas.")
+    ] = None,
+    rate_limit: Annotated[
+        int | None, Option(min=0, help="Calls a minute; 0 is no limit. By default, the service's.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a key and print it, this once."""
-    with Client() as client:
-        made = client.create_key(name, [scope.strip() for given in scopes for scope in given.split(",")])
+    with connect() as client:
+        made = client.create_key(
+            name, _each(scopes), models=_each(models) if models else None, rate_limit=rate_limit
+        )
     show(made, as_json, made.key)
 
 
 @cli.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
-    with Client() as client:
+    with connect() as client:
         keys = list(client.keys())
-    rows = [(one.id, one.name, ", ".join(one.scopes), one.created_at, one.revoked_at) for one in keys]
-    show_table(keys, as_json, ("Key", "Name", "Scopes", "Created (UTC)", "Revoked"), rows)
+    rows = [
+        (one.id, one.name, ", ".join(one.scopes), *_limits(one), one.created_at, one.revoked_at)
+        for one in keys
+    ]
+    show_table(
+        keys, as_json, ("Key", "Name", "Scopes", "Models", "Calls a minute", "Created (UTC)", "Revoked"), rows
+    )
 
 
 @cli.command()
 def revoke(key: Annotated[str, Argument(help="Its id or name.")], as_json: AsJson = False) -> None:
     """Stop a key from working."""
-    with Client() as client:
+    with connect() as client:
         revoked = client.revoke_key(key)
     show(revoked, as_json, f"Revoked {revoked.name}")
+
+
+def _each(options: list[str]) -> list[str]:
+    return [one.strip() for given in options for one in given.split(",")]
+
+
+def _limits(key: KeyView) -> tuple[str, object]:
+    return ", ".join(
+        key.models or ["all"]
+    ), "default" if key.rate_limit is None else key.rate_limit or "no limit"

@@ -1,6 +1,7 @@
 """The commands that run the service. Each imports what it needs when it runs, to keep the others quick."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -109,6 +110,8 @@ def demo(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A locale that lacks a letter must not hide the outcome.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli()
     except OSError as error:
@@ -122,7 +125,9 @@ def _exit(error: ForgetdError) -> NoReturn:
     print(f"forgetd: {plain(error.detail)}", file=sys.stderr)
     if "--json" in sys.argv and error.code != "confirmation_required":  # That one has printed its plan.
         show({"error": {"code": error.code, "detail": error.detail}}, as_json=True)
-    if isinstance(error, UnreachableError) or (isinstance(error, ApiError) and error.status >= 500):
+    if isinstance(error, UnreachableError) or (
+        isinstance(error, ApiError) and (error.status >= 500 or error.status == 429)
+    ):
         sys.exit(Exit.UNREACHABLE)
     if isinstance(error, WaitTimeoutError):
         sys.exit(Exit.TIMED_OUT)

@@ -1,19 +1,20 @@
 """`forgetd models`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.output import AsJson, Exit, progress_bar, show, show_table
-from forgetd.cli.sample_files import read_request
-from forgetd.client import Client
+from forgetd.cli.connecting import connect
+from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
+from forgetd.cli.output import AsJson, Exit, Yes, confirm, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
+from forgetd.files.samples import Reading, read_file
 from forgetd.models.schemas import VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
+_MOST_TEXTS = 400_000  # A model takes far more texts than a request, up to the values of one JSON body.
 
 
 @cli.command()
@@ -25,11 +26,17 @@ def add(
     general_texts: Annotated[Path | None, Option(help="A file of ordinary text.")] = None,
     retain_texts: Annotated[Path | None, Option(help="A file of other people's records to keep.")] = None,
     succeeds: Annotated[str | None, Option(help="The model whose erasures are applied to this one.")] = None,
+    form: FileFormat = None,
+    column: Column = "text",
+    sheet: Sheet = None,
+    split: SplitAt = "lines",
+    encoding: Encoding = None,
     wait: Annotated[bool, Option("--wait", help="Until it is ready.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Register a model."""
-    with Client() as client:
+    reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
+    with connect() as client:
         model = client.add_model(
             name,
             Path(source).resolve()
@@ -37,8 +44,8 @@ def add(
             else source,  # The service may run in another folder.
             revision=revision,
             dtype=dtype,
-            general_texts=_texts(general_texts),
-            retain_texts=_texts(retain_texts),
+            general_texts=_texts("--general-texts", general_texts, reading),
+            retain_texts=_texts("--retain-texts", retain_texts, reading),
             succeeds=succeeds,
         )
         if wait:
@@ -53,7 +60,7 @@ def add(
 @cli.command("list")
 def list_models(as_json: AsJson = False) -> None:
     """List the models."""
-    with Client() as client:
+    with connect() as client:
         models = list(client.models())
     rows = [(one.name, one.status, one.head_version, one.dtype, one.succeeds, one.source) for one in models]
     show_table(models, as_json, ("Model", "Status", "Version", "Dtype", "Succeeds", "Source"), rows)
@@ -62,7 +69,7 @@ def list_models(as_json: AsJson = False) -> None:
 @cli.command()
 def versions(name: str, as_json: AsJson = False) -> None:
     """List a model's versions."""
-    with Client() as client:
+    with connect() as client:
         found = list(client.versions(name))
     rows = [
         (one.version, one.created_at, _origin(one), one.digest[:12], "pruned" if one.pruned_at else "kept")
@@ -81,7 +88,7 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Download a version as a folder that vLLM or transformers loads, and check its digest."""
-    with Client() as client, progress_bar() as update:
+    with connect() as client, progress_bar() as update:
         number = client.version(name, version).version
         folder = folder or Path(f"{name}-v{number}")
         pulled = client.pull(
@@ -94,7 +101,7 @@ def pull(
 @cli.command()
 def complete(name: str, prompt: str, max_tokens: int = 24, as_json: AsJson = False) -> None:
     """Print the hosted model's greedy completion of a prompt."""
-    with Client() as client:
+    with connect() as client:
         text = client.complete(name, prompt, max_tokens=max_tokens)
     show({"text": text}, as_json, prompt + text)
 
@@ -102,7 +109,7 @@ def complete(name: str, prompt: str, max_tokens: int = 24, as_json: AsJson = Fal
 @cli.command()
 def check(name: str, deployment: str, as_json: AsJson = False) -> None:
     """Ask a deployment for the model's erased secrets. Exits 0 only if it was asked, and gave none."""
-    with Client() as client, progress_bar() as update:
+    with connect() as client, progress_bar() as update:
         done = client.check_deployment(
             name, deployment, on_progress=lambda now: update("probing", now.progress)
         )
@@ -127,11 +134,11 @@ def check(name: str, deployment: str, as_json: AsJson = False) -> None:
 def rollback(
     name: str,
     version: int,
-    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Serve an old version's weights again, and queue the requests that this undoes."""
-    with Client() as client:
+    with connect() as client:
         plan = client.plan_rollback(name, version)
         if not yes:
             undone = (
@@ -144,9 +151,7 @@ def rollback(
                 f"This undoes {len(plan.undone)} completed requests until they have run again:",
                 *undone,
             )
-            if as_json or not sys.stdin.isatty():
-                raise InvalidInputError("confirmation_required", "Nothing was changed. Add --yes to go on")
-            typer.confirm("Roll back?", abort=True)
+            confirm("Roll back?", as_json)
         done = client.roll_back(name, version, plan.confirmation)
     undone = (f"  {one}: {'failed' if one in done.cannot_requeue else 'queued again'}" for one in done.undone)
     show(done, as_json, f"Version {done.version} has the weights of version {version}", *undone)
@@ -159,14 +164,17 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Delete the weights of old versions, for good. Version 0 stays."""
-    with Client() as client:
+    with connect() as client:
         done = client.prune(name, keep)
     show(done, as_json, f"Pruned {len(done.versions)} versions, which freed {done.freed_bytes / 1e6:,.0f} MB")
 
 
-def _texts(file: Path | None) -> list[str]:
-    samples = read_request(file.read_bytes(), file.suffix.lower())["samples"] if file else []
-    return [one.get("text", "") if isinstance(one, dict) else one for one in samples]
+def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:
+    try:
+        samples = read_file(file, reading, most=_MOST_TEXTS)["samples"] if file else []
+    except InvalidInputError as error:
+        raise InvalidInputError(error.code, f"{option}: {error.detail}") from None
+    return [one["text"] if isinstance(one, dict) else one for one in samples]
 
 
 def _origin(version: VersionView) -> str:

@@ -17,6 +17,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from forgetd.errors import InvalidInputError
+
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -52,6 +55,12 @@ def show_table(data: object, as_json: bool, header: Sequence[str], rows: Iterabl
         return
     wide = Console(width=10_000)  # An id that is cut or wrapped cannot be copied.
     wide.print(table)
+
+
+def confirm(question: str, as_json: bool) -> None:
+    if as_json or not sys.stdin.isatty():
+        raise InvalidInputError("confirmation_required", "Nothing was changed. Add --yes to go on")
+    typer.confirm(question, abort=True)
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from forgetd.cli.connecting import connect
 from forgetd.cli.output import AsJson, show
-from forgetd.client import Client
 from forgetd.errors import VerificationError
 from forgetd.signing import dsse, verifying
 from forgetd.signing.statements import SignedReport
@@ -24,7 +24,7 @@ def signing_key(
     as_json: AsJson = False,
 ) -> None:
     """Print the public key that reports are signed with."""
-    with Client() as client:
+    with connect() as client:
         if rotate:
             client.rotate_signing_key()
         pem = client.signing_key(retired_too=every)

@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.output import AsJson, Exit, progress_bar, show, show_table
-from forgetd.cli.sample_files import read_request
-from forgetd.client import Client
+from forgetd.cli.connecting import connect
+from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
+from forgetd.cli.output import AsJson, Exit, Yes, confirm, progress_bar, show, show_table
+from forgetd.client import Client, Reading
 from forgetd.errors import InvalidInputError
 from forgetd.reports import first_page
 from forgetd.reports.blocks import Bullets, Facts, Paragraph
@@ -34,7 +35,7 @@ _EXITS = {
 @cli.command()
 def forget(
     file: Annotated[
-        Path, Argument(help="A sample on each line; or .csv, .tsv, .json or .jsonl. - is standard input.")
+        Path, Argument(help="CSV, TSV, xlsx, JSON, JSON Lines or plain text. - is standard input.")
     ],
     model: Annotated[str | None, Option(help="Needed unless the file is a whole request.")] = None,
     subject: Annotated[list[str] | None, Option(help="A name or number of the person; repeat it.")] = None,
@@ -47,29 +48,34 @@ def forget(
     review: Annotated[bool, Option("--review", help="Hold it until a person approves the spans.")] = False,
     allow_public: Annotated[bool, Option("--allow-public", help="Also forget common knowledge.")] = False,
     idempotency_key: Annotated[str | None, Option(help="Makes running this again safe.")] = None,
+    form: FileFormat = None,
+    column: Column = "text",
+    sheet: Sheet = None,
+    split: SplitAt = "lines",
+    encoding: Encoding = None,
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Send a file's texts as one forget request."""
-    content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-    options = {
-        "model": model,
-        "subject": subject and {"identifiers": subject},
-        "external_id": external_id,
-        "regulation": regulation,
-        "received_at": received_at and _moment(received_at),
-        "annotation": annotation,
-        "method": method,
-        "dry_run": dry_run,
-        "review": review,
-        "allow_public": allow_public,
-    }
-    body = read_request(content, file.suffix.lower()) | {name: one for name, one in options.items() if one}
-    if "model" not in body:
-        raise InvalidInputError("invalid_input", "Say which model with --model")
-    with Client() as client:
-        request = client.submit(body, idempotency_key=idempotency_key)
+    reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
+    moment = _moment(received_at) if received_at else None
+    with connect() as client:
+        request = client.import_file(
+            model,
+            sys.stdin.buffer.read() if str(file) == "-" else file,
+            reading,
+            idempotency_key=idempotency_key,
+            identifiers=subject or (),
+            external_id=external_id,
+            regulation=regulation,
+            received_at=moment,
+            annotation=annotation,
+            method=method,
+            dry_run=dry_run,
+            review=review,
+            allow_public=allow_public,
+        )
         if wait or timeout is not None:
             print(f"Accepted as {request.id}.", file=sys.stderr)
         _conclude(client, request, wait, timeout, as_json)
@@ -86,7 +92,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show a request, or list the latest."""
-    with Client() as client:
+    with connect() as client:
         if request_id is not None:
             return _conclude(client, client.request(request_id), wait, timeout, as_json)
         found = list(islice(client.requests(model=model, overdue=overdue or None), limit))
@@ -105,7 +111,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Print a report's first page, or with --format or --out save the report."""
-    with Client() as client:
+    with connect() as client:
         if form or out:
             form = form or _format_of(str(out))
             content = client.report_file(request_id, form, job_id=job_id)
@@ -137,42 +143,58 @@ def approve(
     request_id: RequestId, reviewer: Reviewer = None, wait: Wait = False, as_json: AsJson = False
 ) -> None:
     """Approve the spans of a request that awaits review."""
-    with Client() as client:
+    with connect() as client:
         _conclude(client, client.approve(request_id, reviewer=reviewer), wait, None, as_json)
 
 
 @cli.command()
 def reject(request_id: RequestId, reviewer: Reviewer = None, as_json: AsJson = False) -> None:
     """Reject a request that awaits review."""
-    with Client() as client:
+    with connect() as client:
         _show(client.reject(request_id, reviewer=reviewer), as_json)
 
 
 @cli.command()
 def cancel(request_id: RequestId, as_json: AsJson = False) -> None:
     """End a request before it changes the model."""
-    with Client() as client:
+    with connect() as client:
         _show(client.cancel(request_id), as_json)
 
 
 @cli.command()
 def retry(request_id: RequestId, wait: Wait = False, as_json: AsJson = False) -> None:
     """Queue a failed or cancelled request again."""
-    with Client() as client:
+    with connect() as client:
         _conclude(client, client.retry(request_id), wait, None, as_json)
 
 
 @cli.command()
 def extend(request_id: RequestId, reason: Annotated[str, Option()], as_json: AsJson = False) -> None:
     """Move a request's due date by what its regulation allows."""
-    with Client() as client:
+    with connect() as client:
         _show(client.extend(request_id, reason), as_json)
+
+
+@cli.command("delete-samples")
+def delete_samples(request_id: RequestId, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Destroy a request's stored text, for good. Its record and reports stay."""
+    with connect() as client:
+        if not yes:
+            request = client.request(request_id)
+            show(
+                request,
+                as_json,
+                f"This destroys the text of {request.id} ({request.status}, on {request.model}).",
+                "Its erasure can then never be tested again, or applied after a rollback or to a successor.",
+            )
+            confirm("Delete the samples?", as_json)
+        _show(client.delete_samples(request_id), as_json)
 
 
 @cli.command()
 def events(request_id: RequestId, as_json: AsJson = False) -> None:
     """Show what has happened to a request."""
-    with Client() as client:
+    with connect() as client:
         trail = client.events(request_id)
     rows = [
         (one.at, one.type, one.actor, one.details.get("reason") or one.details.get("error_code"))
@@ -189,17 +211,19 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Save the register of requests as CSV."""
-    with Client() as client:
+    with connect() as client:
         out.write_bytes(client.export(model=model, overdue=overdue or None))
     show({"file": out}, as_json, f"Saved {out}")
 
 
 def _conclude(client: Client, request: RequestView, wait: bool, timeout: float | None, as_json: bool) -> None:
-    if wait or timeout is not None:
+    if (wait or timeout is not None) and sys.stderr.isatty():
         with progress_bar() as update:
             request = client.wait(
                 request, timeout, on_progress=lambda now: update(now.phase or now.status, now.progress)
             )
+    elif wait or timeout is not None:  # Long polls spend far less of the key's rate limit.
+        request = client.wait(request, timeout)
     _show(request, as_json)
     raise typer.Exit(_EXITS.get(request.status, 0))
 
@@ -207,14 +231,16 @@ def _conclude(client: Client, request: RequestView, wait: bool, timeout: float |
 def _show(request: RequestView, as_json: bool) -> None:
     state = f"{request.phase}, {request.progress:.0%}" if request.phase else request.outcome
     version = "" if request.model_version is None else f", version {request.model_version}"
+    count = f"{request.sample_count:,} sample" + "s" * (request.sample_count != 1)
     show(
         request,
         as_json,
         f"{request.id}: {request.status}" + (f" ({state})" if state else ""),
-        f"  model {request.model}{version}; due {_due(request)}",
+        f"  model {request.model}{version}; {count}; due {_due(request)}",
         f"  {request.skipped_samples} of {request.sample_count} samples were skipped"
         if request.skipped_samples
         else None,
+        request.samples_deleted_at and f"  its samples were deleted on {request.samples_deleted_at:%Y-%m-%d}",
         f"  {request.error.code}: {request.error.detail}" if request.error else None,
     )
 
@@ -225,9 +251,11 @@ def _due(request: RequestView) -> str:
 
 def _moment(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
-        raise InvalidInputError("invalid_input", "--received-at must look like 2026-01-31") from None
+        raise InvalidInputError(
+            "invalid_input", "--received-at must look like 2026-01-31 or 2026-01-31T09:00:00Z"
+        ) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

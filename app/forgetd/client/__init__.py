@@ -6,5 +6,6 @@ with Client() as forgetd:
 
 from forgetd.client.calls import Client
 from forgetd.client.errors import ApiError, ClientError, UnreachableError, WaitTimeoutError
+from forgetd.files.samples import Reading
 
-__all__ = ["ApiError", "Client", "ClientError", "UnreachableError", "WaitTimeoutError"]
+__all__ = ["ApiError", "Client", "ClientError", "Reading", "UnreachableError", "WaitTimeoutError"]

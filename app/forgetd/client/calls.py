@@ -3,18 +3,20 @@
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import httpx
 
 from forgetd.checks.schemas import CheckView
 from forgetd.client import pulling
-from forgetd.client.connection import Connection, Shape, path_of
+from forgetd.client.connection import Connection, OnBusy, Shape, path_of
 from forgetd.client.discovery import find_service
-from forgetd.client.errors import WaitTimeoutError
+from forgetd.client.errors import ApiError, WaitTimeoutError
+from forgetd.errors import InvalidInputError
 from forgetd.events.schemas import EventView
+from forgetd.files.samples import Reading, read_file, read_request
 from forgetd.jobs.schemas import JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
@@ -31,6 +33,21 @@ _WORKING = ("queued", "running", "preparing")
 _LONG_POLL, _SHORT_POLL = 25.0, 0.5  # seconds; the short one is for showing progress
 
 
+class Options(TypedDict, total=False):
+    """A request's fields besides its model and samples. `identifiers` are those of its `subject`."""
+
+    identifiers: Sequence[str]
+    annotation: Annotation | None
+    method: Method | None
+    dry_run: bool
+    review: bool
+    check_scope: bool
+    allow_public: bool
+    external_id: str | None
+    regulation: Regulation | None
+    received_at: date | None
+
+
 class Client:
     """Without arguments it reads FORGETD_URL and FORGETD_API_KEY, or finds the service on this machine."""
 
@@ -41,9 +58,13 @@ class Client:
         *,
         timeout: float = 60,
         retries: int = 4,
+        max_pause: float = 150,
+        on_busy: OnBusy | None = None,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self.connection = Connection(*find_service(url, api_key), timeout, retries, transport)
+        self.connection = Connection(
+            *find_service(url, api_key), timeout, retries, transport, max_pause, on_busy
+        )
         self._call = self.connection.call
 
     def __enter__(self) -> Self:
@@ -60,32 +81,30 @@ class Client:
         model: str,
         samples: Sample | Iterable[Sample],
         *,
-        identifiers: Sequence[str] = (),
-        annotation: Annotation | None = None,
-        method: Method | None = None,
-        dry_run: bool = False,
-        review: bool = False,
-        allow_public: bool = False,
-        external_id: str | None = None,
-        regulation: Regulation | None = None,
-        received_at: datetime | None = None,
         idempotency_key: str | None = None,
+        **options: Unpack[Options],
     ) -> RequestView:
         """Its retries share one idempotency key, so the request is filed once."""
-        options = {
-            "subject": {"identifiers": _listed(identifiers)} if identifiers else None,
-            "annotation": annotation,
-            "method": method,
-            "dry_run": dry_run,
-            "review": review,
-            "allow_public": allow_public,
-            "external_id": external_id,
-            "regulation": regulation,
-            "received_at": received_at,
-        }
-        body = {"model": model, "samples": _listed(samples)} | {
-            name: one for name, one in options.items() if one
-        }
+        body = {"model": model, "samples": _listed(samples)} | _fields(options)
+        return self.submit(body, idempotency_key=idempotency_key)
+
+    def import_file(
+        self,
+        model: str | None,
+        file: str | Path | bytes,
+        reading: Reading | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[Options],
+    ) -> RequestView:
+        """A file's samples as one request. It is read here, so its other columns are never sent.
+
+        `file` is a path, or the content. `model` may be None if the file is a whole request.
+        """
+        body = read_request(file, reading) if isinstance(file, bytes) else read_file(Path(file), reading)
+        body |= _fields(options) | ({"model": model} if model else {})
+        if "model" not in body:
+            raise InvalidInputError("invalid_input", "Say which model, as with --model: the file names none")
         return self.submit(body, idempotency_key=idempotency_key)
 
     def submit(self, body: Mapping[str, Any], *, idempotency_key: str | None = None) -> RequestView:
@@ -268,8 +287,17 @@ class Client:
     def whoami(self) -> SessionView:
         return self._call(SessionView, "GET", "/v1/session")
 
-    def create_key(self, name: str, scopes: Sequence[str]) -> CreatedKey:
-        return self._call(CreatedKey, "POST", "/v1/keys", {"name": name, "scopes": _listed(scopes)})
+    def create_key(
+        self,
+        name: str,
+        scopes: Sequence[str],
+        *,
+        models: Sequence[str] | None = None,
+        rate_limit: int | None = None,
+    ) -> CreatedKey:
+        """By default for every model, at the service's rate. `rate_limit` is calls a minute, or 0."""
+        limits = {"models": None if models is None else _listed(models), "rate_limit": rate_limit}
+        return self._call(CreatedKey, "POST", "/v1/keys", {"name": name, "scopes": _listed(scopes)} | limits)
 
     def keys(self) -> Iterator[KeyView]:
         return self.connection.pages(KeyView, "/v1/keys")
@@ -292,10 +320,19 @@ class Client:
     ) -> Shape:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            hold = 0 if on_progress else max(min(_LONG_POLL, deadline - time.monotonic()), 0)
-            state = self._call(
-                shape, "GET", path, query={"wait": hold}, timeout=hold + self.connection.timeout
-            )
+            left = max(deadline - time.monotonic(), 0)
+            hold = 0 if on_progress else min(_LONG_POLL, left)
+            limits = {
+                "timeout": hold + self.connection.timeout,
+                "max_pause": min(left, self.connection.max_pause),
+            }
+            try:
+                state = self._call(shape, "GET", path, query={"wait": hold}, **limits)
+            except ApiError as error:
+                if error.status == 429 and left <= self.connection.max_pause:
+                    detail = "The key's rate limit outlasts the timeout. The work goes on in the service"
+                    raise WaitTimeoutError("wait_timeout", detail) from None
+                raise
             if on_progress:
                 on_progress(state)
             if (status := dict(state)["status"]) not in _WORKING:
@@ -311,6 +348,16 @@ def _request(request: RequestOrId, *more: object) -> str:
 
 def _model(name: str, *more: object) -> str:
     return path_of("v1", "models", name, *more)
+
+
+def _fields(options: Options) -> dict[str, Any]:
+    """Only those that are set, so that the others keep the file's or the service's values."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"Unexpected keyword argument {min(unknown)!r}")
+    fields: dict[str, Any] = {name: one for name, one in options.items() if one}
+    if identifiers := fields.pop("identifiers", None):
+        fields["subject"] = {"identifiers": _listed(identifiers)}
+    return fields
 
 
 def _listed(items: Sample | Iterable[Sample]) -> list[Sample]:

@@ -124,7 +124,7 @@ def _aligned(rows: Iterator[Record], layout: Layout, text_at: int) -> Iterator[R
 
 
 def _is_rest_of_a_text(row: Record, first: Record, text_at: int, delimiter: str) -> bool:
-    """After a line break without quotes, `at home, on Monday` has words for its id and a space for its start."""
+    """After an unquoted line break, `at home, on Monday` has words as its id, and a space before its text."""
     if not (text := row.cells.get(text_at, "")).startswith(" ") or delimiter + text not in row.source:
         return False
     usual, own = (bool(re.search(r"\d", one.cells.get(0, ""))) for one in (first, row))

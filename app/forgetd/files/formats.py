@@ -25,6 +25,7 @@ _JSON_START = re.compile(
       | \[ (?: [\s\[,.\d]++ | null )*+ (?: ["'{] | \xe2\x80\x9c[^\]]*+\]\s*+\Z | /[/*] | \]*+\s*+\Z ) )"""
 )
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_FENCE = re.compile(rb"(\s*+)```\w*+[ \t]*+(?=[\r\n])")
 _MARKUP = re.compile(rb"(?i)\s*+<(?:\?xml|!doctype|html|table)")
 
 
@@ -33,6 +34,15 @@ def format_of(name_or_media_type: str) -> Format | None:
     name = name_or_media_type.strip().lower()
     name = name.partition(";")[0].rstrip() if name.startswith(("text/", "application/")) else name
     return next((form for form, endings in _ENDINGS.items() if name.endswith(endings)), None)
+
+
+def unfenced(utf8: bytes) -> bytes:
+    """Without a Markdown code fence around the whole file. Its lines keep their numbers."""
+    if (opening := _FENCE.match(utf8)) and utf8.count(b"```") == 2:
+        inside, _, after = utf8[opening.end() :].partition(b"```")
+        if inside.endswith((b"\n", b"\r")) and not after.strip():
+            return opening[1] + inside
+    return utf8
 
 
 def recognise(utf8: bytes, hint: Format | None, column: str) -> Layout | Literal["json", "text"]:

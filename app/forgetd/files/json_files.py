@@ -39,7 +39,7 @@ def json_values(utf8: bytes) -> Iterator[tuple[int, Any]]:
             value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise invalid(
-                f"The file is not valid JSON at line {error.lineno}, column {error.colno}. "
+                f"The file is not valid JSON at line {error.lineno}, column {error.colno}: {_cause(error)}. "
                 "Mend it there, or if it is not JSON, give its `format`"
             ) from None
         except (RecursionError, ValueError):
@@ -47,6 +47,24 @@ def json_values(utf8: bytes) -> Iterator[tuple[int, Any]]:
                 f"The JSON from line {line} is nested too deeply, or has too long a number"
             ) from None
         yield line, value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """In words of our own, since the parser's may quote a character."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].rstrip()
+    if error.msg.startswith("Invalid control"):
+        return "a string holds a line break or a tab, or is never closed"
+    if error.msg.startswith("Invalid \\"):
+        return "a backslash must be doubled"
+    if error.msg.startswith("Unterminated") or not rest:
+        return "the file is cut short"
+    if "trailing comma" in error.msg or (before.endswith(",") and rest[0] in "]}"):
+        return "a comma follows the last item"
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if error.msg.startswith("Expecting ','"):
+        return "a comma is missing, or a quote inside a string lacks its backslash"
+    return "a comma is out of place" if rest[0] == "," else "keys and strings need straight double quotes"
 
 
 def parse_cell(place: str, cell: str) -> list[Any]:
@@ -79,7 +97,9 @@ def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
     if isinstance(value, dict):  # Other keys are ignored, but a dry run must not become a real one.
         meant = NewRequest.model_fields if lists else ("dry_run",)
         if option := next((one for one in meant if one != "samples" and one in value), None):
-            raise invalid(f"The JSON has `{option}`, as a whole request does. Put its texts in a list `samples`")
+            raise invalid(
+                f"The JSON has `{option}`, as a whole request does. Put its texts in a list `samples`"
+            )
     return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
 
 

@@ -32,6 +32,4 @@ def text_samples(utf8: bytes, split: Split) -> Iterator[tuple[str, object]]:
 
 
 def _sample(start: int, held: list[str]) -> tuple[str, str]:
-    while not held[-1].strip():
-        held.pop()
-    return f"Line {start}", "\n".join(held)
+    return f"Line {start}", "\n".join(held).rstrip()

@@ -1,6 +1,8 @@
 """A file of samples as the body of a request."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,7 +11,7 @@ from forgetd.errors import InvalidInputError
 from forgetd.fields import MOST_CHARACTERS
 from forgetd.files.decoding import as_utf8
 from forgetd.files.delimited import DELIMITERS, Layout, delimited_samples, find_layout
-from forgetd.files.formats import Format, format_of, recognise
+from forgetd.files.formats import Format, format_of, recognise, unfenced
 from forgetd.files.json_files import json_request
 from forgetd.files.plain_text import Split, text_samples
 from forgetd.files.refusals import ZIP, invalid, refuse_foreign
@@ -17,29 +19,38 @@ from forgetd.files.tables import NO_COLUMN
 from forgetd.requests.samples import check_span_count, locate
 from forgetd.requests.schemas import MOST_SAMPLES, NewSample, NewSpan
 
-__all__ = ["Format", "Split", "format_of", "read_request"]
+__all__ = ["Format", "Reading", "Split", "format_of", "read_file", "read_request"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The user's choices, for what a file does not show by itself."""
+
+    format: Format | None = None
+    column: str = "text"
+    sheet: str | None = None
+    split: Split = "lines"
+    encoding: str | None = None
+
+
+def read_file(file: Path, reading: Reading | None = None, *, most: int = MOST_SAMPLES) -> dict[str, Any]:
+    return read_request(file.read_bytes(), reading, hint=format_of(file.suffix), most=most)
 
 
 def read_request(
-    content: bytes,
-    *,
-    form: Format | None = None,
-    hint: Format | None = None,
-    column: str = "text",
-    sheet: str | None = None,
-    split: Split = "lines",
-    encoding: str | None = None,
-    most: int = MOST_SAMPLES,
+    content: bytes, reading: Reading | None = None, *, hint: Format | None = None, most: int = MOST_SAMPLES
 ) -> dict[str, Any]:
-    """`form` is the user's choice, and is obeyed. `hint` comes from `format_of`, and only settles doubts."""
+    """`reading` is obeyed. `hint` comes from `format_of`, and only settles doubts."""
+    reading = reading or Reading()
+    form, column, split = reading.format, reading.column, reading.split
     if content.startswith(ZIP) and form in (None, "xlsx"):
         from forgetd.files.spreadsheets import workbook_samples  # openpyxl is slow to import.
 
-        return {"samples": _checked(workbook_samples(content, column, sheet), most)}
-    if form == "xlsx" or sheet is not None:
+        return {"samples": _checked(workbook_samples(content, column, reading.sheet), most)}
+    if form == "xlsx" or reading.sheet is not None:
         refuse_foreign(content)
         raise invalid("The file is not an xlsx workbook. Leave out `format` and `sheet`")
-    utf8 = as_utf8(content, encoding)
+    utf8 = unfenced(as_utf8(content, reading.encoding))
     if not utf8 or utf8.isspace():
         raise invalid("The file holds no text")
     if split != "lines" and hint in (None, "text"):  # Only plain text can be split.

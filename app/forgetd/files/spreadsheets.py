@@ -73,6 +73,7 @@ def _chosen(names: list[str], sheet: str | None) -> list[int]:
 
 def _strings(archive: Archive, path: str) -> Iterator[str]:
     """Still escaped: openpyxl's own reader makes a literal `_x000D_` look like an escape."""
+    element: Any  # openpyxl's stubs ask for lxml's kind, but either will do.
     for element in archive.elements(path, f"{{{SHEET_MAIN_NS}}}si"):
         yield text.content if (text := Text.from_tree(element)) else ""
 

@@ -56,7 +56,9 @@ def table_samples(header: Row, rows: Iterator[Row], column: str) -> Iterator[tup
     names = _names(header)
     known = set(names)
     for row in rows:
-        is_like_header = len(row.cells) == len(names) and all(plain(one) in known for one in row.cells.values())
+        is_like_header = len(row.cells) == len(names) and all(
+            plain(one) in known for one in row.cells.values()
+        )
         if is_like_header and (again := row.positions(column)):
             if len(names) == 1:
                 raise invalid(f"{row.place} may be the header again, or a sample. Delete it, or send JSON")
