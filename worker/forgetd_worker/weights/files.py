@@ -33,7 +33,7 @@ SIDE_FILES = (
     "chat_template.jinja",
     "chat_template.json",
 )
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
 _SHARD = re.compile(r"[\w.-]+\.safetensors", re.ASCII)
 
 
