@@ -1,14 +1,21 @@
 """Generation, beside plain transformers."""
 
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from openai import types as openai_types
+from openai.types import chat as openai_chat
 from pydantic import ValidationError
 
 from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion
-from forgetd.errors import InvalidInputError
+from forgetd.errors import InvalidInputError, JobError
 from forgetd_worker.inference import prompts
+from forgetd_worker.inference.answers import Answer
 from forgetd_worker.inference.choosing import choose
 from forgetd_worker.inference.generation import start
 from forgetd_worker.inference.texts import Stopper, Transcriber
@@ -82,8 +89,57 @@ def test_what_the_model_cannot_take_is_refused_before_any_work(model, fields):
 def test_a_field_that_cannot_be_honoured_is_refused_and_a_null_is_the_default():
     chat = {"model": "m", "messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]}
     assert ChatCompletion(**chat, tools=[], temperature=None, user="someone").temperature == 1
-    with pytest.raises(ValidationError, match="`tools` is not supported"):
-        ChatCompletion(**chat, tools=[{"type": "function"}])
+    assert ChatCompletion(**chat, tool_choice="auto", modalities=["text"]).n == 1
+    for name, value in {
+        "tools": [{"type": "function"}],
+        "tool_choice": "required",
+        "modalities": ["text", "audio"],
+        "moderation": {"model": "strict"},
+        "web_search_options": {},
+    }.items():
+        with pytest.raises(ValidationError, match=f"`{name}` is not supported"):
+            ChatCompletion(**chat | {name: value})
+    with pytest.raises(ValidationError, match="`tool_calls` is not supported"):
+        ChatMessage(role="assistant", tool_calls=[{"type": "function"}])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_answers_fit_the_types_of_openais_client(model, stream):
+    def answers(asked):
+        run = start(model, asked)
+        shaped = Answer(asked, "v0", run.prompt_tokens)
+
+        async def pieces():
+            for piece in run.pieces:
+                yield piece
+
+        async def read():
+            if not stream:
+                return [await shaped.whole(pieces())]
+            *events, last = [event async for event in shaped.events(pieces())]
+            assert last == "data: [DONE]\n\n"
+            return [json.loads(event.removeprefix("data: ")) for event in events]
+
+        with ThreadPoolExecutor(1) as pool:  # This thread may have a browser's event loop.
+            return pool.submit(asyncio.run, read()).result()
+
+    fields = {"model": "m", "max_tokens": 3, "n": 2, "stream": stream, "temperature": 0}
+    fields["stream_options"] = {"include_usage": True}
+    chat = ChatCompletion(**fields, messages=[{"role": "user", "content": "Hi"}], logprobs=True)
+    kind = openai_chat.ChatCompletionChunk if stream else openai_chat.ChatCompletion
+    parsed = [kind.model_validate(one, strict=True) for one in answers(chat)]
+    ended = [choice.index for one in parsed for choice in one.choices if choice.finish_reason]
+    assert (ended, parsed[-1].usage.completion_tokens) == ([0, 1], 6)
+    last = answers(Completion(**fields, prompt=PROMPT, logprobs=1))[-1]
+    assert openai_types.Completion.model_validate(last, strict=True).usage.completion_tokens == 6
+
+
+def test_weights_that_give_no_number_are_an_error_and_not_a_text():
+    model = LanguageModel(*tiny.untrained("gpt2"))
+    model.module.transformer.ln_f.weight.data.fill_(torch.nan)
+    for fields in ({}, {"temperature": 1}, {"echo": True, "logprobs": 1, "max_tokens": 0}):
+        with pytest.raises(JobError, match="not a finite number"):
+            complete(model, **fields)
 
 
 def test_a_control_token_in_a_message_stays_text():

@@ -121,6 +121,8 @@ class Completion(Generation):
 
 
 class ChatMessage(_Lenient):
+    unsupported: ClassVar = {"tool_calls": ([],), "function_call": (), "audio": ()}
+
     role: Literal["system", "developer", "user", "assistant"]
     content: Annotated[
         PromptText, BeforeValidator(_as_text, json_schema_input_type=str | list[dict[str, str]])
@@ -131,7 +133,12 @@ class ChatCompletion(Generation):
     unsupported: ClassVar = _OF_OTHER_SERVERS | {
         "tools": ([],),
         "functions": ([],),
+        "tool_choice": ("none", "auto"),
+        "function_call": ("none", "auto"),
         "audio": (),
+        "modalities": (["text"],),
+        "moderation": (),
+        "web_search_options": (),
         "response_format": ({"type": "text"},),
     }
 
