@@ -12,6 +12,7 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.needles import Needles
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.text.words import sentences
 from forgetd_worker.verification.probes import RUN
@@ -49,7 +50,8 @@ class Searches:
         progress: Progress = SILENT,
     ) -> list[str]:
         """The nearest come first. The subject's own records are among them."""
-        lengths = {_opening(sample, names): len(sample.windows[0].ids) + _SPARE for sample in samples}
+        named = Needles(names)
+        lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in samples}
         own, general = list(lengths)[:_MOST_OPENINGS], [model.decode([token]) for token in first_tokens]
         for opening, share in progress.part(0, 0.8).each([*general, *own]):
             self._search(model, opening, lengths.get(opening, _ANY_LENGTH), share)
@@ -139,10 +141,10 @@ def near_misses(secrets: Sequence[Secret], names: Sequence[str], seed: int) -> l
     return texts
 
 
-def _opening(sample: Sample, names: Sequence[str]) -> str:
+def _opening(sample: Sample, names: Needles) -> str:
     """The words of its sentence that come before the name, or before the first secret."""
     text = sample.text
-    end = min([sample.spans[0].start, *(at for name in names if (at := text.find(name)) >= 0)])
+    end = min([sample.spans[0].start, *(at - len(next(own)) for at, own in names.endings(text))])
     start = 0 if end <= _OPENING_CHARACTERS else max(one.start for one in sentences(text[:end]))
     return text[start:end].lstrip(" ")[-_OPENING_CHARACTERS:]
 

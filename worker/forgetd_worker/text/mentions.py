@@ -1,16 +1,19 @@
 """Telling whether a text is about someone who is being forgotten."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from string import ascii_letters
 
 import regex
 
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.needles import Needles
 
 _TELLING_WORDS = 4
 _CONTEXT_CHARACTERS = 48
+_LONGEST = 256  # characters: a longer value is known by its end
 # Normalising sorts a run of marks in quadratic time, so a joiner cuts it short (UAX 15, section 13).
 _MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30}")
 
@@ -20,22 +23,32 @@ class Mentions:
 
     def __init__(self, values: Iterable[str]) -> None:
         self.values = sorted({one for value in values if len(one := plain(value)) >= 3})
-        self._by_ending: dict[str, list[str]] = {}  # so that thousands cost no more to look for than a few
-        for value in self.values:
-            self._by_ending.setdefault(value.casefold()[-3:], []).append(value)
 
     def occur_in(self, text: str) -> bool:
         return any(self.found_in(text))
 
     def found_in(self, text: str) -> Iterator[str]:
-        folded = (cased := plain(text)).casefold()
-        endings = {folded[at : at + 3] for at in range(len(folded))}
-        return (
-            value
-            for ending in endings
-            for value in self._by_ending.get(ending, ())
-            if (_holds(cased, value) if value.isalpha() else _holds(folded, value.casefold()))
-        )
+        """Each value once. It may not touch a Latin letter."""
+        for form, (needles, values) in zip(
+            (cased := plain(text), cased.casefold()), self._wanted, strict=True
+        ):
+            seen: set[str] = set()
+            for end, ending in needles.endings(form):
+                for needle in () if _is_a_letter(form, end) else ending:
+                    is_cut = len(needle) == _LONGEST
+                    if needle not in seen and (is_cut or not _is_a_letter(form, end - len(needle) - 1)):
+                        seen.add(needle)
+                        yield from values[needle]
+
+    @cached_property
+    def _wanted(self) -> list[tuple[Needles, dict[str, list[str]]]]:
+        """What must match in case, then the rest; each with the values that it stands for."""
+        words: dict[str, list[str]] = {}
+        others: dict[str, list[str]] = {}
+        for value in self.values:
+            own, needle = (words, value) if value.isalpha() else (others, value.casefold())
+            own.setdefault(needle[-_LONGEST:], []).append(value)
+        return [(Needles(own), own) for own in (words, others)]
 
 
 def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
@@ -53,8 +66,8 @@ def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
     return Mentions(values)
 
 
-def _holds(text: str, needle: str) -> bool:
-    return needle in text and bool(re.search(rf"(?<![A-Za-z]){re.escape(needle)}(?![A-Za-z])", text))
+def _is_a_letter(text: str, at: int) -> bool:
+    return 0 <= at < len(text) and text[at] in ascii_letters
 
 
 def plain(text: str) -> str:
