@@ -1,14 +1,18 @@
 """The client's retries, discovery and downloads, against scripted answers."""
 
 import hashlib
+import json
 import subprocess
 import sys
+import time
+from datetime import date
+from email.utils import formatdate
 
 import httpx
 import pytest
 
 from forgetd.cli.output import plain
-from forgetd.client import ApiError, Client, ClientError, UnreachableError
+from forgetd.client import ApiError, Client, ClientError, Reading, UnreachableError, WaitTimeoutError
 from forgetd.client.discovery import find_service
 
 
@@ -18,7 +22,7 @@ def pauses(monkeypatch):
     return taken
 
 
-def scripted(*answers):
+def scripted(*answers, retries=2, **options):
     calls, script = [], iter(answers)
 
     def answer(call):
@@ -27,7 +31,13 @@ def scripted(*answers):
             raise next_one
         return next_one
 
-    return Client("http://127.0.0.1:1", "k", retries=2, transport=httpx.MockTransport(answer)), calls
+    transport = httpx.MockTransport(answer)
+    return Client("http://127.0.0.1:1", "k", retries=retries, transport=transport, **options), calls
+
+
+def busy(retry_after):
+    problem = {"code": "rate_limited", "detail": "Too many calls"}
+    return httpx.Response(429, json=problem, headers={"Retry-After": str(retry_after)})
 
 
 def test_it_loads_no_torch():
@@ -45,6 +55,55 @@ def test_retries_share_one_key_and_honour_retry_after(pauses):
     assert (caught.value.status, caught.value.code, pauses[1]) == (422, "unknown_model", 7)
     assert (len(calls), len({call.headers["Idempotency-Key"] for call in calls})) == (3, 1)
     assert calls[0].content == b'{"model": "bot", "samples": ["One text."]}'
+
+
+def test_a_429_is_waited_out_in_full_and_uses_up_no_retry(pauses):
+    told, in_a_while = [], formatdate(time.time() + 20, usegmt=True)
+    asked = (60, in_a_while, "soon", 0, 2)
+    client, calls = scripted(
+        *map(busy, asked), httpx.Response(200, text="pem"), on_busy=lambda *both: told.append(both)
+    )
+    assert client.connection.send("POST", "/v1/signing-keys").text == "pem"
+    assert pauses == pytest.approx([60, 20, 1, 1, 2], abs=1.3)
+    assert pauses[0] >= 60
+    assert [(error.code, seconds) for error, seconds in told] == [("rate_limited", one) for one in pauses]
+    assert len(calls) == 6
+
+
+@pytest.mark.parametrize(
+    ("seconds", "options", "tries"),
+    [(3600, {}, 1), (60, {}, 3), (60, {"max_pause": 70}, 2), (1, {"retries": 0}, 1)],
+)
+def test_a_pause_that_is_too_long_is_left_to_the_caller(seconds, options, tries, pauses):
+    client, calls = scripted(*[busy(seconds)] * 5, **options)
+    with pytest.raises(ApiError) as caught:
+        client.whoami()
+    assert (caught.value.status, caught.value.retry_after) == (429, seconds)
+    assert (len(calls), len(pauses)) == (tries, tries - 1)
+
+
+def test_a_429_does_not_make_a_wait_outlast_its_timeout(pauses):
+    with pytest.raises(WaitTimeoutError):
+        scripted(busy(60))[0].wait("req_1", timeout=5)
+    assert pauses == []
+
+
+def test_only_a_files_texts_are_sent_and_never_in_the_url(tmp_path):
+    (file := tmp_path / "a.csv").write_bytes("Salary;Body\r\n90000;Zoë Quill\r\n".encode("cp1252"))
+    client, calls = scripted(httpx.Response(403))
+    with pytest.raises(ApiError):
+        client.import_file(
+            "bot", file, Reading(column="body"), identifiers="Zoë", received_at=date(2026, 1, 31)
+        )
+    assert calls[0].url.query == b""
+    assert json.loads(calls[0].content) == {
+        "model": "bot",
+        "samples": ["Zoë Quill"],
+        "subject": {"identifiers": ["Zoë"]},
+        "received_at": "2026-01-31",
+    }
+    with pytest.raises(TypeError, match="dryrun"):
+        client.import_file("bot", b"Ada", dryrun=True)
 
 
 def test_a_call_that_may_have_acted_is_not_repeated_and_an_id_stays_one_segment():

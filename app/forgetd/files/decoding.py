@@ -4,6 +4,8 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from email.message import Message
+from itertools import islice
 
 from forgetd.fields import MOST_CHARACTERS
 from forgetd.files.refusals import invalid, refuse_foreign
@@ -11,6 +13,7 @@ from forgetd.files.refusals import invalid, refuse_foreign
 LONGEST_ROW = 3 * MOST_CHARACTERS  # The longest text with its quotes doubled, and other cells.
 _MOST_LINES = 1_100_000  # More than a spreadsheet has rows.
 _CHUNK = 1 << 16
+_ENOUGH_WORDS = 10_000
 _FIX = "Save the file as UTF-8, or name its `encoding`, such as cp1252, cp1251, shift_jis or utf-16-le"
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -19,6 +22,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+_DEFAULT_CHARSETS = ("utf-8", "utf8", "iso-8859-1", "us-ascii", "binary")
 _NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 # In UTF-16, every other byte of a Greek, Cyrillic, Hebrew or Arabic word is a control code.
 _WIDE_WORD = re.compile(rb"(?s)(?:.[\x01-\x06]){2,}+|(?:[\x01-\x06].){2,}+")
@@ -48,6 +52,15 @@ def as_utf8(content: bytes, encoding: str | None = None) -> bytes:
     if (at := utf8.find(b"\0")) >= 0:
         raise invalid(f"Line {line_at(utf8, at)} holds a NUL, so the file is not text as it stands. {_FIX}")
     return utf8.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a")
+
+
+def declared_encoding(content: bytes, media_type: str) -> str | None:
+    """Its `charset`, unless the content is UTF-8, or it is a name that libraries send for any file."""
+    (header := Message())["Content-Type"] = media_type
+    charset = header.get_content_charset()
+    if not charset or charset in _DEFAULT_CHARSETS or (b"\0" not in content and _is_utf8(content)):
+        return None
+    return charset
 
 
 def lines(utf8: bytes) -> Iterator[str]:
@@ -84,20 +97,21 @@ def _unmarked(content: bytes) -> str:
         return _wide(head)
     if _WIDE_WORD.fullmatch(head):
         raise invalid(f"Line 1 is not UTF-8. {_FIX}")
-    try:
-        for _ in _decoded(content, "utf-8"):
-            pass
-    except UnicodeError:
-        if _is_western(content):
-            return "cp1252"
-    return "utf-8"
+    return "cp1252" if not _is_utf8(content) and _is_western(content) else "utf-8"
+
+
+def _is_utf8(content: bytes) -> bool:
+    return not any(_BAD in piece for piece in _decoded(content, "utf-8"))
 
 
 def _is_western(content: bytes) -> bool:
-    """Whether Windows-1252, which reads almost any bytes, would make sense of these."""
+    """Whether Windows-1252, which reads almost any bytes, would make sense of these.
+
+    This only decides whether to refuse. A statistical detector misreads short files of names too often.
+    """
     return all(
         found["word"] and not all(found["word"].strip(letters) for letters in _WESTERN_LETTERS)
-        for found in _NOT_WESTERN.finditer(content)
+        for found in islice(_NOT_WESTERN.finditer(content), _ENOUGH_WORDS)
     )
 
 
@@ -114,21 +128,23 @@ def _wide(head: bytes) -> str:
     return best if share(best) >= 0.1 else "utf-8"
 
 
-def _decoded(content: bytes, encoding: str, errors: str = "strict") -> Iterator[str]:
-    file = io.TextIOWrapper(io.BytesIO(content), encoding, errors, newline="")
+def _decoded(content: bytes, encoding: str) -> Iterator[str]:
+    file = io.TextIOWrapper(io.BytesIO(content), encoding, _MARK_ERRORS, newline="")
     return iter(lambda: file.read(_CHUNK), "")
 
 
 def _recode(content: bytes, encoding: str) -> bytes:
+    if encoding == "utf-8" and _is_utf8(content):
+        return content
     recoded = io.BytesIO()
     try:
-        for piece in _decoded(content, encoding, _MARK_ERRORS):
+        for piece in _decoded(content, encoding):
             good, bad, _ = piece.partition(_BAD)
             recoded.write(good.encode())
             if bad:
                 break
         else:
-            return content if encoding == "utf-8" else recoded.getvalue()
+            return recoded.getvalue()
     except UnicodeError:  # UTF-16 was named, but not its byte order.
         pass
     raise invalid(f"Line {line_at(recoded.getvalue(), recoded.tell())} is not valid {encoding}. {_FIX}")

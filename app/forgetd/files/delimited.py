@@ -3,12 +3,13 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from forgetd.files.decoding import LONGEST_ROW, lines
+from forgetd.files.names import is_named
 from forgetd.files.refusals import invalid
-from forgetd.files.tables import Row, find_header, table_samples
+from forgetd.files.tables import Row, doubtful_header, find_header, table_samples
 
 DELIMITERS = "\t,;|"
 _NO_DELIMITER = "\0"  # which no decoded file holds
@@ -97,8 +98,29 @@ def find_layout(utf8: bytes, column: str, delimiters: str = DELIMITERS) -> Layou
 
 def delimited_samples(utf8: bytes, layout: Layout, column: str) -> Iterator[tuple[str, object]]:
     rows = records(utf8, layout.delimiter, strict_from=layout.header.number + 1, spaced=layout.is_spaced)
-    below = (row for row in rows if row.number > layout.header.number)
+    below: Iterator[Record] = (row for row in rows if row.number > layout.header.number)
+    if layout.delimiter == _NO_DELIMITER:
+        below = _without_wider_header(below, column)
+    elif layout.delimiter == "|" and layout.header.source.startswith("|"):
+        below = _from_markdown(below)
     return table_samples(layout.header, _aligned(below, layout, layout.header.positions(column)[0]), column)
+
+
+def _without_wider_header(rows: Iterator[Record], column: str) -> Iterator[Record]:
+    """A title that says only `Text` looks like the header of one column."""
+    for row in islice(rows, 5):
+        cells = re.split(f"[{DELIMITERS}]", row.cells[0][:2000])
+        split = Row(row.number, row.place, {at: one for at, one in enumerate(cells) if one.strip()})
+        if any(is_named(one, column) for one in cells) and split.is_all_names:
+            raise doubtful_header(row)
+        yield row
+    yield from rows
+
+
+def _from_markdown(rows: Iterator[Record]) -> Iterator[Record]:
+    for index, row in enumerate(rows):
+        if index or row.source.strip("|:- \r\n"):  # The first is the rule under the header.
+            yield replace(row, cells={at: cell.strip() for at, cell in row.cells.items()})
 
 
 def _aligned(rows: Iterator[Record], layout: Layout, text_at: int) -> Iterator[Record]:
@@ -108,6 +130,8 @@ def _aligned(rows: Iterator[Record], layout: Layout, text_at: int) -> Iterator[R
         first = first or row
         # Some programs end every row with a delimiter. If only some rows are longer, their cells have moved.
         is_uneven = row.width != first.width and not is_last and row.cells != header.cells
+        if is_last and text_at + 1 in row.cells and row.width > header.width:
+            raise invalid(f"{row.place} has more cells than the header. {_QUOTE}")
         widest = max(row, first, key=lambda one: one.width)
         if max(row.cells) >= header.width or (is_uneven and widest.width > header.width):
             place = (row if max(row.cells) >= header.width else widest).place
@@ -135,5 +159,7 @@ def _holds_rows(row: Record, delimiter: str) -> bool:
     """Whether each of its several lines starts as a row does, with an id like its own."""
     if row.width < 2 or len(own := [one for one in re.split(r"[\r\n]+", row.source) if one]) < 2:
         return False
-    starts = {re.sub(r"\d+", "0", "".join(one.partition(delimiter)[:2])) for one in own}
-    return len(starts) == 1 and "0" in (start := starts.pop()) and start.endswith(delimiter)
+    starts = (re.sub(r"\d+", "0", "".join(one.partition(delimiter)[:2])) for one in own)
+    return (
+        "0" in (start := next(starts)) and start.endswith(delimiter) and all(one == start for one in starts)
+    )

@@ -26,6 +26,7 @@ _JSON_START = re.compile(
 )
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _FENCE = re.compile(rb"(\s*+)```\w*+[ \t]*+(?=[\r\n])")
+_UNLIKE_A_TITLE = re.compile(r"[.!?]\Z|@|\d{3}[ -]?\d{3}")  # a sentence, an address or a number to ring
 _MARKUP = re.compile(rb"(?i)\s*+<(?:\?xml|!doctype|html|table)")
 
 
@@ -62,15 +63,17 @@ def recognise(utf8: bytes, hint: Format | None, column: str) -> Layout | Literal
 
 
 def _is_header(utf8: bytes, layout: Layout, hint: Format | None) -> bool:
-    """Prose can have the word `text` between commas, or alone on a line."""
+    """Prose can have the word `text` between commas, or alone on a line. What is above it would be lost."""
     header, rows = layout.header, first_records(utf8, layout.delimiter)
-    if header.width > 1 and not layout.is_spaced:
-        return True
-    if header.width > 1:
-        below = [row for row in rows if row.number > header.number]
-        return header.is_all_names and (not below or below[0].width >= header.width)
     above = [row.source.strip() for row in rows if row.number < header.number]
-    if above and (hint == "text" or len(above) > 3 or any(one.endswith((".", "!", "?")) for one in above)):
+    if header.width == 1:
+        is_sure = hint is None and len(above) <= 3 and not any(map(_UNLIKE_A_TITLE.search, above))
+    else:
+        below = [row for row in rows if row.number > header.number]
+        is_sure = header.is_all_names and (not below or below[0].width >= header.width)
+        if layout.is_spaced and not is_sure:
+            return False
+    if above and not is_sure:
         raise invalid(
             f"{header.place} may be a header under a title, or a sample. Give `format` as csv or text"
         )
@@ -84,7 +87,7 @@ def _is_json_lines(utf8: bytes, hint: Format | None) -> bool:
     strings = sum(bool(_JSON_STRING.fullmatch(one)) for one in lines)
     if objects:
         return 2 * (objects + strings) >= len(lines)
-    return hint != "text" and 0 < strings == len(lines)
+    return hint is None and 0 < strings == len(lines)
 
 
 def _is_table(rows: list[Record], delimiter: str) -> bool:

@@ -51,7 +51,8 @@ def json_values(utf8: bytes) -> Iterator[tuple[int, Any]]:
 
 def _cause(error: json.JSONDecodeError) -> str:
     """In words of our own, since the parser's may quote a character."""
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].rstrip()
+    before = error.doc[max(error.pos - 200, 0) : error.pos].rstrip()
+    rest = error.doc[error.pos : error.pos + 200].rstrip()
     if error.msg.startswith("Invalid control"):
         return "a string holds a line break or a tab, or is never closed"
     if error.msg.startswith("Invalid \\"):
@@ -94,12 +95,10 @@ def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
         return others, _items("Item", value[keys[0]], column)
     if len(lists := list(islice(_lists(value, column), 2))) > 1 or (lists and _is_sample(value, column)):
         raise invalid("The JSON has texts in more than one place. Send one list, or name it `samples`")
-    if isinstance(value, dict):  # Other keys are ignored, but a dry run must not become a real one.
-        meant = NewRequest.model_fields if lists else ("dry_run",)
-        if option := next((one for one in meant if one != "samples" and one in value), None):
-            raise invalid(
-                f"The JSON has `{option}`, as a whole request does. Put its texts in a list `samples`"
-            )
+    if isinstance(value, dict) and lists:  # Other keys are ignored, but not those that change a request.
+        keys = [plain(key) for key, one in value.items() if one is not lists[0]]
+        if option := next((one for one in NewRequest.model_fields if plain(one) in keys), None):
+            raise invalid(f"The JSON has `{option}`, as a whole request does. Name its list `samples`")
     return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
 
 
@@ -151,6 +150,13 @@ def _items(word: str, items: list[Any], column: str) -> Placed:
         yield f"{word} {number}", _sample(f"{word} {number}", item, column)
 
 
+def _ignored_option(key: str, value: object) -> str | None:
+    """To ignore one of these would change a model that was only to be measured, or looked at first."""
+    if value is True or value == "true":
+        return {"dryrun": "dry_run", "review": "review"}.get(plain(key))
+    return None
+
+
 def _sample(place: str, value: object, column: str) -> object:
     if isinstance(value, str):
         return value
@@ -160,6 +166,8 @@ def _sample(place: str, value: object, column: str) -> object:
     spans = [one for key, one in value.items() if plain(key) in ("spans", "span") and one is not None]
     if len(texts) > 1 or len(spans) > 1 or _repeats(value):
         raise invalid(f"{place} names a key twice. Keep one")
+    if option := next(filter(None, (_ignored_option(*one) for one in value.items())), None):
+        raise invalid(f"{place} has `{option}`, which is for a whole request. Give it as an option instead")
     if not texts:
         raise invalid(f"{place} has no key for its text. Call it `text`, or give its name as `column`")
     if not isinstance(texts[0], str):

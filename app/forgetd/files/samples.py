@@ -1,7 +1,7 @@
 """A file of samples as the body of a request."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from forgetd.errors import InvalidInputError
 from forgetd.fields import MOST_CHARACTERS
-from forgetd.files.decoding import as_utf8
+from forgetd.files.decoding import as_utf8, declared_encoding
 from forgetd.files.delimited import DELIMITERS, Layout, delimited_samples, find_layout
 from forgetd.files.formats import Format, format_of, recognise, unfenced
 from forgetd.files.json_files import json_request
@@ -19,7 +19,7 @@ from forgetd.files.tables import NO_COLUMN
 from forgetd.requests.samples import check_span_count, locate
 from forgetd.requests.schemas import MOST_SAMPLES, NewSample, NewSpan
 
-__all__ = ["Format", "Reading", "Split", "format_of", "read_file", "read_request"]
+__all__ = ["Format", "Reading", "Split", "read_file", "read_request", "read_upload"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,11 @@ class Reading:
 
 def read_file(file: Path, reading: Reading | None = None, *, most: int = MOST_SAMPLES) -> dict[str, Any]:
     return read_request(file.read_bytes(), reading, hint=format_of(file.suffix), most=most)
+
+
+def read_upload(content: bytes, reading: Reading, media_type: str) -> dict[str, Any]:
+    encoding = reading.encoding or declared_encoding(content, media_type)
+    return read_request(content, replace(reading, encoding=encoding), hint=format_of(media_type))
 
 
 def read_request(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
+from forgetd.errors import InvalidInputError
 from forgetd.files.decoding import with_line_feeds
 from forgetd.files.json_files import parse_cell
 from forgetd.files.names import is_named, plain
@@ -14,6 +15,7 @@ from forgetd.files.refusals import invalid
 AnyRow = TypeVar("AnyRow", bound="Row")
 NO_COLUMN = "No header names the column `text`, or the one given as `column`. Add a header, or give `column`"
 _MOST_TITLE_ROWS = 20
+_MOST_REPEATED_NAMES = 200_000  # in headers that come again, as on each page of a printed table
 _NAME = re.compile(r"(?!\d)(?!.*\d{3})[^\s@]{1,30}(?: [^\s@]{1,30}){0,2}(?<![.!?:])")
 
 
@@ -39,6 +41,8 @@ def find_header(rows: Iterator[AnyRow], column: str) -> AnyRow | None:
     above: list[tuple[int, int, bool]] = []
     for row in islice(rows, _MOST_TITLE_ROWS + 1):
         if row.positions(column):
+            if row.cells.get(0, "").strip().isdecimal():
+                return None
             rivals = [(at, names) for at, width, names in above if width >= max(2, len(row.cells))]
             # An empty row parts a title from its table.
             follows_header = any(
@@ -53,19 +57,16 @@ def table_samples(header: Row, rows: Iterator[Row], column: str) -> Iterator[tup
     texts, spans = header.positions(column), header.positions("spans")
     if len(texts) > 1 or len(spans) > 1:
         raise invalid(f"{header.place} names the text's column, or `spans`, twice. Rename one")
-    names = _names(header)
-    known = set(names)
-    for row in rows:
-        is_like_header = len(row.cells) == len(names) and all(
-            plain(one) in known for one in row.cells.values()
+    if header.positions("dry_run"):
+        raise invalid(
+            f"{header.place} names `dry_run`, which is for a whole request. Give it as an option instead"
         )
-        if is_like_header and (again := row.positions(column)):
-            if len(names) == 1:
-                raise invalid(f"{row.place} may be the header again, or a sample. Delete it, or send JSON")
-            if again == texts and _names(row) == names:
-                continue
-            if sorted(_names(row)) == sorted(names):
-                raise invalid(f"{row.place} repeats the header in another order. Send each table by itself")
+    repeated = 0
+    for index, row in enumerate(rows):
+        if _is_header_again(row, header, column, texts[0], is_near=index < _MOST_TITLE_ROWS):
+            if (repeated := repeated + len(row.cells)) > _MOST_REPEATED_NAMES:
+                raise invalid(f"{row.place} repeats the header once too often. Keep only the first")
+            continue
         if fault := next((row.faults[at] for at in texts + spans if at in row.faults), None):
             raise invalid(f"{row.place} {fault}")
         if (text := row.cells.get(texts[0])) is None:
@@ -74,6 +75,25 @@ def table_samples(header: Row, rows: Iterator[Row], column: str) -> Iterator[tup
             yield row.place, _with_spans(row.place, text, row.cells[spans[0]])
         else:
             yield row.place, with_line_feeds(text)
+
+
+def _is_header_again(row: Row, header: Row, column: str, text_at: int, *, is_near: bool) -> bool:
+    """Refuses any other row that could be a header: what was taken for one may be a title, or data."""
+    if not (positions := row.positions(column)):
+        return False
+    if len(row.cells) == len(header.cells) > 1:
+        own, names = _names(row), _names(header)
+        if positions == [text_at] and own == names:
+            return True
+        if sorted(own) == sorted(names):
+            raise invalid(f"{row.place} repeats the header in another order. Send each table by itself")
+    if text_at in positions or (is_near and len(row.cells) > len(header.cells) and row.is_all_names):
+        raise doubtful_header(row)
+    return False
+
+
+def doubtful_header(row: Row) -> InvalidInputError:
+    return invalid(f"{row.place} may be a header, or a sample. Keep one header, or send the texts as JSON")
 
 
 def _names(row: Row) -> list[str]:

@@ -12,7 +12,7 @@ from forgetd.api.downloads import FILE_BODY
 from forgetd.api.limits import SMALL_BYTES
 from forgetd.api.problems import documented
 from forgetd.fields import ShortText
-from forgetd.files.samples import Format, Reading, Split, format_of, read_request
+from forgetd.files.samples import Format, Reading, Split, read_upload
 from forgetd.keys import reach
 from forgetd.keys.schemas import Caller, Scope
 from forgetd.requests import intake
@@ -53,8 +53,9 @@ async def import_request(
         name: getattr(options, name) for name in RequestOptions.model_fields if name in call.query_params
     }
     reading = Reading(**options.model_dump(exclude=set(RequestOptions.model_fields)))
-    hint = format_of(call.headers.get("content-type", ""))
-    body = await run_in_threadpool(read_request, await call.body(), reading, hint=hint)
+    body = await run_in_threadpool(
+        read_upload, await call.body(), reading, call.headers.get("content-type", "")
+    )
     try:
         new = await run_in_threadpool(NewRequest.model_validate, body | given)
     except ValidationError as error:

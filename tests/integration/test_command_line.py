@@ -1,0 +1,125 @@
+"""The commands that read files, limit keys and delete samples, as real processes against a real socket."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from forgetd.client import ApiError, Client
+from forgetd.models.rules import find_model
+from forgetd.models.schemas import ModelTexts
+from forgetd.vault.tables import Contents
+from tests.support.deployment import KEY, submit
+from tests.support.listening import listening, stored, stored_texts
+from tests.support.steering import sqlite_only
+from tests.support.workbooks import workbook
+
+pytestmark = sqlite_only
+
+
+@pytest.fixture
+def http(service):
+    with listening(service) as client:
+        yield client
+
+
+@pytest.fixture
+def run(http, tmp_path):
+    """What the command printed: parsed if it was given --json, or else both streams."""
+
+    def command(*arguments, code=0, stdin=b""):
+        done = subprocess.run(
+            [sys.executable, "-m", "forgetd", *arguments],
+            env=os.environ | {"FORGETD_URL": str(http.base_url), "FORGETD_API_KEY": KEY},
+            cwd=tmp_path,
+            input=stdin,
+            capture_output=True,
+            timeout=120,
+        )
+        assert (done.returncode, b"Traceback" in done.stderr) == (code, False), done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else (done.stdout + done.stderr).decode()
+
+    return command
+
+
+def test_forget_reads_a_workbook_or_standard_input_as_it_is_told(run, service, tmp_path):
+    (tmp_path / "a.xlsx").write_bytes(workbook(May=[["body"], ["Otto"]], June=[["id", "Body"], [1, "Zoë"]]))
+    options = ("--column=body", "--sheet=June", "--subject=Zoë", "--received-at=2026-01-31", "--dry-run")
+    request = run("forget", "a.xlsx", "--model=bot", *options, "--json")
+    assert (request["received_at"], request["dry_run"]) == ("2026-01-31T00:00:00Z", True)
+    assert (
+        stored_texts(service, request["id"]) == stored(service, request["id"]).subject_identifiers == ["Zoë"]
+    )
+
+    options = ("--format=text", "--split=paragraphs", "--encoding=cp1251")
+    said = run("forget", "-", "--model=bot", *options, stdin="text\r\nИрина\r\n\r\nOtto".encode("cp1251"))
+    assert "2 samples" in said
+    assert stored_texts(service, said.partition(":")[0]) == ["text\nИрина", "Otto"]
+
+
+def test_forget_keeps_a_whole_requests_fields_and_stops_waiting_when_told(run, http, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps({"model": "bot", "samples": ["Ada"], "dry_run": True}))
+    assert "still queued" in run("forget", "a.json", "--external-id=DSR-7", "--timeout=0.2", code=5)
+    (request,) = http.get("/v1/forget-requests").json()["items"]
+    assert (request["dry_run"], request["external_id"]) == (True, "DSR-7")
+
+
+def test_a_bad_file_or_option_is_named_and_nothing_is_sent(run, http, tmp_path):
+    (tmp_path / "bad.csv").write_text("id,text\n1,Otto\nMira,"), (tmp_path / "a.txt").write_text("Mira")
+    for arguments, cause in (
+        (("forget", "bad.csv", "--model=bot"), "Row 3 has other cells"),
+        (("forget", "a.txt"), "--model"),
+        (("forget", "absent.txt", "--model=bot"), "absent.txt: No such file"),
+        (("forget", "a.txt", "--model=bot", "--received-at=01/02/2026"), "must look like 2026-01-31"),
+        (
+            ("models", "add", "m", "a/b", "--general-texts=a.txt", "--retain-texts=bad.csv"),
+            "--retain-texts: Row 3",
+        ),
+    ):
+        said = run(*arguments, code=2)
+        assert (cause in said, "Mira" in said) == (True, False), said
+    assert http.get("/v1/forget-requests").json()["items"] == []
+
+
+def test_a_model_takes_more_texts_than_a_request(run, service, tmp_path):
+    texts = [f"Zoë {number}" for number in range(12_000)]
+    (tmp_path / "keep.csv").write_bytes("\r\n1;".join(["id;Body", *texts]).encode("cp1252"))
+    run("models", "add", "new", "invented/never-fetched", "--retain-texts=keep.csv", "--column=body")
+    with service.database.read() as session:
+        kept = service.vault.get(session, find_model(session, "new").id, Contents.MODEL_TEXTS, ModelTexts)
+    assert kept.retain == texts
+
+
+def test_a_key_is_limited_to_models_and_a_rate_that_the_client_waits_for(run, http):
+    run("models", "add", "other", "invented/never-fetched")
+    made = run("keys", "create", "tool", "--scope=read,submit", "--model=bot", "--rate-limit=60", "--json")
+    assert (made["models"], made["rate_limit"]) == (["bot"], 60)
+    (row,) = (line.split() for line in run("keys", "list").splitlines() if "tool" in line)
+    assert row[4:6] == ["bot", "60"]
+
+    url, pauses = str(http.base_url), []
+    with (
+        Client(url, made["key"], retries=0) as hasty,
+        Client(url, made["key"], on_busy=lambda _, s: pauses.append(s)) as patient,
+    ):
+        assert [model.name for model in hasty.models()] == ["bot"]
+        with pytest.raises(ApiError) as caught:
+            [hasty.whoami() for _ in range(1000)]
+        assert (caught.value.code, caught.value.retry_after) == ("rate_limited", 1)
+        started = time.monotonic()
+        assert [patient.import_file("bot", b"Ada\nOtto").sample_count for _ in range(3)] == [2, 2, 2]
+    assert time.monotonic() - started >= sum(pauses) >= 1
+    assert len(http.get("/v1/forget-requests").json()["items"]) == 3
+
+
+def test_samples_are_deleted_only_once_it_is_confirmed(run, http):
+    request_id = (location := submit(http, "Ada Quill")).rpartition("/")[2]
+    assert "needs the text" in run("delete-samples", request_id, "--yes", code=2)
+    http.post(f"{location}/cancel").raise_for_status()
+    assert "Add --yes" in run("delete-samples", request_id, code=2)
+    assert http.get(location).json()["samples_deleted_at"] is None
+    assert "its samples were deleted on" in run("delete-samples", request_id, "--yes")
+    assert http.get(location).json()["samples_deleted_at"] is not None

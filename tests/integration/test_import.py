@@ -1,0 +1,135 @@
+"""`POST /v1/forget-requests/import`, over real HTTP."""
+
+import json
+import tempfile
+import time
+
+import pytest
+
+from tests.support.deployment import key_with
+from tests.support.listening import listening, stored, stored_texts
+from tests.support.steering import sqlite_only
+from tests.support.workbooks import inflating, workbook
+
+TEXTS = ["Zoë Quill; 555-0142", "Otto Brandt, Marlow Bay"]
+CSV = 'Requests\r\n\r\nId; Text \r\n1;"Zoë Quill; 555-0142"\r\n;\r\n2;Otto Brandt, Marlow Bay\r\n'
+FORM = "application/x-www-form-urlencoded"  # What curl calls any file.
+
+
+@pytest.fixture
+def http(service):
+    with listening(service) as client:
+        yield client
+
+
+@pytest.fixture
+def send(http):
+    def post(content, media_type=FORM, headers=None, **query):
+        headers = {"Content-Type": media_type} | (headers or {})
+        return http.post(
+            "/v1/forget-requests/import", params={"model": "bot"} | query, content=content, headers=headers
+        )
+
+    return post
+
+
+@pytest.fixture
+def imported(send, service):
+    def texts(*given, **query):
+        response = send(*given, **query)
+        assert response.status_code == 202, response.text
+        return stored_texts(service, response.json()["id"])
+
+    return texts
+
+
+def test_every_kind_of_file_is_stored_as_the_same_samples(imported):
+    for content, media_type in (
+        (CSV.encode("cp1252"), "text/csv"),
+        (CSV.encode("utf-8-sig"), "application/vnd.ms-excel"),
+        ("\r\n".join(f"{one}\t1" for one in ["TEXT", *TEXTS]).encode("utf-16"), "text/tab-separated-values"),
+        (json.dumps(TEXTS).encode("utf-16"), "application/json"),
+        ("\n".join(json.dumps({"text": one}) for one in TEXTS), "application/x-ndjson"),
+        ("\r\n\r\n".join(TEXTS), "text/plain"),
+        (workbook([["Requests"], [], ["id", "text"], *enumerate(TEXTS)]), "application/octet-stream"),
+    ):
+        assert imported(content, media_type) == imported(content) == TEXTS
+
+
+@sqlite_only
+def test_the_query_says_how_to_read_the_file(imported):
+    assert imported("Ada\nQuill\n\nOtto", split="paragraphs") == ["Ada\nQuill", "Otto"]
+    assert imported("id,text\n1,Ada", format="text") == ["id,text", "1,Ada"]
+    assert imported("id,body\n1,Ирина".encode("cp1251"), column="body", encoding="cp1251") == ["Ирина"]
+    assert imported(workbook(May=[["text"], ["Ada"]], June=[["text"], ["Otto"]]), sheet="June") == ["Otto"]
+
+
+@sqlite_only
+def test_the_media_types_charset_counts_only_where_the_file_is_not_utf8(imported):
+    assert imported("text\nJiří Dvořák".encode("cp1250"), "text/csv; charset=windows-1250") == ["Jiří Dvořák"]
+    for content in (CSV.encode(), CSV.encode("cp1252")):  # Libraries send these two whatever the file holds.
+        for charset in ("utf-8", "ISO-8859-1"):
+            assert imported(content, f"text/csv; charset={charset}") == TEXTS
+
+
+@sqlite_only
+def test_the_query_overrides_a_whole_request_and_leaves_the_rest(send, service):
+    whole = {"model": "other", "samples": TEXTS, "dry_run": True, "subject": {"identifiers": ["Zoë"]}}
+    response = send(json.dumps(whole), received_at="2026-01-31", regulation="gdpr", external_id="DSR-7")
+    request = response.json()
+    assert response.headers["Location"] == f"/v1/forget-requests/{request['id']}"
+    assert (request["model"], request["dry_run"], request["external_id"]) == ("bot", True, "DSR-7")
+    assert (request["received_at"], request["due_at"][:10]) == ("2026-01-31T00:00:00Z", "2026-02-28")
+    assert stored(service, request["id"]).subject_identifiers == ["Zoë"]
+
+
+@sqlite_only
+def test_a_repeat_with_one_idempotency_key_is_filed_once(send):
+    first, again, other = (send(one, headers={"Idempotency-Key": "k"}).json() for one in (CSV, CSV, "Ada"))
+    assert (again["id"], other["code"]) == (first["id"], "idempotency_key_reused")
+
+
+@sqlite_only
+def test_a_refusal_names_the_cause_stores_nothing_and_repeats_no_text(send, http, capfd, caplog):
+    reader = key_with(http, "read")
+    form = http.post("/v1/forget-requests/import?model=bot", files={"file": ("a.csv", "text\nMira")})
+    for response, status, cause in (
+        (send("id,text\n1,Otto\nMira,"), 422, "Row 3 has other cells"),
+        (send('["Mira",]', "application/json"), 422, "line 1"),
+        (send(""), 422, "holds no text"),
+        (form, 422, "--data-binary"),
+        (send('{"samples": ["a"], "Mira": 1}'), 422, "unknown field"),
+        (send("Mira", dryrun="true"), 422, "did you mean `dry_run`"),
+        (send("Mira", subject="Mira"), 422, "unknown option"),
+        (send("Mira", received_at="01/02/2026"), 422, "2026-01-31"),
+        (send("Mira", model="nobody"), 422, "No model"),
+        (send("Mira", headers=reader), 403, "`submit`"),
+        (
+            send('{"samples": ["Mira"], "allow_public": true}', headers=key_with(http, "submit")),
+            403,
+            "`allow_public`",
+        ),
+    ):
+        assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
+        assert "Mira" not in response.text
+    assert http.get("/v1/forget-requests").json()["items"] == []
+    assert "Mira" not in "".join(capfd.readouterr()) + caplog.text
+
+
+@sqlite_only
+def test_large_uploads_work_where_no_temporary_file_can_be_made(imported, monkeypatch, tmp_path):
+    texts = [f"Customer {number} lives at {number} Marlow Road. " * 40 + "Ring." for number in range(1000)]
+    book, document = workbook([["text"], *([one] for one in texts)]), "\n".join(texts[:200])
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    with pytest.raises(FileNotFoundError):
+        tempfile.TemporaryFile()  # noqa: SIM115
+    assert imported(book) == imported(f"{one}\n".encode() for one in texts) == texts  # The second in chunks.
+    assert imported(document, split="none") == [document]
+
+
+@sqlite_only
+def test_a_workbook_that_inflates_is_refused_quickly(send):
+    content, started = inflating(200), time.monotonic()
+    response = send(content)
+    assert (response.status_code, "too large when unpacked" in response.json()["detail"]) == (422, True)
+    assert time.monotonic() - started < 10
