@@ -5,9 +5,11 @@ import tempfile
 import time
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.support.deployment import key_with
 from tests.support.listening import listening, stored, stored_texts
+from tests.support.servers import eventually
 from tests.support.steering import sqlite_only
 from tests.support.workbooks import inflating, workbook
 
@@ -90,7 +92,7 @@ def test_a_repeat_with_one_idempotency_key_is_filed_once(send):
 
 
 @sqlite_only
-def test_a_refusal_names_the_cause_stores_nothing_and_repeats_no_text(send, http, capfd, caplog):
+def test_a_refusal_names_the_cause_stores_nothing_and_repeats_no_text(send, http):
     reader = key_with(http, "read")
     form = http.post("/v1/forget-requests/import?model=bot", files={"file": ("a.csv", "text\nMira")})
     for response, status, cause in (
@@ -113,7 +115,15 @@ def test_a_refusal_names_the_cause_stores_nothing_and_repeats_no_text(send, http
         assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
         assert "Mira" not in response.text
     assert http.get("/v1/forget-requests").json()["items"] == []
-    assert "Mira" not in "".join(capfd.readouterr()) + caplog.text
+
+
+@sqlite_only
+def test_no_text_reaches_the_log(send):
+    with capture_logs() as lines:
+        for content in ("text\nMira", "id,text\nMira,", b"PK\x03\x04Mira"):
+            send(content, external_id="Mira")
+        eventually(lambda: sum(str(one.get("route")).endswith("/import") for one in lines) == 3, seconds=10)
+    assert "Mira" not in str(lines)
 
 
 @sqlite_only
