@@ -3,12 +3,13 @@
 # bin/ holds them. It needs no root and changes nothing else on the machine.
 set -euo pipefail
 
+programs=(initdb postgres pg_dump pg_restore createdb redis-server)
 prefix="${TMPDIR:-/tmp}/forgetd-test-servers-$(id -u)"
 mkdir -p -m 755 "$prefix"
 [ -O "$prefix" ] || { echo "$prefix belongs to another user; set TMPDIR." >&2; exit 1; }
 
 works() {
-  for program in initdb postgres redis-server; do
+  for program in "${programs[@]}"; do
     "$prefix/bin/$program" --version >/dev/null 2>&1 || return 1
   done
 }
@@ -23,7 +24,7 @@ expose() { # PROGRAM [LIBRARY_PATH]
 from_this_machine() {
   local PATH="$PATH" folder program
   for folder in /usr/lib/postgresql/*/bin; do PATH="$folder:$PATH"; done
-  for program in initdb postgres redis-server; do
+  for program in "${programs[@]}"; do
     command -v "$program" >/dev/null || return 1
     expose "$(command -v "$program")"
   done
@@ -35,7 +36,7 @@ from_conda_forge() {
   rm -rf "$prefix/conda"
   "$conda" create --quiet --yes --prefix "$prefix/conda" --override-channels --channel conda-forge \
     postgresql redis-server || return 1
-  for program in initdb postgres redis-server; do expose "$prefix/conda/bin/$program"; done
+  for program in "${programs[@]}"; do expose "$prefix/conda/bin/$program"; done
 }
 
 from_debian() {
@@ -47,10 +48,10 @@ from_debian() {
   apt-get "${private[@]}" update || return 1
   server=$(apt-cache "${private[@]:1}" depends postgresql | grep -Eom1 'postgresql-[0-9]+') || return 1
   apt-get "${private[@]}" install --download-only --reinstall --no-install-recommends --yes \
-    "$server" redis-server redis-tools || return 1
+    "$server" "${server/-/-client-}" redis-server redis-tools || return 1
   for package in "$apt"/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done
   libraries=$(printf '%s:' "$root"/usr/lib/*-linux-gnu* "$root"/lib/*-linux-gnu*)
-  for package in "$root"/usr/lib/postgresql/*/bin/{initdb,postgres} "$root/usr/bin/redis-server"; do
+  for package in "$root"/usr/lib/postgresql/*/bin/{initdb,postgres,pg_dump,pg_restore,createdb} "$root/usr/bin/redis-server"; do
     expose "$package" "${libraries%:}"
   done
 }

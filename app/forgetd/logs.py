@@ -1,13 +1,14 @@
 """Logging that cannot repeat a user's text.
 
 An exception's message may quote a database row or a sample, so a log line shows its type and where it was
-raised, never what it said. That holds for the records of libraries too.
+raised, never what it said. That holds for warnings, and for the records of libraries too.
 """
 
 import logging
 import sys
 import threading
 import traceback
+import warnings
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -31,7 +32,7 @@ def configure_logging() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in ("forgetd", "forgetd_worker"):
         logging.getLogger(package).setLevel(logging.INFO)
-    logging.captureWarnings(True)
+    warnings.showwarning = _log_warning
     sys.excepthook = lambda _kind, error, _trace: _log_uncaught(error)
     threading.excepthook = lambda caught: _log_uncaught(caught.exc_value)
 
@@ -40,10 +41,23 @@ def _log_uncaught(error: BaseException | None) -> None:
     structlog.get_logger(__name__).error("uncaught error", exc_info=error)
 
 
+def _log_warning(
+    message: object,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: object = None,
+) -> None:
+    structlog.get_logger(__name__).warning(category.__name__, raised_at=f"{filename}:{lineno}")
+
+
 def _hide_exception_message(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
     info = event.pop("exc_info", None)
     error = sys.exception() if info is True else info[1] if isinstance(info, tuple) else info
     if isinstance(error, BaseException):
+        if record := event.get("_record"):  # Celery and asyncio put the message into their own.
+            event["event"] = f"error in {record.name}"
         event["error"] = type(error).__name__
         event["stack"] = " > ".join(
             f"{frame.f_globals.get('__name__')}:{line}"

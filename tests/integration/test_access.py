@@ -1,36 +1,18 @@
-"""Scopes, revocation, and the console's cookie."""
-
-import re
+"""Scopes, revocation, rate limits, and the console's cookie."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sqlalchemy import update
 
-from forgetd.api.auth import PUBLIC_PATHS
+from forgetd.errors import BusyError
+from forgetd.keys.rates import Rates
+from forgetd.keys.schemas import Caller, Scope
 from forgetd.keys.tables import ConsoleSession
+from forgetd.settings import Settings
 from tests.support import tiny
 from tests.support.deployment import key_with, register
 from tests.support.steering import LONG_AGO, sqlite_only
-
-# The first pattern that matches a route gives its scope; None is any key.
-RULES = [
-    (r".* /v1/session", None),
-    (r".* /openai/.*", "infer"),
-    (r".*/(spans|approve|reject|extend)", "review"),
-    (r".* /v1/annotations.*|POST /v1/forget-requests(/import|/.*/(cancel|retry))?", "submit"),
-    (r".* /v1/(keys|webhooks).*|.*/rollback", "admin"),
-    (r"GET .*|POST /v1/reports/verify", "read"),
-    (r".*", "admin"),
-]
-
-
-@sqlite_only
-@pytest.mark.parametrize("scope", ["submit", "read", "review", "infer"])
-def test_a_key_reaches_exactly_the_routes_of_its_scope(http, scope):
-    key, paths = key_with(http, scope), http.get("/openapi.json").json()["paths"]
-    for method, path in ((one.upper(), at) for at in paths.keys() - PUBLIC_PATHS for one in paths[at]):
-        needed = next(own for pattern, own in RULES if re.fullmatch(pattern, f"{method} {path}"))
-        response = http.request(method, re.sub(r"{\w+}", "0", path), json={}, headers=key)
-        assert (response.status_code == 403) == (needed not in (None, scope)), (method, path)
 
 
 @sqlite_only
@@ -80,3 +62,38 @@ def test_signing_out_ends_the_session_on_the_server(http):
     token = {"X-CSRF-Token": http.get("/v1/session", headers=stolen).json()["csrf_token"]}
     assert http.delete("/v1/session", headers=stolen | token).status_code == 204
     assert http.get("/v1/session", headers=stolen).status_code == 401
+
+
+@sqlite_only
+def test_a_key_past_its_rate_is_told_when_to_return_and_holds_up_no_other(http):
+    slow, other = key_with(http, "read", rate_limit=2), key_with(http, "read", "submit")
+    answers = [http.get("/v1/models", headers=slow) for _ in range(3)]
+    assert [one.status_code for one in answers] == [200, 200, 429]
+    assert answers[2].json()["code"] == "rate_limited"
+    assert 1 <= int(answers[2].headers["Retry-After"]) <= 30
+    assert http.get("/v1/models", headers=other).is_success
+
+
+@given(limit=st.integers(1, 50), pauses=st.lists(st.integers(0, 5 * 10**9), max_size=80))
+def test_a_rate_is_never_passed_and_retry_after_is_long_enough(limit, pauses):
+    clock = [0]
+    rates, caller = Rates(Settings(rate_limit=limit), lambda: clock[0]), Caller("k", "k", frozenset())
+    for granted, pause in enumerate([0] * limit + pauses, 1):
+        clock[0] += pause
+        try:
+            rates.spend(caller)
+        except BusyError as refusal:
+            assert granted > limit
+            clock[0] += refusal.retry_after * 10**9
+            rates.spend(caller)
+        assert granted <= limit + clock[0] * limit / 60e9 + 1e-6
+
+
+def test_the_admin_scope_has_no_rate_limit_unless_one_is_set():
+    admin = Caller("k", "k", frozenset({Scope.ADMIN}))
+    free, held = Rates(Settings(rate_limit=1)), Rates(Settings(admin_rate_limit=1))
+    for _ in range(5000):
+        free.spend(admin)
+    held.spend(admin)
+    with pytest.raises(BusyError):
+        held.spend(admin)

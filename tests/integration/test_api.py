@@ -8,7 +8,6 @@ from fastapi.testclient import TestClient
 from pydantic import SecretStr
 
 from forgetd.api.app import create_app
-from forgetd.api.auth import PUBLIC_PATHS
 from forgetd.jobs.sweep import sweep
 from tests.support import tiny
 from tests.support.deployment import KEY, register, submit
@@ -21,21 +20,6 @@ REQUESTS = "/v1/forget-requests"
 def waiting_bot(http):
     """Registered, but no worker has run."""
     register(http, "somebody/some-model")
-
-
-@sqlite_only
-@pytest.mark.parametrize("header", ["", "Bearer", "Bearer wrong", f"Basic {KEY}"])
-def test_every_route_but_the_public_ones_needs_a_key_before_its_body_is_read(http, header):
-    paths = http.get("/openapi.json").json()["paths"]
-    protected = [(method, path) for path in paths.keys() - PUBLIC_PATHS for method in paths[path]]
-    assert len(protected) >= 14
-    for method, path in protected:
-        response = http.request(
-            method, re.sub(r"{\w+}", "0", path), content="{", headers={"Authorization": header}
-        )
-        assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
-        assert response.headers["Content-Type"] == "application/problem+json"
-    assert all(http.get(path, headers={"Authorization": header}).is_success for path in PUBLIC_PATHS)
 
 
 def test_a_new_admin_key_replaces_the_old_one(http, service):

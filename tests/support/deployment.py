@@ -116,9 +116,9 @@ def submit(http, *samples, model="bot", method="seul", **fields):
     return response.headers["Location"]
 
 
-def key_with(http, *scopes):
+def key_with(http, *scopes, **limits):
     made = http.post(
-        "/v1/keys", json={"name": "-".join(scopes) + "-key", "scopes": scopes}
+        "/v1/keys", json={"name": "-".join(scopes) + "-key", "scopes": scopes, **limits}
     ).raise_for_status()
     return {"Authorization": f"Bearer {made.json()['key']}"}
 

@@ -51,9 +51,39 @@ def eventually(check, seconds=90, ignoring=()):
         time.sleep(0.05)
 
 
-class Postgres:
-    def __init__(self, port):
-        self.port = port
+class Server:
+    """A process that can be stopped as by a crash, and started again."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, command, **how):
+        self._command, self._how, self._process = command, how, None
+
+    def start(self):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self._process = subprocess.Popen(self._command, **quiet, **self._how)
+        eventually(self.answers, ignoring=(psycopg.OperationalError, redis.ConnectionError))
+
+    def stop(self):
+        self._process.send_signal(self.stop_signal)
+        self._process.wait()
+
+    @contextmanager
+    def running(self):
+        try:
+            self.start()
+            yield self
+        finally:
+            self.stop()
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGQUIT  # No checkpoint: the next start replays the log.
+
+    def __init__(self, folder, options, **how):
+        self.port, self.folder = free_port(), folder
+        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        super().__init__([program("postgres"), "-D", folder, *address, *options], **how)
 
     def url(self, name="postgres"):
         return f"postgresql://forgetd@127.0.0.1:{self.port}/{name}"
@@ -62,53 +92,43 @@ class Postgres:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             return connection.execute(statement).statusmessage
 
+    def answers(self):
+        return self.run("SELECT 1")
+
     def new_database(self):
         self.run(f"CREATE DATABASE {(name := 'test_' + secrets.token_hex(6))}")
         return self.url(name)
 
 
+class Redis(Server):
+    """It saves nothing, so it always starts empty."""
+
+    def __init__(self, port=None):
+        port = port or free_port()
+        self.url = f"redis://127.0.0.1:{port}/0"
+        super().__init__([program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""])
+
+    def answers(self):
+        with redis.Redis.from_url(self.url) as client:
+            return client.ping()
+
+
 @contextmanager
-def running_postgres():
+def running_postgres(*options):
+    """It does not flush to disk, unless an option turns `fsync` on."""
     with tempfile.TemporaryDirectory(prefix="forgetd-postgres-") as folder:
-        how = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        how, data = {"cwd": folder}, Path(folder, "data")
         if os.geteuid() == 0:  # Postgres refuses to run as root.
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
             how |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        options = ["--username=forgetd", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        subprocess.run([program("initdb"), "-D", "data", *options], check=True, **how)
-        server = Postgres(free_port())
-        command = [
-            program("postgres"),
-            "-D",
-            "data",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            str(server.port),
-            "-k",
-            "",
-            "-F",
-        ]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **how) as process:
-            try:
-                eventually(lambda: server.run("SELECT 1"), ignoring=psycopg.OperationalError)
-                yield server
-            finally:
-                process.send_signal(signal.SIGQUIT)
+        setup = ["--username=forgetd", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        subprocess.run([program("initdb"), "-D", data, *setup], check=True, stdout=subprocess.DEVNULL, **how)
+        with Postgres(data, ["--fsync=off", *options], **how).running() as server:
+            yield server
 
 
 @contextmanager
 def running_redis(port=None):
-    port = port or free_port()
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process,
-    ):
-        try:
-            with redis.Redis("127.0.0.1", port) as client:
-                eventually(client.ping, ignoring=redis.ConnectionError)
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.kill()
+    with Redis(port).running() as server:
+        yield server.url

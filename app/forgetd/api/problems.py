@@ -85,7 +85,7 @@ class _ProblemResponse(JSONResponse):
             "code": own.code,
         }
         body = own.model_dump() | {"status": status.value, "title": status.phrase, "error": error}
-        return await JSONResponse(body, status, self._given_headers, MEDIA_TYPE)(scope, receive, send)
+        return await JSONResponse(body, status.value, self._given_headers, MEDIA_TYPE)(scope, receive, send)
 
 
 def problem(

@@ -16,19 +16,18 @@ from forgetd.service import Service
 
 log = structlog.get_logger(__name__)
 _LONGEST_PAUSE = 30.0
-Ended = Callable[[bool], None]  # It is told whether the child was stopped on purpose.
+Ended = Callable[[bool], bool]  # Told whether the child was stopped on purpose; says if a job was lost.
 
 
 def supervised_worker(service: Service) -> AbstractContextManager[None]:
     worker_id = workers.new_worker_id()
 
-    def release_its_job(was_stopped: bool) -> None:
+    def release_its_job(was_stopped: bool) -> bool:
         with service.database.write() as session:
             workers.check_out(session, worker_id)
             if was_stopped:
                 transitions.hand_back(session, worker_id)
-            else:
-                transitions.recover_crashed(session, service, worker_id)
+            return transitions.recover_crashed(session, service, worker_id)
 
     return _supervised(
         "worker", worker_command("forgetd_worker.runtime.polling_worker", worker_id), release_its_job
@@ -37,7 +36,7 @@ def supervised_worker(service: Service) -> AbstractContextManager[None]:
 
 def supervised_inference() -> AbstractContextManager[None]:
     return _supervised(
-        "inference", worker_command("forgetd_worker.inference", "--supervised"), lambda _: None
+        "inference", worker_command("forgetd_worker.inference", "--supervised"), lambda _: False
     )
 
 
@@ -66,15 +65,17 @@ def _supervised(name: str, command: list[str], ended: Ended) -> Iterator[None]:
 def _keep_alive(name: str, command: list[str], ended: Ended, stop: threading.Event) -> None:
     pause = 0.5
     while not stop.is_set():
-        started = time.monotonic()
+        started, had_a_job = time.monotonic(), False
         try:
             exit_code = _run_once(command, stop)
             if not stop.is_set():
                 log.warning("a child died and will be restarted", child=name, exit_code=exit_code)
-            ended(stop.is_set())
+            had_a_job = ended(stop.is_set())
         except Exception:
             log.exception("supervising failed", child=name)
-        pause = 0.5 if time.monotonic() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
+        # A job that kills workers has its own limit, and must not keep the other jobs waiting.
+        can_start = had_a_job or time.monotonic() - started > _LONGEST_PAUSE
+        pause = 0.5 if can_start else min(2 * pause, _LONGEST_PAUSE)
         stop.wait(pause)
 
 

@@ -242,10 +242,12 @@ def recover_expired(session: Session, service: Service) -> None:
         _lose_attempt(session, service, job, _WORKER_LOST)
 
 
-def recover_crashed(session: Session, service: Service, worker_id: str) -> None:
-    """For a supervisor that saw its worker die, and so need not wait for the lease."""
-    for job in session.scalars(running().where(Job.worker_id == worker_id).with_for_update()).all():
+def recover_crashed(session: Session, service: Service, worker_id: str) -> bool:
+    """For a supervisor that saw its worker die, and need not wait for the lease. False if it had no job."""
+    jobs = session.scalars(running().where(Job.worker_id == worker_id).with_for_update()).all()
+    for job in jobs:
         _lose_attempt(session, service, job, _WORKER_LOST)
+    return bool(jobs)
 
 
 def hand_back(session: Session, worker_id: str) -> None:

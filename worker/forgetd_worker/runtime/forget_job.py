@@ -29,6 +29,7 @@ from forgetd_worker.weights.devices import choose_devices
 
 def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
     work = read_work(service, held, loaded.cache)
+    loaded.cache.drop_if_damaged(in_full=not all(task.dry_run for task in work.tasks.values()))
     for request_id, task in work.tasks.items():
         is_annotated = not task.reviewed and any(sample.spans is None for sample in task.text.samples)
         if is_annotated and (host := loaded.annotator.settings.recipient(task.annotation)):

@@ -24,11 +24,18 @@ class Copies:
         self.draft = self._scratch.path / "draft"  # where a job writes its new version
         self._folder = self._scratch.path / "kept"
         self._kept: Snapshot | None = None
+        self._kept_stamps: list[tuple[int, int]] = []
+
+    def is_intact(self, *, in_full: bool) -> bool:
+        """Whether the kept copy is as it was. Only reading it in full finds what a disk has changed."""
+        if self._kept is None or self._stamps() != self._kept_stamps:
+            return False
+        return not in_full or all(_matches(self._folder, file) for file in self._kept.files)
 
     @contextmanager
     def opened(self, version: Snapshot, *, keep: bool) -> Iterator[Path]:
         """A folder that has just been checked against the digests. Files that are mapped may outlive it."""
-        if version == self._kept and all(_matches(self._folder, file) for file in version.files):
+        if version == self._kept and self.is_intact(in_full=True):
             yield self._folder
             return
         with self._temporary() as folder:
@@ -62,8 +69,13 @@ class Copies:
         self._kept = None
         shutil.rmtree(self._folder, ignore_errors=True)
         folder.rename(self._folder)
-        self._kept = version
+        self._kept, self._kept_stamps = version, self._stamps()
         return self._folder
+
+    def _stamps(self) -> list[tuple[int, int]]:
+        return [
+            (found.st_size, found.st_mtime_ns) for found in map(Path.stat, sorted(self._folder.glob("*")))
+        ]
 
     @contextmanager
     def _temporary(self) -> Iterator[Path]:

@@ -30,6 +30,11 @@ class ModelCache:
     def keep(self, version: Snapshot, model: LanguageModel) -> None:
         self._digest, self._model = version.digest, model
 
+    def drop_if_damaged(self, *, in_full: bool) -> None:
+        """The weights are mapped from the worker's copy, so damage to that would change them."""
+        if self._model and not self.copies.is_intact(in_full=in_full):
+            self.clear()
+
     def clear(self) -> None:
         self._digest = self._model = None
 

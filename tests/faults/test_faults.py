@@ -1,0 +1,68 @@
+"""A quick set of faults. `python -m benchmarks.faults` strikes every one at every place."""
+
+import pytest
+from sqlalchemy import create_engine, text
+
+from tests.faults.faults import COMMIT, PHASES, catalogue, striking
+from tests.support import crowd
+
+QUICK = {
+    "celery": [
+        *(("kill_worker", place) for place in ("unlearning", "before_commit", "after_commit")),
+        ("kill_api", "accepted"),
+        ("restart_redis", "after_commit"),
+        ("restart_postgres", "before_commit"),
+        ("duplicate_wake_ups", "measuring"),
+        ("pause_worker", "written"),
+        ("cancel", "written"),
+        ("stop_worker", "verifying"),
+        ("four_workers", None),
+    ],
+    "embedded": [
+        ("kill_worker_preparing", "written"),
+        ("corrupt_copies", None),
+        ("corrupt_store", None),
+        ("nan_loss", None),
+        ("fill_disk", "unlearning"),
+        ("cancel", "before_commit"),
+        ("deadly_job", None),
+    ],
+}
+
+
+def test_the_quick_set_has_every_kind_of_fault():
+    assert {name for own in QUICK.values() for name, _ in own} == {name for name, _ in catalogue("celery")}
+    assert {("kill_worker", place) for place in (*PHASES, *COMMIT)} <= set(catalogue("embedded"))
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("mode", QUICK)
+def test_nothing_is_lost(tmp_path, crowded, mode):
+    with striking(tmp_path, crowded(), mode, seed=0) as harness:
+        for name, place in QUICK[mode]:
+            print(name, place)
+            harness.strike(name, place)
+        if mode == "embedded":
+            the_check_notices_what_it_is_there_for(harness)
+
+
+def the_check_notices_what_it_is_there_for(harness):
+    customer, database = harness.customer, create_engine(f"sqlite:///{harness.stack.data}/forgetd.sqlite3")
+    accepted = customer.accepted[customer.model]
+    erasure = next(at for at, name in accepted.items() if name and customer.ended(at)["outcome"])
+
+    def after(statement, complaint):
+        with database.begin() as connection:
+            connection.execute(text(statement), {"id": erasure.rpartition("/")[2]})
+        with pytest.raises(AssertionError, match=complaint):
+            customer.check()
+
+    # Each is checked for before the one above it, so none needs undoing.
+    accepted[erasure] = next(name for name in crowd.PEOPLE if name not in accepted.values())
+    after("SELECT 1", "does not hold in the head")
+    after("UPDATE versions SET parent = NULL WHERE number = 1", "fork")
+    twice = "INSERT INTO request_events (request_id, type, at, details) SELECT request_id, type, at, details FROM request_events"
+    after(f"{twice} WHERE request_id = :id AND type = 'completed'", "exactly once")
+    del accepted[erasure]
+    after("SELECT 1", "sent twice")
+    database.dispose()
