@@ -153,7 +153,8 @@ class Faults:
         """The workers' own copies of the head, from which the loaded weights are mapped."""
         self.customer.needs(1)
         assert self.customer.ended(self.customer.send(dry_run=True))["outcome"] == "measured"
-        assert (copies := list(self.stack.data.glob("scratch/*/kept/model.safetensors")))
+        copies = list(self.stack.data.glob("scratch/*/kept/model.safetensors"))
+        assert copies
         for path in copies:
             with suppress(FileNotFoundError), path.open("r+b") as file:
                 file.seek(path.stat().st_size // 2)

@@ -141,7 +141,7 @@ def send_calls_that_fail(stack):
     with stack.trap("measuring", raising=CANARY):  # as a library's error may quote its input
         assert wait(http, submit(http, SAMPLE, dry_run=True))["outcome"] == "measured"
     with stack.trap("accepted", raising=CANARY):
-        assert (answer := http.post(REQUESTS, json={"model": "bot", "samples": [RAW], "dry_run": True}))
+        answer = http.post(REQUESTS, json={"model": "bot", "samples": [RAW], "dry_run": True})
     assert answer.status_code == 500
     return answer.content
 

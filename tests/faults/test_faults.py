@@ -61,8 +61,9 @@ def the_check_notices_what_it_is_there_for(harness):
     accepted[erasure] = next(name for name in crowd.PEOPLE if name not in accepted.values())
     after("SELECT 1", "does not hold in the head")
     after("UPDATE versions SET parent = NULL WHERE number = 1", "fork")
-    twice = "INSERT INTO request_events (request_id, type, at, details) SELECT request_id, type, at, details FROM request_events"
-    after(f"{twice} WHERE request_id = :id AND type = 'completed'", "exactly once")
+    columns = "request_id, type, at, details"
+    ending = f"SELECT {columns} FROM request_events WHERE request_id = :id AND type = 'completed'"
+    after(f"INSERT INTO request_events ({columns}) {ending}", "exactly once")
     del accepted[erasure]
     after("SELECT 1", "sent twice")
     database.dispose()
