@@ -1,7 +1,6 @@
 """The faults. Each shows that it struck, and that the requests it met ended as they should."""
 
 import resource
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -67,7 +66,10 @@ class Faults:
     def stop_worker(self, place):
         with self._erasure_caught_at(place) as (location, runner):
             children = descendants(command := self.stack.command_of(runner))
-            command.send_signal(signal.SIGTERM)
+            if self.random.random() < 0.5:  # as systemd does it
+                for child in children:
+                    child.terminate()
+            command.terminate()
             eventually(lambda: self._is_handed_back(command, location))
         assert command.wait(60) == 0
         eventually(lambda: all_ended(children))
@@ -223,9 +225,10 @@ class Faults:
         self._erases(location)
 
     def _kill(self, runner):
-        """The process that runs the job, as when memory runs out; or its whole machine."""
+        """The process that runs the job, as when memory runs out; its parent; or the whole machine."""
         command = self.stack.command_of(runner)
-        kill_tree(command) if self.random.random() < 0.3 else runner.kill()
+        self.random.choice([runner.kill, runner.kill, command.kill, lambda: kill_tree(command)])()
+        eventually(lambda: all_ended([runner]))
         self.stack.mend()
 
     def _until_taken_over(self, location, runner):

@@ -1,6 +1,7 @@
 """Keeping a polling worker or an inference process alive beside the API, as Celery does for its pool."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -70,7 +71,7 @@ def _keep_alive(name: str, command: list[str], ended: Ended, stop: threading.Eve
             exit_code = _run_once(command, stop)
             if not stop.is_set():
                 log.warning("a child died and will be restarted", child=name, exit_code=exit_code)
-            had_a_job = ended(stop.is_set())
+            had_a_job = ended(stop.is_set() or exit_code == -signal.SIGTERM)  # systemd signals them all.
         except Exception:
             log.exception("supervising failed", child=name)
         # A job that kills workers has its own limit, and must not keep the other jobs waiting.

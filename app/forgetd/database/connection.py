@@ -67,8 +67,16 @@ def _url(settings: Settings) -> URL:
 
 
 def _postgres(url: URL) -> Engine:
+    # By default, a call to a server that has vanished from the network hangs for 15 minutes or more.
+    patience = {
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
+    }
+    unless_given = {name: value for name, value in patience.items() if name not in url.query}
     engine = create_engine(
-        url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args={"connect_timeout": 5}
+        url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args=unless_given
     )
 
     @event.listens_for(engine, "begin")

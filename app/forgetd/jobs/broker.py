@@ -29,6 +29,7 @@ def celery_config(url: str) -> dict[str, Any]:
         "task_ignore_result": True,
         "worker_disable_prefetch": True,
         "worker_concurrency": 1,
+        "worker_enable_remote_control": False,  # Or whoever can reach Redis could command the workers.
         # CUDA does not survive a fork.
         "worker_pool": "prefork",
         "worker_pool_start_method": "spawn",
