@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from forgetd.database.connection import Database
-from forgetd.database.schema import migrate
+from forgetd.database.migrating import migrate
 from forgetd.errors import SetupError
 from forgetd.jobs.backlog import Backlog
 from forgetd.jobs.broker import Broker

@@ -36,7 +36,7 @@ def measure(folder: Path, _source: Path) -> dict[str, Any]:
 
 def _bodies() -> dict[str, tuple[str, bytes]]:
     def request(samples: object) -> tuple[str, bytes]:
-        return _JSON, json.dumps({"model": "bot", "samples": samples}, separators=",:").encode()
+        return _JSON, json.dumps({"model": "bot", "samples": samples}, separators=(",", ":")).encode()
 
     return {
         "the largest that is accepted": request(["word " * 660] * 10_000),

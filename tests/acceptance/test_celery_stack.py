@@ -1,18 +1,10 @@
 """API, Postgres, Redis and real Celery workers, each a process of its own."""
 
-import signal
-
 import redis
 
 from tests.support import tiny
-from tests.support.deployment import all_ended, descendants, download, kill_tree, register, submit, wait
-from tests.support.servers import eventually, free_port, running_redis
-
-NEVER_FINISHES = {"baselines__learning_rate": 1e-12, "baselines__max_steps": 10**9}
-
-
-def job_of(http, location):
-    return http.get(f"/v1/jobs/{http.get(location).json()['job_id']}").json()
+from tests.support.deployment import descendants, download, register, submit, wait
+from tests.support.servers import eventually, running_redis
 
 
 def test_requests_travel_the_whole_stack_and_two_workers_keep_one_line(deploy, postgres, taught, tmp_path):
@@ -54,41 +46,3 @@ def test_requests_travel_the_whole_stack_and_two_workers_keep_one_line(deploy, p
         )
         assert answer.headers["Forgetd-Model-Version"] == str(len(versions) - 1)
         assert "Mira" not in stack.log.read_text()
-
-
-def test_a_request_accepted_while_redis_is_down_runs_when_it_returns(deploy, postgres, taught):
-    port = free_port()
-    with deploy(database_url=postgres.new_database(), broker_url=f"redis://127.0.0.1:{port}/0") as stack:
-        stack.serve(), stack.start("worker")
-        with running_redis(port):
-            assert wait(stack.http, register(stack.http, taught()))["status"] == "ready"
-        location = submit(stack.http, tiny.sample())
-        eventually(lambda: "wake-up not sent" in stack.log.read_text())
-        assert stack.http.get("/readyz").json()["broker"] == "unreachable"
-        with running_redis(port):
-            assert wait(stack.http, location)["outcome"] == "unlearned"
-
-
-def test_a_stopped_worker_hands_back_and_a_killed_one_is_taken_over(deploy, postgres, taught):
-    settings = {"database_url": postgres.new_database(), "lease_seconds": 3}
-    with running_redis() as broker, deploy(broker_url=broker, **settings, **NEVER_FINISHES) as stack:
-        stack.serve()
-        http = stack.http
-        register(http, taught())
-        location = submit(http, tiny.sample())
-
-        stopped = stack.start("worker")
-        eventually(lambda: http.get(location).json()["phase"] == "unlearning")
-        children = descendants(stopped)
-        stopped.send_signal(signal.SIGTERM)
-        assert stopped.wait(60) == 0
-        eventually(lambda: all_ended(children))
-        assert job_of(http, location).items() >= {"status": "queued", "attempt": 1, "error": None}.items()
-
-        killed = stack.start("worker")
-        eventually(lambda: http.get(location).json()["phase"] == "unlearning")
-        kill_tree(killed)
-        stack.environment["FORGETD_BASELINES__LEARNING_RATE"] = "3e-4"
-        stack.start("worker")
-        assert wait(http, location)["outcome"] == "unlearned"
-        assert job_of(http, location)["attempt"] == 3

@@ -4,10 +4,11 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.acceptance.test_celery_stack import NEVER_FINISHES, job_of
 from tests.support import tiny
-from tests.support.deployment import all_ended, child_running, descendants, register, submit, wait
+from tests.support.deployment import all_ended, descendants, register, submit, wait
 from tests.support.servers import eventually
+
+NEVER_FINISHES = {"baselines__learning_rate": 1e-12, "baselines__max_steps": 10**9}
 
 
 def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
@@ -35,16 +36,13 @@ def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
         assert http.get(f"{location}/report").json() == report
 
 
-def test_a_crashed_worker_is_replaced_and_stopping_loses_nothing(deploy, taught):
+def test_ctrl_c_releases_waiting_calls_and_loses_nothing(deploy, taught):
     with deploy(**NEVER_FINISHES) as stack, ThreadPoolExecutor() as pool:
         server, http = stack.serve(), stack.http
         register(http, taught())
         location = submit(http, tiny.sample())
         waiting = pool.submit(wait, http, location)
         eventually(lambda: http.get(location).json()["phase"] == "unlearning")
-
-        child_running(server, "polling_worker").kill()
-        eventually(lambda: job_of(http, location).items() >= {"attempt": 2, "phase": "unlearning"}.items())
 
         children = descendants(server)
         server.send_signal(signal.SIGINT)

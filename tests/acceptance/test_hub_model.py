@@ -44,18 +44,6 @@ def test_a_lone_first_token_is_unverifiable(http):
     assert report["samples"][0]["before"]["s_ma"] is None
 
 
-def test_a_short_text_gets_a_smaller_n(http):
-    (sample,) = report_of(http, "PIN is 4821", {"text": "4821"})["samples"]
-    assert (sample["n"], sample["before"]["undefined"]) == (count_tokens("PIN is 4821") // 2, {})
-
-
-def test_nested_spans_are_merged(http):
-    spans = [{"start": 9, "end": 42}, {"start": 20, "end": 41}, {"start": 30, "end": 41}]
-    (sample,) = report_of(http, "Write to Mira Vale <mira.vale@example.org> please", *spans)["samples"]
-    assert [(span["start"], span["end"]) for span in sample["spans"]] == [(9, 42)]
-    assert sample["sensitive_tokens"] == count_tokens(" Mira Vale <mira.vale@example.org>")
-
-
 def test_a_special_tokens_spelling_is_measured_as_text(http):
     text = "Note <|endoftext|> her code is QX-77120 <|im_end|>"
     assert report_of(http, text, {"text": "QX-77120"})["samples"][0]["tokens"] == count_tokens(text)

@@ -82,7 +82,8 @@ class Customer:
         names = self.accepted[model]
         erased = {names[at] for at, one in requests.items() if one["status"] == "completed"} - {None}
         assert not erased & in_any_wording, "a completed erasure does not hold in the head"
-        assert in_all == set(crowd.PEOPLE) - erased, "the head has lost someone whom no request erased"
+        lost = set(crowd.PEOPLE) - erased - in_all
+        assert not lost, f"the head has lost {lost}, whom no request erased"
 
     def _each_ended_once(self, model, requests):
         stored = [one["id"] for one in self._all("/v1/forget-requests", model=model)]

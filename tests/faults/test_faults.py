@@ -60,7 +60,7 @@ def the_check_notices_what_it_is_there_for(harness):
     # Each is checked for before the one above it, so none needs undoing.
     accepted[erasure] = next(name for name in crowd.PEOPLE if name not in accepted.values())
     after("SELECT 1", "does not hold in the head")
-    after("UPDATE versions SET parent = NULL WHERE number = 1", "fork")
+    after("UPDATE model_versions SET parent = NULL WHERE number = 1", "fork")
     columns = "request_id, type, at, details"
     ending = f"SELECT {columns} FROM request_events WHERE request_id = :id AND type = 'completed'"
     after(f"INSERT INTO request_events ({columns}) {ending}", "exactly once")

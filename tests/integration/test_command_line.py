@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -14,6 +15,7 @@ from forgetd.models.schemas import ModelTexts
 from forgetd.vault.tables import Contents
 from tests.support.deployment import KEY, submit
 from tests.support.listening import listening, stored, stored_texts
+from tests.support.servers import eventually
 from tests.support.steering import sqlite_only
 from tests.support.workbooks import workbook
 
@@ -123,3 +125,15 @@ def test_samples_are_deleted_only_once_it_is_confirmed(run, http):
     assert http.get(location).json()["samples_deleted_at"] is None
     assert "its samples were deleted on" in run("delete-samples", request_id, "--yes")
     assert http.get(location).json()["samples_deleted_at"] is not None
+
+
+def test_the_client_previews_and_reviews_spans(http, work, bot):
+    with Client(str(http.base_url), KEY) as client, ThreadPoolExecutor() as pool:
+        preview = pool.submit(client.annotate, "Write to ada@example.org.", annotation="patterns")
+        request = client.forget("bot", ["Write to ada@example.org."], annotation="patterns", review=True)
+        eventually(lambda: (work(), preview.done())[1])
+        assert [(span.start, span.end) for span in preview.result().spans] == [(9, 24)]
+        assert client.spans(request).samples[0].spans[0].start == 9
+        edit = {"samples": [{"index": 0, "spans": [{"text": "Write", "role": "secret"}]}]}
+        assert client.edit_spans(request, edit).samples[0].spans[0].start == 0
+        assert client.succession("bot").succeeds is None

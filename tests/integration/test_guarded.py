@@ -9,7 +9,7 @@ from forgetd.erasures.schemas import MentionValues
 from forgetd.errors import JobError
 from forgetd.settings import GuardedSettings
 from forgetd.vault.tables import Contents, SealedText
-from forgetd_worker import pipeline
+from forgetd_worker import pipeline, utility
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.earlier import Erased, to_store
 from forgetd_worker.verification.probes import Level, Probe
@@ -41,7 +41,7 @@ def known(http, version, tmp_path):
 
 
 def test_the_default_method_reports_every_gate_and_stores_no_text(http, work, service, tmp_path, monkeypatch):
-    monkeypatch.delattr(pipeline, "gather")  # The statistics are those of the registration.
+    monkeypatch.delattr("forgetd_worker.guarded.job.gather")  # The statistics are those of the registration.
     location = send(http, "Mira Vale")
     work()
     report = report_of(http, location)
@@ -129,12 +129,12 @@ def test_a_request_that_crashes_the_job_fails_alone(http, runner, work, monkeypa
 
 @sqlite_only
 def test_a_failure_of_the_whole_job_gives_each_request_its_own(http, work, monkeypatch):
-    def measure_utility(task, weights, mentions, *others, real=pipeline.measure_utility):
+    def measure_utility(task, weights, mentions, *others, real=utility.measure_utility):
         if "Mira Vale" in mentions.values:
             raise JobError("no_general_text", "None is left.")
         return real(task, weights, mentions, *others)
 
-    monkeypatch.setattr(pipeline, "measure_utility", measure_utility)
+    monkeypatch.setattr("forgetd_worker.guarded.job.measure_utility", measure_utility)
     bad, good = send(http, "Mira Vale"), send(http, "Otto Fisk")
     work()
     assert (http.get(bad).json()["error"]["code"], http.get(good).json()["outcome"]) == (

@@ -1,17 +1,20 @@
 """Rollbacks, retention, successors, deleting samples, and checking a deployment."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from forgetd.jobs.sweep import tidy_store
+from forgetd.requests.deletion import delete_expired
+from forgetd.requests.tables import ForgetRequest
 from forgetd.settings import DeploymentSettings
 from forgetd.vault.tables import SealedText
 from tests.support import tiny
 from tests.support.chat_server import chat_server, completion
-from tests.support.deployment import download, register, submit
-from tests.support.steering import on_disk_and_s3, sqlite_only
+from tests.support.deployment import download, key_with, register, submit
+from tests.support.steering import LONG_AGO, on_disk_and_s3, sqlite_only
 
 VERSIONS, REQUESTS = "/v1/models/bot/versions", "/v1/forget-requests"
 
@@ -82,6 +85,8 @@ def test_a_rollback_waits_for_a_running_job_and_fails_what_it_cannot_repeat(
     page = http.get(f"{REQUESTS}/{request['id']}/report?format=html").text
     assert "undone and is open again" in page
     assert not any(untrue in page for untrue in ("model is unchanged", "of the samples", "holds the request"))
+    closed = http.post(f"{REQUESTS}/{request['id']}/cancel").json()  # Or it would be owed for ever.
+    assert (closed["status"], closed["error"]) == ("cancelled", None)
 
 
 @sqlite_only
@@ -114,7 +119,9 @@ def test_retention_prunes_old_versions_but_not_what_a_rollback_restored(http, se
     assert http.delete("/v1/models/bot/retention").json()["retention"] is None
 
 
-def test_a_successor_gets_every_erasure_whose_samples_are_kept(http, bot, forget, work, taught, tmp_path):
+def test_a_successor_gets_every_erasure_whose_samples_are_kept(
+    http, service, bot, forget, work, taught, tmp_path
+):
     reviewed = submit(http, tiny.sample(), review=True, external_id="DSR-1")
     work(), http.post(f"{reviewed}/approve"), work()
     lost, _ = forget(tiny.sample("Otto Brandt"))
@@ -140,6 +147,14 @@ def test_a_successor_gets_every_erasure_whose_samples_are_kept(http, bot, forget
     }
     head = download(http, "next", http.get("/v1/models/next").json()["head_version"], tmp_path / "head")
     assert not any(tiny.recites(head, name) for name in ("Mira Vale", "Lena Fisk"))
+    limited = key_with(http, "admin", models=["bot"])
+    assert http.delete(f"{reviewed}/samples", headers=limited).json()["code"] == "limited_key"
+    with service.database.write() as session:
+        session.execute(update(ForgetRequest).filter_by(reapplies=None).values(finished_at=LONG_AGO))
+    delete_expired(
+        replace(service, settings=service.settings.model_copy(update={"sample_retention_days": 1}))
+    )
+    assert not http.get(reviewed).json()["samples_deleted_at"]  # Its copy has only just ended.
     http.delete(f"{reviewed}/samples")
     assert http.get(f"{REQUESTS}/{copies[0]['id']}").json()["samples_deleted_at"]
     assert http.post("/v1/models", json={"name": "x", "source": "a/b", "succeeds": "x"}).status_code == 422

@@ -1,10 +1,13 @@
 """Each stated limit lets real use through, and names itself when it is passed."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
+from forgetd.api import limits
 from tests.support.deployment import register, submit
 from tests.support.steering import sqlite_only
 
@@ -43,6 +46,39 @@ def test_the_limits_on_a_body(http):
             cause
         )
     assert len(http.get(REQUESTS).json()["items"]) == 2
+
+
+@sqlite_only
+def test_a_stalled_upload_holds_up_other_large_ones_only_for_a_while(http, monkeypatch):
+    monkeypatch.setattr(limits, "STALL_SECONDS", 2)
+    large, order = {"model": "bot", "samples": ["x" * 1_000_000] * 3}, []
+
+    async def scene():
+        has_the_turn = asyncio.Event()
+        transport = httpx.ASGITransport(http.app)
+
+        async def stalling():
+            yield b" " * (limits.LARGE_BYTES + 1)
+            has_the_turn.set()
+            await asyncio.Event().wait()
+
+        async def send(name, **body):
+            if name != "stalled":
+                await has_the_turn.wait()
+            answer = await client.post(REQUESTS, **body)
+            order.append((name, answer.status_code))
+
+        async with httpx.AsyncClient(
+            transport=transport, base_url="http://t", headers=http.headers
+        ) as client:
+            await asyncio.gather(
+                send("stalled", content=stalling()),
+                send("large", json=large),
+                send("small", json=large | {"samples": ["A text."]}),
+            )
+
+    asyncio.run(scene())
+    assert order == [("small", 202), ("stalled", 408), ("large", 202)]
 
 
 def test_a_full_queue_refuses_what_is_new_until_there_is_room(http):

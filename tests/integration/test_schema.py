@@ -12,7 +12,7 @@ from sqlalchemy import MetaData, select, text
 
 from forgetd.api.app import create_app
 from forgetd.database.connection import Database
-from forgetd.database.schema import alembic_config
+from forgetd.database.migrating import alembic_config
 from forgetd.database.tables import metadata
 from forgetd.errors import SetupError
 from forgetd.service import open_service

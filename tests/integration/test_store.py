@@ -11,7 +11,6 @@ from forgetd.jobs.sweep import tidy_store
 from forgetd.models.tables import Version
 from forgetd.models.versions import snapshot
 from forgetd.store.objects import Objects
-from forgetd_worker import pipeline
 from forgetd_worker.runtime.runner import Runner
 from tests.support import crowd, tiny
 from tests.support.deployment import download, register, submit
@@ -89,7 +88,7 @@ def test_another_worker_downloads_only_what_changed(http, service, work, annotat
     work()
     other = Runner(service)
     other.loaded.annotator = annotator
-    monkeypatch.delattr(pipeline, "gather")  # The statistics come from the store too.
+    monkeypatch.delattr("forgetd_worker.guarded.job.gather")  # The statistics come from the store too.
     submit(http, crowd.sample(), method=None)
     assert other.run_next("other")
     sizes, read = [], Objects.read

@@ -108,6 +108,17 @@ def test_deleting_samples_takes_their_key_out_of_the_files(http, service, settin
     assert not is_on_disk()
 
 
+def test_an_idempotency_key_whose_samples_are_gone_accepts_nothing(http, stored):
+    def send(text):
+        body = {"model": "bot", "samples": [text]}
+        return http.post("/v1/forget-requests", json=body, headers={"Idempotency-Key": "DSR-2"})
+
+    first = send("One person.").headers["Location"]
+    http.post(f"{first}/cancel"), http.delete(f"{first}/samples")
+    refused = send("Another person.")
+    assert (refused.status_code, id_of(first) in refused.json()["detail"]) == (409, True)
+
+
 def test_retention_deletes_only_what_ended_long_ago_and_later_reports_say_so(http, service, work, crowded):
     register(http, crowded(), general_texts=tiny.general_texts(24, seed=1000))
     old = submit(http, crowd.sample("Mira Vale"), method=None)

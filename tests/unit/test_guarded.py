@@ -105,5 +105,7 @@ def test_statistics_are_stored_beside_a_version_and_a_damaged_file_is_not_used(m
     gathered.save(file := tmp_path / "statistics" / "projections.safetensors")
     torch.testing.assert_close(vars(load_statistics(file, model)), vars(gathered))
     assert model.decode(gathered.first_tokens[:1]) == "Please"
-    file.write_bytes(file.read_bytes()[:100])
-    assert load_statistics(file, model) is None
+    whole = file.read_bytes()
+    for damaged in (whole[:100], whole[:-1] + bytes([whole[-1] ^ 1])):
+        file.write_bytes(damaged)
+        assert load_statistics(file, model) is None

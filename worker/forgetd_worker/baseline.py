@@ -4,16 +4,40 @@ from forgetd_worker.findings import Findings, Task
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.unlearning.ascent import unlearn
-from forgetd_worker.unlearning.methods import perplexity_gate
+from forgetd_worker.unlearning.methods import perplexity_gate, prepare_method
+from forgetd_worker.utility import measure_utility
 from forgetd_worker.verification.choices import Evaluation
 from forgetd_worker.verification.earlier import secrets_in
-from forgetd_worker.verification.gates import failure_of
+from forgetd_worker.verification.gates import all_pass, failure_of
 from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.verification.perplexity import KnownLosses, losses, pooled
 from forgetd_worker.weights.workspace import Workspace
 
 
-def train_and_verify(
+def erase(
+    task: Task,
+    found: Findings,
+    weights: Workspace,
+    known: KnownLosses,
+    evaluation: Evaluation,
+    progress: Progress,
+) -> Findings:
+    samples, measuring = found.usable, progress.phase("measuring", 0.25, 0.3)
+    mentions = mentions_of(samples, task.text.subject_identifiers)
+    method = prepare_method(
+        task.method, weights.head_model(), samples, task.settings, task.seed, measuring.part(0, 0.5)
+    )
+    utility = measure_utility(task, weights, mentions, known, measuring.part(0.5, 1))
+    found.method, found.utility, found.gates = method, utility, method.gates(found.before)
+    if all_pass(found.gates):
+        return found.ending("not_memorized")
+    evaluation.of_parent(
+        weights.head.digest, weights.head_model(), task.evaluations.by_name, measuring.part(1, 1)
+    )
+    return _train_and_verify(task, found, weights, known, evaluation, progress.part(0.3, 1))
+
+
+def _train_and_verify(
     task: Task,
     found: Findings,
     weights: Workspace,

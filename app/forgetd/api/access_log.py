@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forgetd.api.problems import problem
-from forgetd.database.connection import DATABASE_IS_AWAY
+from forgetd.database.connection import is_away
 from forgetd.metrics.calls import CallMetrics
 
 log = structlog.get_logger(__name__)
@@ -42,7 +42,7 @@ class AccessLog:
             await self._app(scope, receive, note_status)
         except Exception as error:
             log.exception("call failed", x_request_id=call_id)
-            if isinstance(error, DATABASE_IS_AWAY):
+            if is_away(error):
                 detail = "The database is unavailable. Send the call again, with the same Idempotency-Key"
                 answer = problem(503, "database_unavailable", detail, headers={"Retry-After": "5"})
             else:

@@ -104,6 +104,7 @@ def problem(
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route, for the OpenAPI document."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    statuses += (408,) if 413 in statuses else ()  # Either can befall any body.
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 

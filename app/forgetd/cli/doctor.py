@@ -72,7 +72,7 @@ def _this_machine(settings: Settings) -> Iterator[Finding]:
 
 def _connections(settings: Settings) -> Iterator[Finding]:
     from forgetd.database.connection import Database
-    from forgetd.database.schema import check_connection
+    from forgetd.database.migrating import check_connection
     from forgetd.jobs.broker import Broker
     from forgetd.store.objects import Objects
 

@@ -80,7 +80,10 @@ def migrate() -> None:
 
 @cli.command("rotate-master-key")
 def rotate() -> None:
-    """Put all stored text under FORGETD_NEW_MASTER_KEY, or a new master.key. The service may run."""
+    """Put all stored text under FORGETD_NEW_MASTER_KEY, or a new master.key. The service may run.
+
+    The old master.key is replaced. Keep a copy for as long as you keep earlier backups.
+    """
     from forgetd.service import open_service
     from forgetd.vault.rotation import rotate_master_key
 
@@ -93,7 +96,7 @@ def rotate() -> None:
         print("Now make it FORGETD_MASTER_KEY everywhere, and unset FORGETD_NEW_MASTER_KEY.")
     else:
         print(f"It is in {settings.master_key_path}.")
-    print("Back it up. Earlier backups open only with the old key.")
+    print("Back it up beside the old key: earlier backups open only with that one.")
 
 
 @cli.command()

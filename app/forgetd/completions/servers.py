@@ -1,15 +1,13 @@
 """Inference processes leave their address in the database, so the API needs no setting to find them."""
 
-from datetime import timedelta
-
 from sqlalchemy import delete, select
 
 from forgetd.completions.tables import InferenceServer
 from forgetd.database.connection import now
+from forgetd.jobs.workers import SILENT_FOR
 from forgetd.service import Service
 
 TOKEN_HEADER, VERSION_HEADER = "Forgetd-Inference-Token", "Forgetd-Model-Version"
-_SILENT_FOR = timedelta(seconds=20)
 
 
 def token(service: Service) -> str:
@@ -20,7 +18,7 @@ def token(service: Service) -> str:
 def check_in(service: Service, url: str) -> None:
     with service.database.write() as session:
         moment = now(session)
-        session.execute(delete(InferenceServer).where(InferenceServer.seen_at < moment - _SILENT_FOR))
+        session.execute(delete(InferenceServer).where(InferenceServer.seen_at < moment - SILENT_FOR))
         session.merge(InferenceServer(url=url, seen_at=moment))
 
 
@@ -31,5 +29,5 @@ def check_out(service: Service, url: str) -> None:
 
 def alive(service: Service) -> list[str]:
     with service.database.read() as session:
-        seen = select(InferenceServer.url).where(InferenceServer.seen_at >= now(session) - _SILENT_FOR)
+        seen = select(InferenceServer.url).where(InferenceServer.seen_at >= now(session) - SILENT_FOR)
         return list(session.scalars(seen))

@@ -12,7 +12,15 @@ from forgetd.database.columns import UtcDateTime
 from forgetd.errors import SetupError
 from forgetd.settings import Settings
 
-DATABASE_IS_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)  # or its disk is full
+_PASSING_STATES = ("25006", "25P03")  # Postgres is read-only, as in a failover; it ended an idle transaction.
+_BUSY_SECONDS = 30
+
+
+def is_away(error: BaseException) -> bool:
+    """Or its disk is full. The same call may work later."""
+    if isinstance(error, exc.InternalError):
+        return getattr(error.orig, "sqlstate", None) in _PASSING_STATES
+    return isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
 
 
 class Database:
@@ -36,7 +44,12 @@ class Database:
         """Take what was deleted out of SQLite's log too. Postgres has no such thing: see docs/security.md."""
         if self.engine.dialect.name == "sqlite":
             with closing(self.engine.raw_connection()) as connection:
-                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                # Writers wait while it waits for readers, such as a backup. The next sweep tries again.
+                (cursor := connection.cursor()).execute("PRAGMA busy_timeout = 200")
+                try:
+                    cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                finally:
+                    cursor.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -89,7 +102,7 @@ def _postgres(url: URL) -> Engine:
 
 
 def _sqlite(url: URL) -> Engine:
-    engine = create_engine(url, hide_parameters=True, pool_size=10, connect_args={"timeout": 30})
+    engine = create_engine(url, hide_parameters=True, pool_size=10, connect_args={"timeout": _BUSY_SECONDS})
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from forgetd.files.decoding import LONGEST_ROW, lines
+from forgetd.files.headers import Row, doubtful_header, find_header, table_samples
 from forgetd.files.names import is_named
 from forgetd.files.refusals import invalid
-from forgetd.files.tables import Row, doubtful_header, find_header, table_samples
 
 DELIMITERS = "\t,;|"
 _NO_DELIMITER = "\0"  # which no decoded file holds

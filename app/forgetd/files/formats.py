@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Literal
 
 from forgetd.files.delimited import DELIMITERS, Layout, Record, declared_delimiter, find_layout, first_records
+from forgetd.files.headers import NO_COLUMN
 from forgetd.files.refusals import SAVE_AS, invalid
-from forgetd.files.tables import NO_COLUMN
 
 Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "text"]
 

@@ -12,10 +12,10 @@ from forgetd.fields import MOST_CHARACTERS
 from forgetd.files.decoding import as_utf8, declared_encoding
 from forgetd.files.delimited import DELIMITERS, Layout, delimited_samples, find_layout
 from forgetd.files.formats import Format, format_of, recognise, unfenced
+from forgetd.files.headers import NO_COLUMN
 from forgetd.files.json_files import json_request
 from forgetd.files.plain_text import Split, text_samples
 from forgetd.files.refusals import ZIP, invalid, refuse_foreign
-from forgetd.files.tables import NO_COLUMN
 from forgetd.requests.samples import check_span_count, locate
 from forgetd.requests.schemas import MOST_SAMPLES, NewSample, NewSpan
 

@@ -17,8 +17,8 @@ from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from forgetd.errors import InvalidInputError
 from forgetd.files.archives import MOST_BYTES, TOO_LARGE, Archive
+from forgetd.files.headers import NO_COLUMN, Row, find_header, table_samples
 from forgetd.files.refusals import invalid
-from forgetd.files.tables import NO_COLUMN, Row, find_header, table_samples
 
 _NOT_TEXT = "has a number, date or truth value, which may not be stored as it is shown. Enter it as text"
 _ERROR = "has an error where its text should be. Mend the formula"

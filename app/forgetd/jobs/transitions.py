@@ -20,6 +20,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
+from forgetd.checks.schemas import CheckResult
+from forgetd.checks.tables import DeploymentCheck
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import LeaseLostError
@@ -168,8 +170,10 @@ def finish_preview(session: Session, held: Claim, marks: Marks) -> None:
     _end(session, job, JobStatus.COMPLETED)
 
 
-def finish_check(session: Session, held: Claim) -> None:
-    _end(session, _hold(session, held), JobStatus.COMPLETED)
+def finish_check(session: Session, held: Claim, result: CheckResult) -> None:
+    job = _hold(session, held)
+    session.execute(update(DeploymentCheck).filter_by(job_id=job.id).values(result=result.model_dump()))
+    _end(session, job, JobStatus.COMPLETED)
 
 
 def restore(session: Session, model: Model, old: Version) -> Version:
@@ -200,8 +204,9 @@ def hold_for_review(session: Session, held: Claim, marks: Marks) -> None:
     _record(session, job, EventType.AWAITING_REVIEW)
 
 
-def end_review(session: Session, service: Service, request: ForgetRequest, status: RequestStatus) -> None:
-    request.status, request.finished_at = status, now(session)
+def end_by_hand(session: Session, service: Service, request: ForgetRequest, status: RequestStatus) -> None:
+    """For a request that no job holds."""
+    request.status, request.finished_at, request.error = status, now(session), None
     if status == RequestStatus.REJECTED:
         file_report(session, service.vault, request, None)
 

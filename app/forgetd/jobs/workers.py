@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from forgetd.database.connection import now
 from forgetd.jobs.tables import Worker
 
-_SILENT_FOR = timedelta(seconds=20)
+SILENT_FOR = timedelta(seconds=20)
 
 
 def new_worker_id() -> str:
@@ -29,7 +29,7 @@ def check_out(session: Session, worker_id: str) -> None:
 
 
 def count_alive(session: Session, host: str | None = None) -> int:
-    alive = select(func.count()).where(Worker.seen_at >= now(session) - _SILENT_FOR)
+    alive = select(func.count()).where(Worker.seen_at >= now(session) - SILENT_FOR)
     if host:
         alive = alive.where(Worker.id.endswith(f"@{host}", autoescape=True))
     return session.scalars(alive).one()

@@ -9,7 +9,7 @@ Tone = Literal["good", "bad", "neutral"]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Headline:
     headline: str
     text: str
     tone: Tone

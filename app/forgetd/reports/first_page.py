@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from forgetd.reports.blocks import Block, Bullets, Facts, Paragraph, Section, Verdict, count, day
+from forgetd.reports.blocks import Block, Bullets, Facts, Headline, Paragraph, Section, count, day
 from forgetd.reports.schema import Report, SpanReport
 
 _REGULATIONS = {"gdpr": "GDPR", "ccpa": "CCPA", "pipeda": "PIPEDA", "other": "Other"}
@@ -17,41 +17,41 @@ _SHOWN = 4  # kinds of detail
 _MANY_PIECES = 0.5
 
 
-def verdict(report: Report) -> Verdict:
+def verdict(report: Report) -> Headline:
     is_partial = bool(report.skipped_samples or _still_given(report) or _untested(report))
     version, what = report.model.version_after, "the marked details" if _secrets(report) else "the text"
     match report.outcome:
         case "unlearned" if is_partial:
             text = f"Version {version} was published, but it does not cover all that was asked. See below."
-            return Verdict("The model was changed, with exceptions", text, "neutral")
+            return Headline("The model was changed, with exceptions", text, "neutral")
         case "unlearned" if not _secrets(report):
             text = f"In the tests that were run, version {version} recites little of the text."
-            return Verdict("The model was changed and passed its tests", text, "good")
+            return Headline("The model was changed and passed its tests", text, "good")
         case "unlearned":
             text = f"In the tests that were run, version {version} no longer gives out the marked details."
-            return Verdict("The model was changed and passed its tests", text, "good")
+            return Headline("The model was changed and passed its tests", text, "good")
         case "not_memorized" if is_partial:
             text = (
                 "The model passed the tests unchanged, but they do not cover all that was asked. See below."
             )
-            return Verdict("Nothing was removed, and some details remain open", text, "neutral")
+            return Headline("Nothing was removed, and some details remain open", text, "neutral")
         case "not_memorized":
             text = f"The tests found no sign that version {version} holds {what}."
-            return Verdict("Nothing was found to remove", text, "good")
+            return Headline("Nothing was found to remove", text, "good")
         case "measured":
             text = "This was a trial run. It removed nothing, and answers no request for removal."
-            return Verdict("The model was only measured", text, "neutral")
+            return Headline("The model was only measured", text, "neutral")
         case "rejected":
-            return Verdict(
+            return Headline(
                 "The request was rejected", "A reviewer declined it. Nothing was removed.", "neutral"
             )
         case _ if _was_undone(report):
             text = (
                 "The model was put back to an earlier version, and the text is no longer kept. Send it again."
             )
-            return Verdict("The request was undone and is open again", text, "bad")
+            return Headline("The request was undone and is open again", text, "bad")
     cause = _FAILURES.get(report.error.code if report.error else "", "A technical fault stopped the work.")
-    return Verdict("The request failed and is still open", f"{cause} Nothing was removed.", "bad")
+    return Headline("The request failed and is still open", f"{cause} Nothing was removed.", "bad")
 
 
 def sections(report: Report) -> list[Section]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fpdf import FPDF, FontFace
 
 from forgetd.reports import first_page, later_pages
-from forgetd.reports.blocks import Block, Bullets, Chart, Facts, Paragraph, Section, Table, Verdict, figure
+from forgetd.reports.blocks import Block, Bullets, Chart, Facts, Headline, Paragraph, Section, Table, figure
 from forgetd.reports.fonts import FAMILY, Fonts
 from forgetd.reports.schema import Report
 from forgetd.signing.statements import SignedReport
@@ -50,7 +50,7 @@ class _Pdf(FPDF):
         self.cell(text=f"forgetd · {self._request_id}")
         self.cell(0, text=f"Page {self.page_no()}", align="R")
 
-    def opening(self, verdict: Verdict) -> None:
+    def opening(self, verdict: Headline) -> None:
         self.add_page()
         self._style(20, bold=True)
         self._write("Audit report")

@@ -1,6 +1,5 @@
 """Destroying the stored text of a request. Its record, trail and reports stay."""
 
-from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import select
@@ -8,9 +7,10 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
 from forgetd.erasures import ledger
-from forgetd.errors import ConflictError
+from forgetd.errors import ConflictError, ForbiddenError
 from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
+from forgetd.models.tables import Only
 from forgetd.requests.queries import lock_request, view
 from forgetd.requests.schemas import RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
@@ -21,38 +21,47 @@ from forgetd.vault.texts import destroy
 _NEED_THEIR_TEXT = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVIEW)
 
 
-def delete_samples(service: Service, request_id: str, api_key_id: str) -> RequestView:
+def delete_samples(service: Service, request_id: str, api_key_id: str, only: Only = None) -> RequestView:
     with service.database.write() as session:
-        _delete(session, request := lock_request(session, request_id), api_key_id)
-        deleted = view(request)
+        family = _with_copies(session, request_id)
+        if only is not None and any(one.model.name not in only for one in family):
+            raise ForbiddenError("limited_key", "This call needs a key for the model's successors too")
+        for one in family:
+            if one.status in _NEED_THEIR_TEXT:
+                which = "The request" if one is family[0] else "Its copy on a successor model"
+                detail = f"{which} is {one.status} and needs the text. Let it end, or cancel it"
+                raise ConflictError("wrong_state", detail)
+        _delete(session, family, api_key_id)
+        deleted = view(family[0])
     service.database.scrub()
     return deleted
 
 
 def delete_expired(service: Service) -> None:
-    """Those that ended longer ago than FORGETD_SAMPLE_RETENTION_DAYS."""
+    """Those that, with all their copies, ended longer ago than FORGETD_SAMPLE_RETENTION_DAYS."""
     if (days := service.settings.sample_retention_days) is not None:
         with service.database.read() as session:
             ended_by = now(session) - timedelta(days=days)
             kept = select(ForgetRequest.id).filter_by(samples_deleted_at=None)
             due = session.scalars(kept.where(ForgetRequest.finished_at <= ended_by)).all()
         for request_id in due:
-            with suppress(ConflictError), service.database.write() as session:  # A later sweep will do it.
-                request = lock_request(session, request_id)
-                if request.finished_at and request.finished_at <= ended_by:
-                    _delete(session, request, None)
+            with service.database.write() as session:
+                family = _with_copies(session, request_id)
+                if all(one.finished_at and one.finished_at <= ended_by for one in family):
+                    _delete(session, family, None)
     service.database.scrub()  # The text of previews is deleted all the time.
 
 
-def _delete(session: Session, asked: ForgetRequest, api_key_id: str | None) -> None:
-    """Also those of its copies on successor models, since they hold the same text."""
-    family = [asked]
+def _with_copies(session: Session, request_id: str) -> list[ForgetRequest]:
+    """Locked. Its copies on successor models hold the same text."""
+    family = [lock_request(session, request_id)]
     for request in family:
-        if request.status in _NEED_THEIR_TEXT:
-            which = "The request" if request is asked else "Its copy on a successor model"
-            detail = f"{which} is {request.status} and needs the text. Let it end, or cancel it"
-            raise ConflictError("wrong_state", detail)
         family += session.scalars(select(ForgetRequest).filter_by(reapplies=request.id).with_for_update())
+    return family
+
+
+def _delete(session: Session, requests: list[ForgetRequest], api_key_id: str | None) -> None:
+    for request in requests:
         if request.samples_deleted_at is None:
             # Whoever has the master key could test guesses of the text against its fingerprint.
             request.samples_deleted_at, request.body_fingerprint = now(session), None

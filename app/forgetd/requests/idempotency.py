@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session
 
-from forgetd.errors import InvalidInputError
+from forgetd.errors import ConflictError, ForgetdError, InvalidInputError
 from forgetd.requests.schemas import NewRequest
 from forgetd.requests.tables import ForgetRequest
 from forgetd.vault.texts import Vault
@@ -32,9 +32,11 @@ def first_requests(session: Session, keys: Collection[Key]) -> dict[Key, ForgetR
     return {Key(one.api_key_id, str(one.idempotency_key)): one for one in found}
 
 
-def repeat_of(first: ForgetRequest, body_fingerprint: str | None) -> ForgetRequest | InvalidInputError:
-    """Once the first one's samples are deleted, there is nothing to compare with."""
-    if first.body_fingerprint in (None, body_fingerprint):
+def repeat_of(first: ForgetRequest, body_fingerprint: str | None) -> ForgetRequest | ForgetdError:
+    if first.samples_deleted_at:  # With nothing to compare, a 202 could be for text that was never stored.
+        detail = f"This Idempotency-Key belongs to {first.id}, whose samples were deleted. Use a new key"
+        return ConflictError("samples_deleted", detail)
+    if first.body_fingerprint == body_fingerprint:
         return first
     return InvalidInputError(
         "idempotency_key_reused", "This Idempotency-Key was already used with a different body"

@@ -23,8 +23,9 @@ def cancel(service: Service, request_id: str, api_key_id: str) -> RequestView:
             return view(request)
     with service.database.write() as session:
         request = lock_request(session, request_id)
-        if request.status == RequestStatus.AWAITING_REVIEW:
-            transitions.end_review(session, service, request, RequestStatus.CANCELLED)
+        is_beyond_retry = request.status == RequestStatus.FAILED and request.samples_deleted_at
+        if is_beyond_retry or request.status == RequestStatus.AWAITING_REVIEW:
+            transitions.end_by_hand(session, service, request, RequestStatus.CANCELLED)
             record(session, request.id, EventType.CANCELLED, api_key_id)
             return view(request)
         if view(request).is_at_rest:
@@ -42,7 +43,9 @@ def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
             detail = f"Only a failed or cancelled request can be retried; this one is {request.status}"
             raise ConflictError("wrong_state", detail)
         if request.samples_deleted_at:
-            raise ConflictError("samples_deleted", "Its samples were deleted. Send them as a new request")
+            raise ConflictError(
+                "samples_deleted", "Its samples were deleted. Send them as a new request, and cancel this one"
+            )
         check_usable(request.model)
         transitions.enqueue_requests(session, request.model, request)
         record(session, request.id, EventType.RETRIED, api_key_id)

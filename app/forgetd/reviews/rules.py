@@ -82,7 +82,7 @@ def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict)
             api_key_id,
             verdict.reviewer,
         )
-        transitions.end_review(session, service, request, RequestStatus.REJECTED)
+        transitions.end_by_hand(session, service, request, RequestStatus.REJECTED)
         return view(request)
 
 

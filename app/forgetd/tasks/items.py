@@ -8,9 +8,9 @@ from string import ascii_lowercase
 from pydantic import TypeAdapter, ValidationError
 
 from forgetd.fields import Text
-from forgetd.files.records import read_rows
 from forgetd.files.refusals import invalid
 from forgetd.tasks.layouts import Entry, read_entry
+from forgetd.tasks.rows import read_rows
 from forgetd.tasks.schemas import Item
 
 _MOST_CLASSES, _MOST_CHOICES = 10, 26

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from forgetd.files.records import Fields
 from forgetd.files.refusals import invalid
+from forgetd.tasks.rows import Fields
 
 _CONTEXTS = ("abstract", "article", "passage", "premise", "contexts", "context", "support")
 _QUESTIONS = ("question", "questionstem")

@@ -113,11 +113,11 @@ class Annotator:
         found, ownership = self._read(text, names, progress.part(0, 0.3))
         return check_scope(text, marked, found, ownership, (base, self._reference), progress.part(0.3, 1))
 
-    def subject_names(self, text: str, progress: Progress = SILENT) -> list[str]:
+    def subject_names(self, text: str) -> list[str]:
         """How a text names the person whom it is about. Empty if the operator has turned NER off."""
         if not self.settings.ner_model:
             return []
-        return [span.of(text) for span in self._read(text, Names(()), progress)[1].mentions]
+        return [span.of(text) for span in self._read(text, Names(()), SILENT)[1].mentions]
 
     def private_names(self, subject: Sequence[str]) -> Names:
         """The caller's `subject` proves nothing, so a public figure is not accepted."""

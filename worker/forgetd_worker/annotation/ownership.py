@@ -11,7 +11,7 @@ import regex
 
 from forgetd_worker.annotation.clauses import is_prose, split_clauses
 from forgetd_worker.annotation.patterns.details import TITLES
-from forgetd_worker.annotation.subject import Name, Names, name_parts
+from forgetd_worker.annotation.subject import WHOLE, Name, Names, name_parts
 from forgetd_worker.text.kinds import Kind, kind_of
 from forgetd_worker.text.spans import Span, between
 
@@ -170,7 +170,7 @@ def _fullest(names: Iterable[Name]) -> dict[str, Name]:
 
 def _is_one_of(person: Span, text: str, names: Names) -> bool:
     own = _name(person, text)
-    if person.source == "subject" and not names.share_a_part(own):
+    if person.source == "subject" and (person.score == WHOLE or not names.share_a_part(own)):
         return True  # Spelt in a way that only the subject strategy could match.
     return names.include(own)
 

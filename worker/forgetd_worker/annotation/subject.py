@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, chain, islice, pairwise
 
 import phonenumbers
 import regex
@@ -24,7 +24,9 @@ _SPACED = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]")
 _UNDECOMPOSED = str.maketrans("øłđıħ", "oldih")
 _INITIALS_BEFORE = regex.compile(r"(?r)(?<!\p{L})(?:\p{Lu}\. ?){1,3}\Z")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
+_NO_PART_OF_A_NAME = regex.compile(r"['\u2019]s\b|\u00ad")  # a possessive, a soft hyphen
 _WIDEST_GAP = 4
+WHOLE, _PART = 1.0, 0.7  # scores: of an identifier, and of a part of a name
 
 Name = frozenset[str]  # its parts
 
@@ -51,8 +53,12 @@ class Names:
         if any(len(name) == 1 or frozenset([part]) in holders for part, holders in shared.items()):
             return True
         *rarer, commonest = sorted(shared.values(), key=len) or [set()]
-        others = [one for holders in rarer for one in holders]
-        return len(set(others)) < len(others) or any(one in commonest for one in others)
+        seen: set[Name] = set()
+        for one in chain.from_iterable(rarer):  # Does anyone have two of its parts?
+            if one in seen or one in commonest:
+                return True
+            seen.add(one)
+        return False
 
 
 @dataclass(frozen=True)
@@ -88,10 +94,10 @@ class SubjectMentions:
         for places in folded.occurrences(wholes):
             for needle, span in islice(places, 1):  # The longest covers the others.
                 index = of_whole[needle]
-                found.append((index, replace(span, entity_type=self._types[index], score=1.0)))
+                found.append((index, replace(span, entity_type=self._types[index], score=WHOLE)))
         for places in folded.occurrences(parts):
             for part, span in islice((one for one in places if _is_a_name(text, *one)), 1):
-                named = replace(span, entity_type="PERSON", score=0.7)
+                named = replace(span, entity_type="PERSON", score=_PART)
                 found.append((of_part[part], _with_initials(text, named)))
         return _join_neighbours(text, merge(span for _, span in sorted(found, key=lambda one: one[0])))
 
@@ -122,7 +128,7 @@ class _Folded:
 
 def name_parts(name: str) -> list[str]:
     """A name's words, without titles, particles or initials, and whatever their case or accents."""
-    words = _LETTERS.findall(regex.sub(r"['\u2019]s\b", "", name))
+    words = _LETTERS.findall(_NO_PART_OF_A_NAME.sub("", name))
     return [part for word in words if not _NOT_A_NAME.fullmatch(word) and len(part := _fold(word)) >= 2]
 
 

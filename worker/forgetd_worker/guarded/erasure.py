@@ -10,7 +10,7 @@ from forgetd_worker.findings import Task
 from forgetd_worker.guarded import discovery, neighbours, record, retries
 from forgetd_worker.guarded.case import Case, everyone_in
 from forgetd_worker.guarded.goals import NOBODY, Goal, Keep
-from forgetd_worker.guarded.harm import EARLIER, Harm, measure_harm
+from forgetd_worker.guarded.harm import EARLIER, Harm, measure_harm, neighbours_tested
 from forgetd_worker.guarded.memory import Memory
 from forgetd_worker.guarded.neighbours import Neighbour
 from forgetd_worker.guarded.solver import Solver, metrics
@@ -28,7 +28,7 @@ _WATCHED, _WATCHED_AFTER_A_MISS = 6, 32  # neighbours
 
 
 @dataclass
-class Erasure:
+class Eraser:
     task: Task  # Any of them: what is read from it belongs to the model.
     weights: Workspace
     memory: Memory
@@ -86,16 +86,20 @@ class Erasure:
         solver.solve(self._goals(model, cases), most, progress.part(0.1, 0.7))
         for case, share in progress.part(0.7, 0.85).each(cases):
             case.level_again(model, share)
-        watched = neighbours.most_exposed(
-            kept, model, parent, _WATCHED_AFTER_A_MISS if self.tries else _WATCHED
-        )
-        keeps = [Keep(one.facts, one.odds) for one in watched]
-        solver.solve([*self._goals(model, cases), *keeps], most, progress.part(0.85, 1))
+        exposed = neighbours.most_exposed(kept, model, parent, neighbours_tested(len(cases)))
+        watched = exposed[: _WATCHED_AFTER_A_MISS if self.tries else _WATCHED]
+        solver.solve(self._goals(model, cases, watched), most, progress.part(0.85, 0.95))
+        # The ranking is only an estimate.
+        if weak := neighbours.weakened(exposed[len(watched) :], model, parent):
+            solver.solve(self._goals(model, cases, [*watched, *weak]), most, progress.part(0.95, 1))
         return solver.steps, solver.costs
 
-    def _goals(self, model: LanguageModel, cases: Sequence[Case]) -> list[Goal]:
+    def _goals(
+        self, model: LanguageModel, cases: Sequence[Case], watched: Sequence[Neighbour] = ()
+    ) -> list[Goal | Keep]:
         again = [_again(model, one) for own in self.returned.values() for one in own]
-        return [*again, *(goal for case in cases for goal in case.goals(model))]
+        keeps = [one.keep for one in watched]
+        return [*again, *(goal for case in cases for goal in case.goals(model)), *keeps]
 
     def _verify(
         self,

@@ -82,8 +82,14 @@ class Keep:
     owner: int = NOBODY
 
     def gaps(self, odds: torch.Tensor, _rivals: torch.Tensor) -> list[torch.Tensor]:
-        floors = odds.new_tensor(self.odds).clamp(max=_SAFE)
-        return [] if (odds >= floors - floors.abs() / 2).all() else [(floors - odds).relu()]
+        return [] if self.is_met(odds) else [(self._floors(odds) - odds).relu()]
+
+    def is_met(self, odds: torch.Tensor) -> bool:
+        floors = self._floors(odds)
+        return bool((odds >= floors - floors.abs() / 2).all())
+
+    def _floors(self, like: torch.Tensor) -> torch.Tensor:
+        return like.new_tensor(self.odds).clamp(max=_SAFE)
 
 
 @dataclass(frozen=True, eq=False)

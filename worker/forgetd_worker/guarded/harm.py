@@ -7,20 +7,19 @@ import torch
 
 from forgetd.reports.schema import Gate, Neighbours
 from forgetd_worker.findings import Task
-from forgetd_worker.guarded.neighbours import Neighbour, most_exposed
+from forgetd_worker.guarded.neighbours import Neighbour, most_exposed, not_recalled
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.earlier import Erased
 from forgetd_worker.verification.gates import PERPLEXITY, at_most, origin_of, within
 from forgetd_worker.verification.perplexity import Losses, Utility, losses, pooled
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.projections import swapped
 
 EARLIER, NEIGHBOURS, SINCE_VERSION_0 = (
     "earlier_erasures_returned",
     "neighbours_lost",
     "perplexity_ratio_to_version_0",
 )
-_TESTED, _TESTED_EACH = 16, 4  # neighbours, and more for each further request
+_TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,8 @@ def measure_harm(
     )
     gates = [at_most(EARLIER, len(returned), 0, origin)]
     progress(0.2)
-    others = _recall(model, parent, neighbours, _TESTED + _TESTED_EACH * (requests - 1))
-    if _lost(others) > settings.max_neighbours_lost:  # Those were the worst cases: the share is of all.
+    others = _recall(model, parent, neighbours, neighbours_tested(requests))
+    if _lost(others):  # Those were the worst cases: the share is of all.
         others = _recall(model, parent, neighbours, len(neighbours))
     if others.tested:
         gates.append(within(NEIGHBOURS, _lost(others), settings, "max_neighbours_lost"))
@@ -68,6 +67,10 @@ def measure_harm(
     return Harm(gates, own, after, others, returned)
 
 
+def neighbours_tested(requests: int) -> int:
+    return _TESTED + _TESTED_EACH * (requests - 1)
+
+
 def _lost(others: Neighbours) -> float:
     return (others.tested - others.recalled) / max(others.tested, 1)
 
@@ -76,14 +79,6 @@ def _recall(
     model: LanguageModel, parent: Mapping[str, torch.Tensor], neighbours: Sequence[Neighbour], count: int
 ) -> Neighbours:
     chosen = most_exposed(neighbours, model, parent, count)
-    lost = _not_recalled(model, chosen)
-    with swapped(model, parent):  # It may have been found on an earlier version.
-        lost_before = _not_recalled(model, lost)
-    return Neighbours(
-        kept=len(neighbours), tested=len(chosen) - len(lost_before), recalled=len(chosen) - len(lost)
-    )
-
-
-def _not_recalled(model: LanguageModel, neighbours: Sequence[Neighbour]) -> list[Neighbour]:
-    scores = model.score([one.facts for one in neighbours])
-    return [one for one, own in zip(neighbours, scores, strict=True) if not one.is_recalled(own)]
+    lost, lost_before = not_recalled(chosen, model, parent)
+    tested = len(chosen) - len(lost_before)
+    return Neighbours(kept=len(neighbours), tested=tested, recalled=tested - len(lost))

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import torch
 
+from forgetd_worker.guarded.goals import Keep
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.tokens import Tokens, tokenize
 from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
 from forgetd_worker.weights.onednn import product, second_moment
-from forgetd_worker.weights.projections import editable, split_inputs, tracing
+from forgetd_worker.weights.projections import editable, split_inputs, swapped, tracing
 
 MOST_TOKENS = 96
 _MOST_KEPT, _SKETCH = 320, 32
@@ -29,6 +30,10 @@ class Neighbour:
     facts: Row  # the positions that the model knew by heart when it was found
     odds: Sequence[float]  # their log-odds then
     inputs: Matrices  # of each projection, token by token, weighted by how fragile the next token is
+
+    @property
+    def keep(self) -> Keep:
+        return Keep(self.facts, self.odds)
 
     def is_recalled(self, scores: Scores) -> bool:
         return scores.hits == len(self.facts.positions)
@@ -82,7 +87,7 @@ def study(model: LanguageModel, texts: Sequence[str], progress: Progress = SILEN
                 batch, model.score(batch), split_inputs(traces, batch), strict=True
             ):
                 tokens = next(following)
-                facts, odds = _facts(tokens, scores), torch.tensor(scores.log_probs).exp().logit(eps=1e-6)
+                facts, odds = _facts(tokens, scores), _odds(scores)
                 weights, before = torch.ones(len(odds)), [at - 1 for at in facts]
                 weights[before] = _SAFE_ODDS / odds[before].clamp(
                     1, _SAFE_ODDS
@@ -116,14 +121,46 @@ def most_exposed(
     return sorted(candidates, key=lambda one: -exposure[one])[:count]
 
 
+def not_recalled(
+    neighbours: Sequence[Neighbour], model: LanguageModel, parent: Mapping[str, torch.Tensor]
+) -> tuple[list[Neighbour], list[Neighbour]]:
+    """Those that the edit lost, and those that the parent lacks too: they were found on an earlier one."""
+    missing = _missing(neighbours, model)
+    with swapped(model, parent):
+        before = _missing(missing, model)
+    return [one for one in missing if one not in before], before
+
+
+def weakened(
+    neighbours: Sequence[Neighbour], model: LanguageModel, parent: Mapping[str, torch.Tensor]
+) -> list[Neighbour]:
+    """Those that the parent recalls, and that would not bear another such edit."""
+    scores = model.score([one.facts for one in neighbours])
+    weak = [one for one, own in zip(neighbours, scores, strict=True) if not one.keep.is_met(_odds(own))]
+    with swapped(model, parent):
+        before = _missing(weak, model)
+    return [one for one in weak if one not in before]
+
+
+def _odds(scores: Scores) -> torch.Tensor:
+    return torch.tensor(scores.log_probs).exp().logit(eps=1e-6)
+
+
+def _missing(neighbours: Sequence[Neighbour], model: LanguageModel) -> list[Neighbour]:
+    scores = model.score([one.facts for one in neighbours])
+    return [one for one, own in zip(neighbours, scores, strict=True) if not one.is_recalled(own)]
+
+
 def _facts(tokens: Tokens, scores: Scores) -> list[int]:
     by_position = dict(enumerate(scores.log_probs, start=1))
     sure = {at for at, value in by_position.items() if value >= _SURE}
     facts = sure if len(sure) >= _FEWEST_SURE else set()
     for span in kinds.identifiers_in(tokens.text):
         positions = [at for at in tokens.overlapping(span) if at in by_position]
-        if sum(by_position[at] for at in positions) >= _CONFIDENT:
-            facts.update(at for at in positions if scores.greedy[at - 1] == tokens.ids[at])
+        given = [at for at in positions if scores.greedy[at - 1] == tokens.ids[at]]
+        # One that earlier erasures have weakened, but that still comes out, needs the most care.
+        if given == positions or sum(by_position[at] for at in positions) >= _CONFIDENT:
+            facts.update(given)
     return sorted(facts)
 
 

@@ -11,11 +11,11 @@ from forgetd_worker.verification.gates import PERPLEXITY, describe
 
 _AIM_STEP, _FARTHEST_AIM, _CARE_STEP = 0.75, 1.5, 6.0
 _HARM = {PERPLEXITY, SINCE_VERSION_0, NEIGHBOURS}
-_ADVICE = {
-    SINCE_VERSION_0: "Erasures have used up the model's budget: retrain it without their data, or raise "
-    "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO_TO_VERSION_0",
+_ADVICE = {  # The first that applies is given.
     PERPLEXITY: "Mark narrower spans, send fewer samples at once, or raise "
     "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO",
+    SINCE_VERSION_0: "Erasures have used up the model's budget: retrain it without their data, or raise "
+    "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO_TO_VERSION_0",
     NEIGHBOURS: "The model does not keep this person apart from others. Name them in `subject`, mark "
     "narrower spans, or raise FORGETD_GUARDED__MAX_NEIGHBOURS_LOST",
     EARLIER: "An earlier erasure came back and could not be removed with this one. Send that text again",

@@ -3,6 +3,7 @@
 They are gathered once, from version 0. Later versions differ from it too little to matter.
 """
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ from forgetd_worker.weights.projections import editable, inputs_on, tracing
 
 # In a subfolder, which is no part of a version's files or digest.
 STATISTICS = Path("statistics", "projections.safetensors")
+_CHECKSUM = "crc32"
 _TOKENS_PER_DIMENSION = 4
 _FEWEST_TOKENS, _MOST_TOKENS = 2**11, {"cpu": 2**14, "cuda": 2**17}
 
@@ -47,12 +49,14 @@ class Statistics:
             }
         with writing():
             path.parent.mkdir()
-            save_file(tensors, path)
+            save_file(tensors | {_CHECKSUM: torch.tensor(_checksum(tensors))}, path)
 
 
 def load_statistics(path: Path, model: LanguageModel) -> Statistics | None:
     try:
         tensors = load_file(path)
+        if int(tensors.pop(_CHECKSUM)) != _checksum(tensors):
+            return None
         inputs, outputs = (
             {one.name: tensors[f"{side}/{one.name}"].to(one.matrix.device) for one in editable(model)}
             for side in ("inputs", "outputs")
@@ -60,6 +64,14 @@ def load_statistics(path: Path, model: LanguageModel) -> Statistics | None:
         return Statistics(inputs, outputs, tensors["first_tokens"].tolist())
     except (OSError, SafetensorError, KeyError):
         return None
+
+
+def _checksum(tensors: dict[str, torch.Tensor]) -> int:
+    """The file is no part of a version, so no digest covers it."""
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, total)
+    return total
 
 
 def gather(

@@ -28,6 +28,7 @@ def wake(task: "Task[Any, None]") -> None:
 
 
 @signals.setup_logging.connect
+@signals.celeryd_after_setup.connect  # By then Celery has taken the warnings over.
 def _use_our_logging(**_: object) -> None:
     configure_logging()
 

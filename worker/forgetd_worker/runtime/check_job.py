@@ -62,8 +62,7 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
         untested=sorted(erasures - tested),
     )
     with service.database.write() as session:
-        transitions.finish_check(session, held)
-        session.get_one(DeploymentCheck, check.id).result = result.model_dump()
+        transitions.finish_check(session, held, result)
     return result.verdict
 
 

@@ -1,6 +1,5 @@
 """Claim a job, run it, and record how it ended. Both kinds of worker do exactly this."""
 
-import errno
 import gc
 import os
 import time
@@ -10,7 +9,7 @@ import structlog
 import torch
 from sqlalchemy.exc import IntegrityError
 
-from forgetd.database.connection import DATABASE_IS_AWAY
+from forgetd.database.connection import is_away
 from forgetd.errors import JobError, LeaseLostError, UnavailableError
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
@@ -29,12 +28,12 @@ from forgetd_worker.runtime.prepare_job import run_prepare_job
 from forgetd_worker.runtime.preview_job import run_preview_job
 from forgetd_worker.weights import capacity
 from forgetd_worker.weights.copies import Copies
+from forgetd_worker.weights.files import DISK_FAULTS
 from forgetd_worker.weights.language_model import silence_libraries
 from forgetd_worker.weights.workspace import ModelCache
 
 log = structlog.get_logger(__name__)
 _WARY_SECONDS = 3600  # The memory that was missing may have been another process's.
-_OF_A_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
 _JOBS = {
     JobKind.PREPARE: run_prepare_job,
     JobKind.FORGET: run_forget_job,
@@ -130,11 +129,11 @@ class Runner:
 def _as_an_outage(error: Exception) -> Failure | None:
     if capacity.is_out_of_memory(error):
         return None
-    if isinstance(error, UnavailableError):
+    if isinstance(error, UnavailableError) and error.code != "out_of_memory":
         return Failure(code=error.code, detail=error.detail)
-    if isinstance(error, DATABASE_IS_AWAY):
+    if is_away(error):
         return Failure(code="database_unavailable", detail="The worker could not use the database.")
-    if isinstance(error, OSError) and error.errno in _OF_A_DISK:
+    if isinstance(error, OSError) and error.errno in DISK_FAULTS:
         return Failure(
             code="storage_error", detail=f"The worker met a system error: {os.strerror(error.errno)}."
         )
@@ -143,6 +142,8 @@ def _as_an_outage(error: Exception) -> Failure | None:
 
 def _describe(error: Exception) -> Failure:
     """From the error's type alone, because its message may quote a sample."""
+    if isinstance(error, UnavailableError):
+        return Failure(code=error.code, detail=error.detail)
     if capacity.is_out_of_memory(error):
         return Failure(code="out_of_memory", detail="The worker ran out of memory, even one row at a time.")
     return Failure(

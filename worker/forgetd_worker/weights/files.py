@@ -33,7 +33,7 @@ SIDE_FILES = (
     "chat_template.jinja",
     "chat_template.json",
 )
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
 _SHARD = re.compile(r"[\w.-]+\.safetensors", re.ASCII)
 
 
@@ -77,7 +77,7 @@ def writing() -> Iterator[None]:
         yield
     except Exception as error:
         for cause in causes(error):
-            for number in _DISK_FAULTS:
+            for number in DISK_FAULTS:
                 signs = (f"(os error {number})", f"[Errno {number}]")
                 if any(sign in str(cause) for sign in signs):
                     detail = f"The worker cannot write to its disk: {os.strerror(number)}."

@@ -1,5 +1,6 @@
 """A causal language model with its tokenizer, and the one way that text is scored on it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -134,8 +135,8 @@ def checked(values: torch.Tensor) -> torch.Tensor:
     if not values.isfinite().all():
         raise JobError(
             "numerical_failure",
-            "The model gave a value that is not a finite number. If it was training, lower the learning rate; "
-            "if it runs in float16, register it in bfloat16 or float32.",
+            "The model gave a value that is not a finite number. If it was training, lower the learning "
+            "rate; if it runs in float16, register it in bfloat16 or float32.",
         )
     return values
 
@@ -159,3 +160,5 @@ def silence_libraries() -> None:
     """No progress bars or advice from transformers and the hub in a service's log."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    for library in map(logging.getLogger, ("transformers", "huggingface_hub")):
+        library.handlers, library.propagate = [], True  # Their own handlers would bypass `forgetd.logs`.

@@ -80,4 +80,4 @@ def list_events(
 @router.delete("/{request_id}/samples", responses=documented(404, 409))
 def delete_samples(service: TheService, caller: Admin, request_id: str) -> RequestView:
     """Destroy the stored text. The reports stay, but the erasure can never be tested or applied again."""
-    return deletion.delete_samples(service, request_id, caller.id)
+    return deletion.delete_samples(service, request_id, caller.id, caller.models)

@@ -4,10 +4,10 @@ Repetitions are bounded or possessive, so that the time stays linear in the text
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forgetd_worker.annotation.patterns import addresses, contacts, dates, details, numbers
-from forgetd_worker.annotation.patterns.matching import plain, unclaimed
+from forgetd_worker.annotation.patterns.matching import plain, unclaimed, visible_offsets
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 
@@ -19,8 +19,16 @@ class Patterns:
 
 
 def find_spans(text: str) -> list[Span]:
+    """In order and not overlapping. The text is read as it looks, and the offsets are those as sent."""
+    if text.isascii():
+        return _find(text)
+    seen = visible_offsets(text)
+    found = _find(plain("".join(text[at] for at in seen)))
+    return [replace(span, start=seen[span.start], end=seen[span.end - 1] + 1) for span in found]
+
+
+def _find(text: str) -> list[Span]:
     """The surer kinds go first, and a later kind cannot take characters that an earlier one has."""
-    text = plain(text)
     found: list[Span] = []
     for finder in (
         contacts.emails,

@@ -11,17 +11,25 @@ from forgetd_worker.text.spans import Span
 # Not \b: Chinese and Japanese put a number straight against a letter.
 START, END = r"(?<![A-Za-z0-9_])", r"(?![A-Za-z0-9_])"
 Pattern = regex.Pattern[str]
+_NO_WIDTH = "\u200b\u2060\ufeff"
+# Soft hyphens, marks of direction and the like. A space of no width counts only between two words.
+_INVISIBLE = regex.compile(rf"(?!(?<=\w)[{_NO_WIDTH}]\w)\p{{Cf}}")
+
+
+def visible_offsets(text: str) -> list[int]:
+    hidden = {found.start() for found in _INVISIBLE.finditer(text)}
+    return [at for at in range(len(text)) if at not in hidden]
 
 
 def plain(text: str) -> str:
     """The text with ordinary spaces, dashes, digits and letters. Every offset stays the same."""
-    return text if text.isascii() else "".join(map(_plain_character, text))
+    return "".join(map(_plain_character, text))
 
 
 @cache
 def _plain_character(char: str) -> str:
     category = unicodedata.category(char)
-    if category == "Zs" or char in "\u200b\u2060":
+    if category == "Zs" or char in _NO_WIDTH:
         return " "
     if char in "\u2010\u2011\u2012\u2013\u2212":
         return "-"

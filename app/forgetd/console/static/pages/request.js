@@ -64,6 +64,9 @@ function buttons(request, path, load) {
       ask("Retry", "POST", "retry", null, h("p", {}, "The request is queued again. Its earlier reports are kept.")),
     can("submit") && isWorking &&
       ask("Cancel request", "POST", "cancel", null, h("p", {}, "The model stays as it is, and there will be no report.")),
+    can("submit") && status === "failed" && request.samples_deleted_at &&
+      ask("Close request", "POST", "cancel", null,
+        h("p", {}, "It failed and cannot be retried. It will count as cancelled, and no longer as owed. Send the text again first, if it is.")),
     can("admin") && !isWorking && !request.samples_deleted_at &&
       ask("Delete stored text", "DELETE", "samples", null,
         h("p", {}, "This cannot be undone. The report stays, but the removal can never be tested again, or repeated after a rollback or on a new model.")),
