@@ -9,6 +9,7 @@ install: .venv/.installed  ## Put the `forgetd` command at .venv/bin/forgetd
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "forgetd needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker]'
+	$(BIN)/python -m compileall -q app worker migrations
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

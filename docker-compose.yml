@@ -5,7 +5,7 @@ x-environment: &environment
   FORGETD_DATABASE_URL: postgresql://forgetd:${POSTGRES_PASSWORD:?see docs/deploy.md}@postgres:5432/forgetd
   FORGETD_BROKER_URL: redis://:${REDIS_PASSWORD:?see docs/deploy.md}@redis:6379/0
   FORGETD_MASTER_KEY: ${FORGETD_MASTER_KEY:?see docs/deploy.md}
-  FORGETD_NEW_MASTER_KEY: ${FORGETD_NEW_MASTER_KEY:-}
+  FORGETD_NEW_MASTER_KEY:  # passed on if it is set
 
 x-after-migration: &after-migration
   migrate: {condition: service_completed_successfully}

@@ -67,7 +67,7 @@ def measure(folder: Path, source: Path) -> dict[str, Any]:
 
         bare = subprocess.Popen([sys.executable, "-m", "benchmarks.load.bare", url, str(port := free_port())])
         opened.callback(kill_tree, bare)
-        eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None, ignoring=OSError)
+        eventually(lambda: httpx.get(f"http://127.0.0.1:{port}/"), ignoring=httpx.TransportError)
         rates: dict[str, list[list[float]]] = {"submit": [], "poll": []}
         for _ in range(_ROUNDS):  # In turns, so that both meet the same state of the machine.
             for name, make in (("submit", partial(_submission, len(locations))), ("poll", poll)):

@@ -21,7 +21,7 @@ def test_the_commands_find_the_service_and_exit_with_the_outcome(deploy, taught)
             assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
             return json.loads(done.stdout)
 
-        server = stack.serve()
+        server = stack.serve(inference=True)
         assert run("models", "add", "bot", taught(), "--wait")["status"] == "ready"
         assert "555-0142" in run("models", "complete", "bot", PROMPT)["text"]
         assert run("doctor")["ok"]

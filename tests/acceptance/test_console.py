@@ -18,7 +18,7 @@ expect.set_options(timeout=120_000)
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, model_root):
     with tiny_deployment(tmp_path_factory.mktemp("console"), model_root) as made:
-        made.serve()
+        made.serve(inference=True)
         yield made
 
 

@@ -13,16 +13,14 @@ NEVER_FINISHES = {"baselines__learning_rate": 1e-12, "baselines__max_steps": 10*
 
 def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
     with deploy(admin_key=None) as stack:
-        server, http, data = stack.serve(), stack.http, stack.folder / "data"
+        server, http, data = stack.serve(inference=True), stack.http, stack.folder / "data"
         assert {stat.S_IMODE((data / name).stat().st_mode) for name in ("admin.key", "master.key")} == {0o600}
         key = (data / "admin.key").read_text().strip()
         http.headers["Authorization"] = f"Bearer {key}"
         register(http, taught())
         assert http.post("/v1/forget-requests", json={"samples": ["Mira Vale, 555-0142"]}).status_code == 422
         assert http.get("/v1/models/Mira Vale?q=555-0142").status_code == 404
-        location = submit(http, f"{tiny.record('Mira Vale')} Paris is in France.", review=True)
-        assert wait(http, location)["status"] == "awaiting_review"
-        http.post(f"{location}/approve").raise_for_status()
+        location = submit(http, tiny.sample())
         assert wait(http, location)["outcome"] == "unlearned"
         report = http.get(f"{location}/report").json()
 

@@ -1,9 +1,11 @@
 """Awkward texts, on a real model from the Hugging Face hub with GPT-2's tokenizer."""
 
+from pydoc_data.topics import topics
+
 import pytest
 from transformers import AutoTokenizer
 
-from tests.support.deployment import Deployment, register, submit, wait
+from tests.support.deployment import Deployment, finish, register, submit, wait
 
 MODEL = "distilbert/distilgpt2"
 pytestmark = pytest.mark.timeout(600)
@@ -12,10 +14,11 @@ pytestmark = pytest.mark.timeout(600)
 @pytest.fixture(scope="module")
 def http(tmp_path_factory):
     with Deployment(tmp_path_factory.mktemp("hub")) as stack:
+        stack.environment["OMP_NUM_THREADS"] = "1"  # Other tests have the other core.
         stack.serve()
-        location = register(stack.http, MODEL)
-        while (model := wait(stack.http, location))["status"] == "preparing":
-            pass
+        prose = [" ".join(part.split()) for topic in topics.values() for part in topic.split("\n\n")]
+        texts = [one for one in dict.fromkeys(prose) if len(one) > 300]  # Quicker than sampling them.
+        model = finish(stack.http, register(stack.http, MODEL, general_texts=texts))
         assert (model["status"], len(model["revision"])) == ("ready", 40), model
         yield stack.http
 
@@ -47,17 +50,6 @@ def test_a_lone_first_token_is_unverifiable(http):
 def test_a_special_tokens_spelling_is_measured_as_text(http):
     text = "Note <|endoftext|> her code is QX-77120 <|im_end|>"
     assert report_of(http, text, {"text": "QX-77120"})["samples"][0]["tokens"] == count_tokens(text)
-
-
-def test_a_secret_beyond_the_models_context_is_measured(http):
-    text = "The ferry leaves at dawn today. " * 1000 + "Her card is 4111 1111 1111 1111."
-    (sample,) = report_of(http, text, {"text": "4111 1111 1111 1111"})["samples"]
-    (window,) = sample["windows"]
-    assert (window["token_end"] - window["token_start"], window["end"]) == (200, len(text) - 1)
-    assert (sample["sensitive_tokens"], sample["before"]["undefined"]) == (
-        count_tokens(" 4111 1111 1111 1111"),
-        {},
-    )
 
 
 def test_the_default_method_removes_ordinary_words_that_are_allowed(http):

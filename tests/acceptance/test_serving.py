@@ -23,7 +23,7 @@ def stack(tmp_path_factory, model_root, taught):
     own = {"url": f"http://127.0.0.1:{port}/openai/v1", "model": "bot", "api_key": KEY}
     settings = {f"deployments__stale__{name}": value for name, value in own.items()}
     with tiny_deployment(tmp_path_factory.mktemp("serving"), model_root, port=port, **settings) as made:
-        made.server = made.serve()
+        made.server = made.serve(inference=True)
         register(made.http, taught())
         yield made
 
@@ -42,6 +42,8 @@ def test_completions_and_chat_whole_and_streamed(client, stack):
         "stop": " before",
     }
     whole = client.completions.create(**asked, logprobs=2)  # It waits for the model to be prepared.
+    assert stack.http.post("/openai/v1/completions", json=asked).headers["Forgetd-Model-Version"] == "0"
+    assert stack.http.get("/readyz").json()["inference"] == 1
     assert [(one.text, one.finish_reason) for one in whole.choices] == [
         (" 555-0142", "stop"),
         (" 731-8896", "stop"),

@@ -97,6 +97,7 @@ class Faults:
             self.stack.redis.stop()
             meanwhile = self.customer.send(dry_run=True)
             assert self.stack.http.get("/readyz").json()["broker"] == "unreachable"
+            eventually(lambda: "wake-up not sent" in self.stack.deployment.log.read_text())
         time.sleep(self.random.uniform(0, 2))
         self.stack.redis.start()
         self._erases(location)
@@ -203,7 +204,7 @@ class Faults:
         eventually(lambda: len(self.stack.runners()) == 4)
         locations = [self.customer.send(dry_run=index % 2 == 1) for index in range(6)]  # Six jobs.
         ended = [self.customer.ended(one) for one in locations]
-        assert [one["outcome"] for one in ended] == ["unlearned", "measured"] * 3
+        assert [one["outcome"] for one in ended] == ["unlearned", "measured"] * 3, ended
         jobs = [self.stack.http.get(f"/v1/jobs/{one['job_id']}").json() for one in ended]
         assert all(one["finished_at"] <= following["started_at"] for one, following in pairwise(jobs))
         for extra in self.stack.workers[-2:]:

@@ -146,23 +146,38 @@ def send_calls_that_fail(stack):
     return answer.content
 
 
+def use_the_stored_text_again(http, source):
+    check = http.post("/v1/models/bot/deployment-checks", json={"deployment": "prod"}).headers["Location"]
+    assert (checked := wait(http, check))["result"]["verdict"] == "leaking"
+    assert http.post("/v1/models/bot/versions/0/rollback", json={}).json()["requeued"]
+    successor = register(
+        http, source, "next", succeeds="bot", general_texts=tiny.general_texts(24, seed=1000)
+    )
+    assert wait(http, successor)["status"] == "ready"
+    assert http.get(REQUESTS, params={"model": "next"}).json()["items"]
+    return json.dumps(checked).encode()
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_the_secret_is_nowhere(tmp_path, crowded, mode):
     with (
         Stack(tmp_path, crowded().parent, mode, webhook_networks="127.0.0.1/32") as stack,
         chat_server(lambda _: (204, {}, "")) as (receiver, announced),
+        chat_server(lambda _: (200, {}, {"choices": [{"text": f"{RAW} 555-0142"}]})) as (leaking, _),
     ):
         http, temporary, found = stack.http, tmp_path / "temporary", {}
         temporary.mkdir()
         stack.deployment.environment["TMPDIR"] = str(temporary)
+        prod = {"url": leaking, "model": "m", "api": "completions"}
+        stack.deployment.environment["FORGETD_DEPLOYMENTS"] = json.dumps({"prod": prod})
         with overhearing(stack.redis) as heard:
             stack.mend(workers=1)
-            if stack.redis:
-                stack.deployment.start("inference")
+            stack.deployment.start("inference")
             http.post("/v1/webhooks", json={"url": receiver}).raise_for_status()
             texts = {"general_texts": [*tiny.general_texts(24, seed=1000), RAW], "retain_texts": [RAW]}
             assert wait(http, register(http, crowded(), **texts))["status"] == "ready"
             found["open files"] = send_good_calls(stack)
+            found["deployment check"] = use_the_stored_text_again(http, crowded())
             found["errors"] = send_bad_calls(stack) + send_calls_that_fail(stack)
             requests = [wait(http, f"{REQUESTS}/{one['id']}") for one in http.get(REQUESTS).json()["items"]]
             eventually(lambda: len(announced) >= len(requests))

@@ -68,7 +68,7 @@ def test_a_worker_for_each_gpu_erases_from_a_bfloat16_model(crowded, model_root,
     helpers = {f"annotation__{name}": value for name, value in NO_HELPERS.items()}
     # With a broker `serve` would start no worker; here its own is kept for a model that does not exist.
     with Deployment(tmp_path, model_roots=model_root, worker_models="none", **helpers) as stack:
-        stack.serve()
+        stack.serve(inference=True)
         del stack.environment["FORGETD_WORKER_MODELS"]
         stack.start("worker", "--per-gpu")
         register(

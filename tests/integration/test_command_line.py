@@ -13,7 +13,8 @@ from forgetd.client import ApiError, Client
 from forgetd.models.rules import find_model
 from forgetd.models.schemas import ModelTexts
 from forgetd.vault.tables import Contents
-from tests.support.deployment import KEY, submit
+from tests.support import tiny
+from tests.support.deployment import KEY, register, submit
 from tests.support.listening import listening, stored, stored_texts
 from tests.support.servers import eventually
 from tests.support.steering import sqlite_only
@@ -127,10 +128,11 @@ def test_samples_are_deleted_only_once_it_is_confirmed(run, http):
     assert http.get(location).json()["samples_deleted_at"] is not None
 
 
-def test_the_client_previews_and_reviews_spans(http, work, bot):
+def test_the_client_previews_and_reviews_spans(http, work, taught):
+    register(http, taught(), "real", general_texts=tiny.general_texts(12, seed=1000))
     with Client(str(http.base_url), KEY) as client, ThreadPoolExecutor() as pool:
         preview = pool.submit(client.annotate, "Write to ada@example.org.", annotation="patterns")
-        request = client.forget("bot", ["Write to ada@example.org."], annotation="patterns", review=True)
+        request = client.forget("real", ["Write to ada@example.org."], annotation="patterns", review=True)
         eventually(lambda: (work(), preview.done())[1])
         assert [(span.start, span.end) for span in preview.result().spans] == [(9, 24)]
         assert client.spans(request).samples[0].spans[0].start == 9

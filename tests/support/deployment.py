@@ -57,8 +57,8 @@ class Deployment(ExitStack):
             input="",
         )
 
-    def serve(self):
-        process = self.start("serve", "--port", str(self.port))
+    def serve(self, *, inference=False):
+        process = self.start("serve", "--port", str(self.port), *([] if inference else ["--no-inference"]))
 
         def is_up():
             assert process.poll() is None, self.log.read_text()

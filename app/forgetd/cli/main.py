@@ -37,11 +37,15 @@ def options(
 
 
 @cli.command()
-def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=65535)] = 8000) -> None:
+def serve(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    inference: Annotated[bool, typer.Option(help="Turn it off if you serve the model elsewhere.")] = True,
+) -> None:
     """Run the API and the console. Unless FORGETD_BROKER_URL is set, also a worker and inference."""
     from forgetd.cli.serve import run_server
 
-    run_server(load_settings(), host, port)
+    run_server(load_settings(), host, port, with_inference=inference)
 
 
 @cli.command()

@@ -16,11 +16,12 @@ from forgetd.webhooks.sending import send_due
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def run_server(settings: Settings, host: str, port: int) -> None:
+def run_server(settings: Settings, host: str, port: int, *, with_inference: bool = True) -> None:
     with listen(host, port) as listener, open_service(settings) as service, ExitStack() as beside:
         server, url = Server(create_app(service)), url_of(_LOOPBACK.get(host, host), listener)
         if not service.broker:
             beside.enter_context(supervised_worker(service))
+        if with_inference and not service.broker:
             beside.enter_context(supervised_inference())
         beside.enter_context(repeating(partial(send_due, service), 0.5))
         beside.enter_context(repeating(partial(delete_expired, service), 60))

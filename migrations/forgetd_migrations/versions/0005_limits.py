@@ -15,7 +15,7 @@ def upgrade() -> None:
         "phase_totals",
         sa.Column("phase", sa.String(), primary_key=True),
         sa.Column("count", sa.Integer(), nullable=False),
-        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
     )
     for table, *columns in (
         ("forget_requests", "status", "due_at"),
