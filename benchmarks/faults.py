@@ -14,6 +14,7 @@ from random import Random
 from typing import Any
 
 from benchmarks.results import markdown, once
+from forgetd_worker.weights.language_model import silence_libraries
 from tests.faults.faults import catalogue, striking
 from tests.faults.stack import MODES
 from tests.support import crowd
@@ -55,6 +56,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("build/faults"))
     options, runs = parser.parse_args(), []
+    silence_libraries()
     with tempfile.TemporaryDirectory() as folder:
         source = crowd.save_taught("gpt2", Path(folder, "crowd"))
         for start in range(0, options.faults // 2, _PER_STACK):

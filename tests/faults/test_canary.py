@@ -148,7 +148,8 @@ def send_calls_that_fail(stack):
 
 def use_the_stored_text_again(http, source):
     check = http.post("/v1/models/bot/deployment-checks", json={"deployment": "prod"}).headers["Location"]
-    assert (checked := wait(http, check))["result"]["verdict"] == "leaking"
+    checked = wait(http, check)
+    assert checked["result"]["verdict"] == "leaking"
     assert http.post("/v1/models/bot/versions/0/rollback", json={}).json()["requeued"]
     successor = register(
         http, source, "next", succeeds="bot", general_texts=tiny.general_texts(24, seed=1000)
@@ -169,7 +170,9 @@ def test_the_secret_is_nowhere(tmp_path, crowded, mode):
         temporary.mkdir()
         stack.deployment.environment["TMPDIR"] = str(temporary)
         prod = {"url": leaking, "model": "m", "api": "completions"}
-        stack.deployment.environment["FORGETD_DEPLOYMENTS"] = json.dumps({"prod": prod})
+        stack.deployment.environment |= {
+            f"FORGETD_DEPLOYMENTS__PROD__{one.upper()}": prod[one] for one in prod
+        }
         with overhearing(stack.redis) as heard:
             stack.mend(workers=1)
             stack.deployment.start("inference")
