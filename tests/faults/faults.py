@@ -93,15 +93,16 @@ class Faults:
 
     def restart_redis(self, place):
         with self._erasure_caught_at(place) as (location, _):
-            before = self.customer.send(dry_run=True)
+            # A worker that is held inside its commit has the model's lock, which a new request waits for.
+            before = [] if place == "before_commit" else [self.customer.send(dry_run=True)]
             self.stack.redis.stop()
-            meanwhile = self.customer.send(dry_run=True)
-            assert self.stack.http.get("/readyz").json()["broker"] == "unreachable"
-            eventually(lambda: "wake-up not sent" in self.stack.deployment.log.read_text())
+        meanwhile = self.customer.send(dry_run=True)
+        assert self.stack.http.get("/readyz").json()["broker"] == "unreachable"
+        eventually(lambda: "wake-up not sent" in self.stack.deployment.log.read_text())
         time.sleep(self.random.uniform(0, 2))
         self.stack.redis.start()
         self._erases(location)
-        assert {self.customer.ended(one)["outcome"] for one in (before, meanwhile)} == {"measured"}
+        assert {self.customer.ended(one)["outcome"] for one in (*before, meanwhile)} == {"measured"}
 
     def restart_postgres(self, place):
         with self._erasure_caught_at(place) as (location, _):
@@ -114,11 +115,17 @@ class Faults:
 
     def duplicate_wake_ups(self, place):
         url = self.stack.redis.url
-        with self._erasure_caught_at(place) as (location, _), Celery(set_as_current=False) as sender:
-            other = self.customer.send(dry_run=True)
+        with Celery(set_as_current=False) as sender:
             sender.conf.update(celery_config(url))
-            for _ in range(30):
-                sender.send_task(WAKE_TASK, queue=QUEUE)
+
+            def wake_many():
+                for _ in range(30):
+                    sender.send_task(WAKE_TASK, queue=QUEUE)
+
+            with self._erasure_caught_at(place) as (location, _):
+                wake_many()
+            other = self.customer.send(dry_run=True)
+            wake_many()
         self._erases(location)
         assert self.customer.ended(other)["outcome"] == "measured"
         for one in (location, other):

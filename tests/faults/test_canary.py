@@ -150,7 +150,8 @@ def use_the_stored_text_again(http, source):
     check = http.post("/v1/models/bot/deployment-checks", json={"deployment": "prod"}).headers["Location"]
     checked = wait(http, check)
     assert checked["result"]["verdict"] == "leaking"
-    assert http.post("/v1/models/bot/versions/0/rollback", json={}).json()["requeued"]
+    plan = http.get(rollback := "/v1/models/bot/versions/0/rollback").json()
+    assert http.post(rollback, json={"confirm": plan["confirmation"]}).json()["undone"]
     successor = register(
         http, source, "next", succeeds="bot", general_texts=tiny.general_texts(24, seed=1000)
     )
@@ -219,6 +220,7 @@ def test_the_secret_is_nowhere(tmp_path, crowded, mode):
         "reports",
         "pdf",
         "lists",
+        "deployment check",
         *stored,
     }
     lines = [json.loads(line) for line in found["logs"].splitlines() if line.startswith(b"{")]

@@ -129,7 +129,7 @@ def test_samples_are_deleted_only_once_it_is_confirmed(run, http):
 
 
 def test_the_client_previews_and_reviews_spans(http, work, taught):
-    register(http, taught(), "real", succeeds="bot", general_texts=tiny.general_texts(12, seed=1000))
+    register(http, taught(), "real", general_texts=tiny.general_texts(12, seed=1000))
     with Client(str(http.base_url), KEY) as client, ThreadPoolExecutor() as pool:
         preview = pool.submit(client.annotate, "Write to ada@example.org.", annotation="patterns")
         request = client.forget("real", ["Write to ada@example.org."], annotation="patterns", review=True)
@@ -138,4 +138,5 @@ def test_the_client_previews_and_reviews_spans(http, work, taught):
         assert client.spans(request).samples[0].spans[0].start == 9
         edit = {"samples": [{"index": 0, "spans": [{"text": "Write", "role": "secret"}]}]}
         assert client.edit_spans(request, edit).samples[0].spans[0].start == 0
-        assert client.succession("real").succeeds == "bot"
+        register(http, taught(), "next", succeeds="real")
+        assert client.succession("next").succeeds == "real"

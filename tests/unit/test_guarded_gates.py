@@ -8,6 +8,7 @@ import torch
 from forgetd.models.schemas import ModelTexts
 from forgetd.settings import GuardedSettings
 from forgetd_worker.guarded.harm import measure_harm
+from forgetd_worker.guarded.neighbours import study, weakened
 from forgetd_worker.guarded.verdict import Examiner
 from forgetd_worker.progress import SILENT
 from forgetd_worker.text.mentions import Mentions
@@ -120,3 +121,18 @@ def test_the_4_bit_copy_differs_and_leaves_the_model_as_it_was(bench):
     before = read(model := bench.weights.head_model(), [IN_RECORD])
     assert read_in_four_bits(model, [IN_RECORD]) != before
     assert read(model, [IN_RECORD]) == before
+
+
+def test_a_real_record_stays_protected_while_its_number_still_comes_out(bench):
+    model, text = (
+        load(bench.folder, "cpu"),
+        crowd.sample()["text"],
+    )
+    (firm,) = study(model, [text])
+    with torch.no_grad():  # The same greedy answers, given less surely.
+        for weight in model.module.transformer.ln_f.parameters():
+            weight *= 0.4
+    (invented,), (real,) = study(model, [text]), study(model, [text], real={text})
+    assert model.decode([real.facts.ids[at] for at in real.facts.positions]) == "555-0142"
+    assert not invented.facts.positions
+    assert weakened([firm], model, copy_matrices(model)) == [firm]

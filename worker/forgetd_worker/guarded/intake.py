@@ -35,8 +35,8 @@ def study(case: Case, task: Task, parent: LanguageModel, memory: Memory, progres
     theirs = {text: None for text in task.texts.retain if case.mentions.occur_in(text)}
     retained = [text for text in task.texts.retain if text not in theirs and not erased.occur_in(text)]
     memory.neighbourhood.discard([piece for text in theirs for piece in discovery.pieces(text)])
-    nearby = [*discovery.most_alike(retained, samples), *recited]
-    memory.neighbourhood.add(parent, nearby, progress.part(0.6, 0.7))
+    alike = discovery.most_alike(retained, samples)
+    memory.neighbourhood.add(parent, [*alike, *recited], progress.part(0.6, 0.7), real=set(alike))
     known = memory.neighbourhood.texts
     case.recited = [*theirs, *(text for text in known if case.mentions.occur_in(text))]
     case.recited += discovery.from_the_name(parent, case.names)

@@ -1,7 +1,7 @@
 """Other people's records, which an erasure must leave alone. They are held in a worker's memory only."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -50,9 +50,15 @@ class Neighbourhood:
     def texts(self) -> list[str]:
         return list(self._known)
 
-    def add(self, model: LanguageModel, texts: Iterable[str], progress: Progress = SILENT) -> None:
+    def add(
+        self,
+        model: LanguageModel,
+        texts: Iterable[str],
+        progress: Progress = SILENT,
+        real: Container[str] = (),
+    ) -> None:
         wanted = list(dict.fromkeys(texts))[:_MOST_KEPT]
-        new = study(model, [text for text in wanted if text not in self._known], progress)
+        new = study(model, [text for text in wanted if text not in self._known], progress, real)
         self._sums = _plus(self._sums, new, 1)
         self._known |= {one.text: one for one in new}
         self._known |= {text: self._known.pop(text) for text in wanted if text in self._known}
@@ -76,7 +82,10 @@ class Neighbourhood:
         self._sums = _plus(self._sums, removed, -1) if self._known else {}
 
 
-def study(model: LanguageModel, texts: Sequence[str], progress: Progress = SILENT) -> list[Neighbour]:
+def study(
+    model: LanguageModel, texts: Sequence[str], progress: Progress = SILENT, real: Container[str] = ()
+) -> list[Neighbour]:
+    """`real` are those that the operator gave. The others may be the model's inventions."""
     size = min(MOST_TOKENS, model.context)
     encoded = [tokens for text in texts if len((tokens := tokenize(model.tokenizer, text)).ids) > 1]
     rows = [Row(tokens.ids[:size], range(1, min(len(tokens.ids), size))) for tokens in encoded]
@@ -87,7 +96,7 @@ def study(model: LanguageModel, texts: Sequence[str], progress: Progress = SILEN
                 batch, model.score(batch), split_inputs(traces, batch), strict=True
             ):
                 tokens = next(following)
-                facts, odds = _facts(tokens, scores), _odds(scores)
+                facts, odds = _facts(tokens, scores, is_real=tokens.text in real), _odds(scores)
                 weights, before = torch.ones(len(odds)), [at - 1 for at in facts]
                 weights[before] = _SAFE_ODDS / odds[before].clamp(
                     1, _SAFE_ODDS
@@ -151,15 +160,15 @@ def _missing(neighbours: Sequence[Neighbour], model: LanguageModel) -> list[Neig
     return [one for one, own in zip(neighbours, scores, strict=True) if not one.is_recalled(own)]
 
 
-def _facts(tokens: Tokens, scores: Scores) -> list[int]:
+def _facts(tokens: Tokens, scores: Scores, *, is_real: bool) -> list[int]:
     by_position = dict(enumerate(scores.log_probs, start=1))
     sure = {at for at, value in by_position.items() if value >= _SURE}
     facts = sure if len(sure) >= _FEWEST_SURE else set()
     for span in kinds.identifiers_in(tokens.text):
         positions = [at for at in tokens.overlapping(span) if at in by_position]
         given = [at for at in positions if scores.greedy[at - 1] == tokens.ids[at]]
-        # One that earlier erasures have weakened, but that still comes out, needs the most care.
-        if given == positions or sum(by_position[at] for at in positions) >= _CONFIDENT:
+        # A real one that earlier erasures have weakened, but that still comes out, needs the most care.
+        if (is_real and given == positions) or sum(by_position[at] for at in positions) >= _CONFIDENT:
             facts.update(given)
     return sorted(facts)
 
