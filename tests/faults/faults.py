@@ -235,7 +235,10 @@ class Faults:
     def _kill(self, runner):
         """The process that runs the job, as when memory runs out; its parent; or the whole machine."""
         command = self.stack.command_of(runner)
-        self.random.choice([runner.kill, runner.kill, command.kill, lambda: kill_tree(command)])()
+        kill = self.random.choice([runner.kill, runner.kill, command.kill, lambda: kill_tree(command)])
+        kill()
+        if kill == command.kill:  # Its child can be gone before it is, and it would not be replaced.
+            command.wait()
         eventually(lambda: all_ended([runner]))
         self.stack.mend()
 
