@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.load import api, refusals, worker
 from benchmarks.results import once
+from forgetd_worker.weights.language_model import silence_libraries
 from tests.support import crowd
 
 PARTS = {"api": api.measure, "refusals": refusals.measure, "worker": worker.measure}
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--out", type=Path, default=Path("build/load"))
     options = parser.parse_args()
+    silence_libraries()
     with tempfile.TemporaryDirectory() as root:
         source = crowd.save_taught("gpt2", Path(root, "models", "crowd"))
         for name in options.parts:
