@@ -10,10 +10,14 @@ from forgetd.errors import InvalidInputError
 from forgetd.fields import check_json_size
 from forgetd.files.names import is_named, plain
 from forgetd.files.refusals import invalid
-from forgetd.requests.schemas import NewRequest
 
 Placed = Iterator[tuple[str, object]]
 _WRAPPERS = ("data", "items", "records", "results", "rows", "samples", "texts")
+_REQUEST_FIELDS = re.findall(
+    r"\w+",
+    "model annotation method dry_run review check_scope allow_public external_id regulation received_at "
+    "samples subject",
+)
 _BLANK = re.compile(r"[\s\ufeff]*")
 
 
@@ -97,7 +101,7 @@ def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
         raise invalid("The JSON has texts in more than one place. Send one list, or name it `samples`")
     if isinstance(value, dict) and lists:  # Other keys are ignored, but not those that change a request.
         keys = [plain(key) for key, one in value.items() if one is not lists[0]]
-        if option := next((one for one in NewRequest.model_fields if plain(one) in keys), None):
+        if option := next((one for one in _REQUEST_FIELDS if plain(one) in keys), None):
             raise invalid(f"The JSON has `{option}`, as a whole request does. Name its list `samples`")
     return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
 

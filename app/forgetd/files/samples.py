@@ -16,8 +16,7 @@ from forgetd.files.headers import NO_COLUMN
 from forgetd.files.json_files import json_request
 from forgetd.files.plain_text import Split, text_samples
 from forgetd.files.refusals import ZIP, invalid, refuse_foreign
-from forgetd.requests.samples import check_span_count, locate
-from forgetd.requests.schemas import MOST_SAMPLES, NewSample, NewSpan
+from forgetd.samples import MOST_SAMPLES, NewSample, NewSpan, check_span_count, locate
 
 __all__ = ["Format", "Reading", "Split", "read_file", "read_request", "read_upload"]
 

@@ -1,17 +1,9 @@
 """A request's text in the form that is stored: every span checked and turned into offsets."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
-
 from pydantic import BaseModel
 
-from forgetd.errors import FieldPath, InvalidInputError
-from forgetd.requests.schemas import NewRequest, NewSpan
-
-GivenSpan = TypeVar("GivenSpan", bound=NewSpan)
-_MAX_SPANS = 100_000
-_MOST_READINGS = 1000  # of a long text, so that finding its spans takes linear time
-_UNITS = "Offsets count Unicode code points, not bytes or UTF-16 units, and `end` is exclusive"
+from forgetd.requests.schemas import NewRequest
+from forgetd.samples import check_span_count, locate
 
 
 class CallerSpan(BaseModel):
@@ -43,53 +35,3 @@ def resolve(new: NewRequest) -> RequestText:
         check_span_count(count := count + len(spans), ("samples", index, "spans"))
         samples.append(StoredSample(text=sample.text, spans=None if sample.spans is None else spans))
     return RequestText(samples=samples, subject_identifiers=new.subject.identifiers if new.subject else [])
-
-
-def locate(text: str, spans: Sequence[GivenSpan], field: FieldPath) -> Iterator[tuple[GivenSpan, int, int]]:
-    """Each span of a sample with its offsets, once for every place that it names."""
-    count, unread = 0, _MOST_READINGS * max(len(text), 10_000)
-    for index, span in enumerate(spans):
-        unread -= len(text) if span.start is None else 0
-        for start, end in _locate(text, span, (*field, "spans", index)):
-            check_span_count(count := count + 1, (*field, "spans"))
-            if (unread := unread - (end - start)) < 0:
-                detail = (
-                    f"The spans search or cover the text more than {_MOST_READINGS:,} times. Give offsets"
-                )
-                raise _invalid(detail, (*field, "spans"))
-            yield span, start, end
-
-
-def check_span_count(count: int, field: FieldPath) -> None:
-    if count > _MAX_SPANS:
-        raise _invalid(f"The request's spans name more than {_MAX_SPANS:,} places", field)
-
-
-def _locate(text: str, span: NewSpan, field: FieldPath) -> Iterator[tuple[int, int]]:
-    if span.start is not None and span.end is not None:
-        _check_offsets(text, span.start, span.end, span.text, field)
-        yield span.start, span.end
-    elif span.start is not None or span.end is not None or span.text is None:
-        raise _invalid("A span needs both `start` and `end`, or `text` alone", field)
-    elif (start := text.find(span.text)) < 0:
-        raise _invalid("The span's text does not occur in the sample; the match is exact", (*field, "text"))
-    else:
-        while start >= 0:
-            yield start, start + len(span.text)
-            start = text.find(span.text, start + 1)
-
-
-def _check_offsets(text: str, start: int, end: int, expected: str | None, field: FieldPath) -> None:
-    if start >= end:
-        raise _invalid("The span is empty: `end` must be greater than `start`", (*field, "end"))
-    if end > len(text):
-        detail = f"The span is out of range: the text has {len(text)} characters. {_UNITS}"
-        raise _invalid(detail, (*field, "end"))
-    if expected is not None and text[start:end] != expected:
-        raise _invalid(f"The span's `text` is not what lies between `start` and `end`. {_UNITS}", field)
-    if text[start:end].isspace():
-        raise _invalid("The span holds only white space", field)
-
-
-def _invalid(detail: str, field: FieldPath) -> InvalidInputError:
-    return InvalidInputError("invalid_span", detail, field)

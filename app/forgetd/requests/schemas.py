@@ -3,18 +3,17 @@
 import re
 from datetime import UTC, date, datetime
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from forgetd.fields import Failure, Input, ShortText, Text
+from forgetd.fields import Failure, Input, ShortText
 from forgetd.models.schemas import ModelName
+from forgetd.samples import MOST_SAMPLES, NewSample
 
-MOST_SAMPLES = 10_000
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
 Method = Literal["seul_guarded", "seul", "kul"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
-Offset = Annotated[int, Field(strict=True, ge=0)]
 
 
 class RequestStatus(StrEnum):
@@ -29,29 +28,6 @@ class RequestStatus(StrEnum):
 
 # The person is still owed an answer. A failure is not one.
 OPEN = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVIEW, RequestStatus.FAILED)
-
-
-class NewSpan(Input):
-    """`start` and `end` in Unicode code points, end exclusive; or `text`, for every occurrence."""
-
-    start: Offset | None = None
-    end: Offset | None = None
-    text: Text | None = None
-    # A label, not free text: it is copied into the report.
-    entity_type: str | None = Field(default=None, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")
-    score: float | None = Field(default=None, allow_inf_nan=False)
-    analysis_explanation: Any = Field(default=None, exclude=True, description="From Presidio; ignored.")
-    recognition_metadata: Any = Field(default=None, exclude=True, description="From Presidio; ignored.")
-
-
-class NewSample(Input):
-    text: Text
-    spans: list[NewSpan] | None = Field(
-        default=None,
-        max_length=10_000,
-        fail_fast=True,
-        description="What to forget. If left out, the text is annotated.",
-    )
 
 
 class Subject(Input):

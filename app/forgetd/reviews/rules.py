@@ -14,7 +14,7 @@ from forgetd.jobs import transitions
 from forgetd.keys.tables import ApiKey
 from forgetd.reports.schema import Decision
 from forgetd.requests.queries import find_request, lock_request, view
-from forgetd.requests.samples import RequestText, check_span_count, locate
+from forgetd.requests.samples import RequestText
 from forgetd.requests.schemas import RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.schemas import (
@@ -26,6 +26,7 @@ from forgetd.reviews.schemas import (
     Verdict,
 )
 from forgetd.reviews.tables import Review
+from forgetd.samples import check_span_count, locate
 from forgetd.service import Service
 from forgetd.spans import Marks, SpanView
 from forgetd.vault.tables import Contents

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from forgetd.fields import Input, ShortText
-from forgetd.requests.schemas import NewSpan
+from forgetd.samples import NewSpan
 from forgetd.spans import Role, SpanView
 
 Revision = Annotated[ShortText | None, Field(description="If given, 409 unless the spans are still these.")]
