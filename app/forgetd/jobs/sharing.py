@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
+from forgetd.methods import METHODS
 from forgetd.models.tables import Model
 from forgetd.requests.tables import ForgetRequest
 from forgetd.reviews.tables import Review
@@ -20,7 +21,7 @@ def kind_of_sharing(session: Session, request: ForgetRequest) -> Sharing:
     review = session.get(Review, request.id) if request.review else None
     if request.review and not (review and review.decision):
         return None
-    return "dry_runs" if request.dry_run else "erasures" if request.method == "seul_guarded" else None
+    return "dry_runs" if request.dry_run else "erasures" if METHODS[request.method].guarded else None
 
 
 def last_job(session: Session, model: Model) -> tuple[Job | None, Sharing]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from forgetd.methods import METHODS
 from forgetd.reports.blocks import Block, Bullets, Facts, Headline, Paragraph, Section, count, day
 from forgetd.reports.schema import Report, SpanReport
 
@@ -123,7 +124,7 @@ def _done(report: Report) -> list[str]:
             "An administrator went back to weights from before this request. It could not be repeated."
         )
     elif report.outcome == "unlearned":
-        target = "the whole text" if report.request.method == "kul" else "those details"
+        target = "the whole text" if _is_of_whole_text(report) else "those details"
         said.append(
             f"A copy of version {model.version_before} was adjusted to forget {target}, then tested. "
             f"It became version {model.version_after}, which replaced the old one in this service."
@@ -135,6 +136,11 @@ def _done(report: Report) -> list[str]:
     else:
         said.append("The work ended before the model was tested. The model is unchanged.")
     return said
+
+
+def _is_of_whole_text(report: Report) -> bool:
+    method = METHODS.get(report.request.method)  # A newer service may know more of them than its client.
+    return bool(method and method.whole_text)
 
 
 def _worked(report: Report) -> list[str]:
@@ -154,7 +160,7 @@ def _worked(report: Report) -> list[str]:
     if is_new and report.mean.after and (share := report.mean.after.s_ma or 0) >= _MANY_PIECES:
         why = " The tests allow for those that it gives for other people too, such as a common prefix."
         said.append(
-            f"It can still guess {share:.0%} of their pieces." + why * (report.request.method != "kul")
+            f"It can still guess {share:.0%} of their pieces." + why * (not _is_of_whole_text(report))
         )
     if untested := _untested(report):
         said.append(f"{count(untested, 'detail')} could not be tested that way, and may still be held.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from forgetd.methods import METHODS
 from forgetd.reports.blocks import (
     Bar,
     Block,
@@ -40,12 +41,6 @@ _GATES = {
     "neighbours_lost": "Share of other people's records lost",
     "perplexity_ratio": "Harm on ordinary text, beside the version before",
     "perplexity_ratio_to_version_0": "Harm on ordinary text, beside version 0",
-}
-_METHODS = {
-    "seul_guarded": "Guarded SeUL changes a few matrices until each detail scores like invented "
-    "look-alikes in several wordings, while it holds other people's records and ordinary text in place.",
-    "seul": "SeUL (arXiv 2402.05813) trains all weights against the marked pieces of the text alone.",
-    "kul": "KUL (arXiv 2210.01504) trains all weights against the whole text.",
 }
 
 
@@ -195,7 +190,7 @@ def _method(report: Report) -> list[Block]:
             "Libraries": ", ".join(f"{name} {version}" for name, version in run.libraries.items()),
         }
     shown = Facts([(name, value) for name, value in facts.items() if value])
-    return [Paragraph(_METHODS[request.method]), shown] if run and run.steps else [shown]
+    return [Paragraph(METHODS[request.method].sentence), shown] if run and run.steps else [shown]
 
 
 def _signature(report: Report, signed: SignedReport) -> list[Block]:

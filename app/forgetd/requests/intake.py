@@ -13,6 +13,7 @@ from forgetd.database.connection import now
 from forgetd.errors import ForgetdError
 from forgetd.events.trail import record_receipts
 from forgetd.jobs import transitions
+from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
 from forgetd.models.tables import Model
 from forgetd.requests import deadlines, idempotency, samples
@@ -118,7 +119,7 @@ def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days:
         method=new.method,
         dry_run=new.dry_run,
         review=new.review,
-        check_scope=new.check_scope or new.method == "seul_guarded",
+        check_scope=new.check_scope or METHODS[new.method].guarded,
         allow_public=new.allow_public,
         sample_count=len(new.samples),
         external_id=new.external_id,

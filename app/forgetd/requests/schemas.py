@@ -3,17 +3,21 @@
 import re
 from datetime import UTC, date, datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from forgetd.fields import Failure, Input, ShortText
+from forgetd.methods import METHODS
 from forgetd.models.schemas import ModelName
 from forgetd.samples import MOST_SAMPLES, NewSample
 
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
-Method = Literal["seul_guarded", "seul", "kul"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[*METHODS]
 
 
 class RequestStatus(StrEnum):

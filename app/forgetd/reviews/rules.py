@@ -12,6 +12,7 @@ from forgetd.events.schemas import EventType
 from forgetd.events.trail import record
 from forgetd.jobs import transitions
 from forgetd.keys.tables import ApiKey
+from forgetd.methods import METHODS
 from forgetd.reports.schema import Decision
 from forgetd.requests.queries import find_request, lock_request, view
 from forgetd.requests.samples import RequestText
@@ -65,7 +66,8 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
         request = lock_request(session, request_id)
         review = _open_review(session, request, verdict.revision)
         spans = (span for own in Marks.model_validate(review.marks).spans for span in own)
-        if not (request.dry_run or request.method == "kul" or any(span.role == "secret" for span in spans)):
+        needs_a_secret = not (request.dry_run or METHODS[request.method].whole_text)
+        if needs_a_secret and not any(span.role == "secret" for span in spans):
             raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
         _decide(session, review, "approved", api_key_id, verdict.reviewer)
         transitions.enqueue_requests(session, request.model, request)
