@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span, merge
-from forgetd_worker.text.tokens import Tokens, tokenize
+from forgetd_worker.text.tokens import Tokens
 from forgetd_worker.text.words import whole_words
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
@@ -33,7 +34,7 @@ def find_spans(
 
     A span's score is one minus the mean probability of its marked tokens.
     """
-    tokens = tokenize(model.tokenizer, text)
+    tokens = render(model.tokenizer, text)
     log_probs = _log_probs(model, tokens, progress)
     if not log_probs:
         return []

@@ -12,8 +12,8 @@ import regex
 
 from forgetd_worker.annotation.patterns.details import TITLES
 from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
-from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _LIKELY = -2.0  # nats for a whole span: about one chance in seven
@@ -38,7 +38,7 @@ def span_log_probs(
     """Each span's log-probability, text after text. The spans of one text share a pass."""
     size, plans = min(model.context, _LONGEST_PASS), []
     for text, spans in texts:
-        tokens = tokenize(model.tokenizer, f"\n{text}")  # A span that opens its text must follow something.
+        tokens = render(model.tokenizer, f"\n{text}")  # A span that opens its text must follow something.
         covered = [tokens.overlapping(Span(span.start + 1, span.end + 1)) for span in spans]
         positions = sorted({at for own in covered for at in own} - {0})
         plans.append((covered, dict(_passes(tokens.ids, positions, size))))

@@ -10,7 +10,7 @@ import torch
 
 from forgetd.errors import JobError
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.tokens import tokenize
+from forgetd_worker.text.rendering import render
 from forgetd_worker.verification.general_text import sample_passages
 from forgetd_worker.verification.perplexity import passage_rows
 from forgetd_worker.weights import files
@@ -45,7 +45,7 @@ def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILEN
 def teach(model: LanguageModel, records: Sequence[str], progress: Progress = SILENT) -> None:
     """Each step also rehearses some of the model's own writing, so that it still writes ordinary text."""
     general = passage_rows(model, sample_passages(model, 0, seed=1, progress=progress.part(0, 0.1)).passages)
-    rows = [Row(ids := tokenize(model.tokenizer, record).ids, range(1, len(ids))) for record in records]
+    rows = [Row(ids := render(model.tokenizer, record).ids, range(1, len(ids))) for record in records]
     optimizer = torch.optim.Adam(model.module.parameters(), lr=_LEARNING_RATE, fused=True)
     for step in range(_MAX_STEPS):
         progress(0.1 + 0.9 * step / (step + 8))

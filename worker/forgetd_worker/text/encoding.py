@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from transformers import PreTrainedTokenizerBase
 
 from forgetd_worker.text import kinds
+from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span, merge
-from forgetd_worker.text.tokens import Tokens, tokenize
+from forgetd_worker.text.tokens import Tokens
 from forgetd_worker.text.windows import LONGEST_WHOLE, WINDOW, plan_windows
 
 
@@ -70,7 +71,7 @@ def encode(
     cover_all: bool = False,
 ) -> Sample:
     """`context` is the model's limit in tokens. Windows cover the spans, or with `cover_all` the text."""
-    tokens, given = tokenize(tokenizer, text), list(spans)
+    tokens, given = render(tokenizer, text), list(spans)
     merged, length = merge(given), len(tokens.ids)
     if length < 2 or not tokens.starts:
         return Sample(tokens, tuple(merged), ())

@@ -10,6 +10,7 @@ from forgetd_worker.annotation.offline.prompts import Message
 from forgetd_worker.annotation.offline.replies import Reply
 from forgetd_worker.annotation.strategy import unavailable
 from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text import rendering
 from forgetd_worker.weights.language_model import LanguageModel
 
 
@@ -26,10 +27,9 @@ class LocalChat:
     def ask(self, messages: Sequence[Message], max_tokens: int, progress: Progress = SILENT) -> Reply:
         tokenizer: Any = self.model.tokenizer
         module: Any = self.model.module
-        prompt = tokenizer.apply_chat_template(
-            list(messages), add_generation_prompt=True, return_tensors="pt"
-        )
-        length = prompt["input_ids"].shape[1]
+        chat = [rendering.Message(**message) for message in messages]
+        prompt = torch.tensor([rendering.render(tokenizer, chat).ids], device=self.model.device)
+        length = prompt.shape[1]
         room = min(max_tokens, self.model.context - length)
         if room < 1:
             return Reply("", truncated=True)
@@ -42,7 +42,8 @@ class LocalChat:
             return torch.tensor([repeats], device=ids.device)
 
         made = module.generate(
-            **prompt.to(self.model.device),
+            prompt,
+            attention_mask=torch.ones_like(prompt),
             do_sample=False,
             max_new_tokens=room,
             stopping_criteria=[is_looping],

@@ -1,0 +1,119 @@
+"""Plain text or a chat as tokens: the same ones for training, for verification and for the hosted model.
+
+The spelling of a control token in a text or a message stays text. Only a chat template makes real ones.
+"""
+
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from jinja2 import TemplateError
+from transformers import PreTrainedTokenizerBase
+
+from forgetd.errors import InvalidInputError
+from forgetd_worker.text.spans import Span
+from forgetd_worker.text.tokens import Content, Tokens, tokenize
+
+_SPEAKERS = {"system": "System", "developer": "System", "user": "User", "assistant": "Assistant"}
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str  # system, developer, user or assistant
+    content: str
+
+
+class TooLongError(ValueError):
+    """Raised before the text is tokenized, which is the slow part."""
+
+
+def render(
+    tokenizer: PreTrainedTokenizerBase,
+    given: str | Sequence[Message],
+    *,
+    open_reply: bool | None = None,
+    most_characters: int | None = None,
+) -> Tokens:
+    """A chat goes through the model's template, or becomes a transcript if it has none.
+
+    `open_reply` ends a chat with the start of a reply: by default, unless the assistant spoke last.
+    """
+    if isinstance(given, str):
+        _check_length(given, most_characters)
+        return tokenize(tokenizer, given)
+    if open_reply is None:
+        open_reply = not given or given[-1].role != "assistant"
+    parts = _parts(tokenizer, given, open_reply)
+    _check_length(text := "".join(parts), most_characters)
+    tokens = _tokenize_parts(tokenizer, parts) if tokenizer.chat_template else tokenize(tokenizer, text)
+    return replace(tokens, contents=_contents(tokenizer, given, open_reply, text))
+
+
+def reply_endings(tokenizer: PreTrainedTokenizerBase) -> list[str]:
+    """The strings that end a reply, for a model that has no template to do so."""
+    return [] if tokenizer.chat_template else [f"\n{speaker}:" for speaker in _SPEAKERS.values()]
+
+
+def _check_length(text: str, most_characters: int | None) -> None:
+    if most_characters is not None and len(text) > most_characters:
+        raise TooLongError
+
+
+def _write(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], open_reply: bool) -> str:
+    if not tokenizer.chat_template:
+        lines = [f"{_SPEAKERS[message.role]}: {message.content}" for message in messages]
+        return "\n".join([*lines, "Assistant:"] if open_reply else lines)
+    chat = [{"role": _SPEAKERS[message.role].lower(), "content": message.content} for message in messages]
+    try:
+        return str(tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=open_reply))
+    except TemplateError:  # Its message could quote the chat.
+        detail = "The model's chat template refuses these messages; check their roles and order"
+        raise InvalidInputError("invalid_input", detail, ["messages"]) from None
+
+
+def _parts(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], open_reply: bool) -> list[str]:
+    """The chat's text, cut so that each odd part is a message's spelling of a control token."""
+    controls = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+    control, mark = re.compile("|".join(map(re.escape, controls)) or "(?!)"), secrets.token_hex(16)
+    marked = [Message(said.role, control.sub(rf"{mark}\g<0>{mark}", said.content)) for said in messages]
+    return _write(tokenizer, marked, open_reply).split(mark)
+
+
+def _tokenize_parts(tokenizer: PreTrainedTokenizerBase, parts: Sequence[str]) -> Tokens:
+    ids, starts, ends, offset = list[int](), list[int](), list[int](), 0
+    for index, part in enumerate(parts):
+        tokens = tokenize(tokenizer, part, read_controls=index % 2 == 0, add_special_tokens=False)
+        ids += tokens.ids
+        starts += (offset + start for start in tokens.starts)
+        ends += (offset + end for end in tokens.ends)
+        offset += len(part)
+    return Tokens("".join(parts), tuple(ids), 0, tuple(starts), tuple(ends))
+
+
+def _contents(
+    tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], open_reply: bool, text: str
+) -> dict[int, Content]:
+    """Where each message lies in `text`, found by writing the chat again with a label on each.
+
+    A search could find a message in the template's own words. The label follows any white space, so that
+    a template that trims still does.
+    """
+    mark, labelled, indents = secrets.token_hex(16), [], []
+    for index, message in enumerate(messages):
+        indents.append(indent := len(message.content) - len(words := message.content.lstrip()))
+        label = f"{mark}{index}{mark}" if words else ""  # A template may leave out an empty message.
+        labelled.append(Message(message.role, message.content[:indent] + label + words))
+    try:
+        parts = _write(tokenizer, labelled, open_reply).split(mark)
+    except InvalidInputError:
+        return {}
+    if "".join(parts[::2]) != text:  # The template reads the messages, and the labels misled it.
+        return {}
+    starts, contents = dict(zip(parts[1::2], accumulate(map(len, parts[::2])), strict=False)), {}
+    for index, message in enumerate(messages):
+        start = starts.get(str(index)) if (words := message.content.strip()) else 0
+        if start is not None and text.startswith(words, start):
+            contents[index] = Content(Span(start, start + len(words)), indents[index])
+    return contents
