@@ -44,6 +44,7 @@ def _check_text(value: object) -> object:
 
 Text = Annotated[str, Field(min_length=1, max_length=MOST_CHARACTERS), BeforeValidator(_check_text)]
 ShortText = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_check_text)]
+ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 
 
 class Input(BaseModel):

@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from forgetd.errors import SetupError
-from forgetd.models.schemas import ModelName
+from forgetd.fields import ModelName
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 

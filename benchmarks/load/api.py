@@ -20,8 +20,8 @@ from sqlalchemy import text
 from benchmarks.load.clients import Tally, message, swarm
 from benchmarks.speed.stack import timed
 from forgetd.database.connection import Database
-from forgetd.jobs import transitions
 from forgetd.settings import Settings
+from forgetd.workflows import attempts
 from tests.support import crowd
 from tests.support.deployment import Deployment, finish, kill_tree, register
 from tests.support.servers import eventually, free_port, running_postgres, running_redis
@@ -113,7 +113,7 @@ def _lists(http: httpx.Client) -> dict[str, float]:
 
 def _claim(database: Database, settings: Settings) -> float:
     with database.write() as session:
-        seconds, held = timed(lambda: transitions.claim(session, "benchmark", settings))
+        seconds, held = timed(lambda: attempts.claim(session, "benchmark", settings))
         assert held
-        transitions.hand_back(session, "benchmark")
+        attempts.hand_back(session, "benchmark")
     return seconds

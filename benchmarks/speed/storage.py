@@ -11,8 +11,8 @@ import torch
 from fastapi.testclient import TestClient
 
 from forgetd.api.app import create_app
-from forgetd.service import open_service
 from forgetd.settings import Settings
+from forgetd.workflows.startup import open_service
 from forgetd_worker.runtime.runner import Runner
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import editable

@@ -6,8 +6,8 @@ from alembic import context
 from sqlalchemy import Connection
 
 from forgetd.database.connection import Database
-from forgetd.database.tables import metadata
 from forgetd.settings import load_settings
+from forgetd_migrations.tables import metadata
 
 
 def run(connection: Connection) -> None:

@@ -12,7 +12,7 @@ import psutil
 import redis
 from celery import Celery
 
-from forgetd.jobs.broker import QUEUE, WAKE_TASK, celery_config
+from forgetd.broker import QUEUE, WAKE_TASK, celery_config
 from tests.faults.customer import Customer
 from tests.faults.stack import LEASE_SECONDS, MAX_ATTEMPTS, Stack
 from tests.support.deployment import all_ended, descendants, kill_tree

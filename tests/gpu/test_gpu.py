@@ -5,8 +5,8 @@ import torch
 from fastapi.testclient import TestClient
 
 from forgetd.api.app import create_app
-from forgetd.service import open_service
 from forgetd.settings import AnnotationSettings, Settings
+from forgetd.workflows.startup import open_service
 from forgetd_worker.runtime.runner import Runner
 from forgetd_worker.verification.rollouts import roll_out
 from forgetd_worker.weights import capacity

@@ -4,8 +4,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from forgetd.api.app import create_app
-from forgetd.service import open_service
 from forgetd.settings import BaselineSettings, Settings
+from forgetd.workflows.startup import open_service
 from forgetd_worker.runtime.runner import Runner
 from tests.support import tiny
 from tests.support.deployment import KEY, register, submit

@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 from pydantic import SecretStr
 
 from forgetd.api.app import create_app
-from forgetd.jobs.sweep import sweep
+from forgetd.workflows.sweep import sweep
 from tests.support import tiny
 from tests.support.deployment import KEY, register, submit
 from tests.support.steering import postgres_only, sqlite_only

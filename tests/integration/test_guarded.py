@@ -5,8 +5,8 @@ import json
 import pytest
 from sqlalchemy import select
 
-from forgetd.erasures.schemas import MentionValues
 from forgetd.errors import JobError
+from forgetd.requests.erasure_schemas import MentionValues
 from forgetd.settings import GuardedSettings
 from forgetd.vault.tables import Contents, SealedText
 from forgetd_worker import pipeline, utility

@@ -16,16 +16,15 @@ from hypothesis.stateful import (
 from sqlalchemy import select, update
 
 from forgetd.errors import ConflictError, LeaseLostError
-from forgetd.events.tables import Event
 from forgetd.fields import Failure
 from forgetd.jobs import transitions
 from forgetd.jobs.tables import Job
 from forgetd.models.tables import Model, Version
 from forgetd.reports.schema import ModelChange, Result
-from forgetd.requests import rules
-from forgetd.requests.tables import ForgetRequest
+from forgetd.requests.tables import Event, ForgetRequest
 from forgetd.store.snapshots import Snapshot
 from forgetd.store.store import folder_of
+from forgetd.workflows import amend, attempts, publish
 from tests.support.deployment import register, submit
 from tests.support.steering import LONG_AGO, backdate
 
@@ -44,8 +43,8 @@ class Queue(RuleBasedStateMachine):
         self.claims, self.live, self.completed = [], None, set()
         register(http, "somebody/some-model", self.name)
         with service.database.write() as session:
-            held = transitions.claim(session, "worker", service.settings)
-            transitions.finish_preparing(session, held, self._files(held), "float32", None)
+            held = attempts.claim(session, "worker", service.settings)
+            publish.finish_preparing(session, held, self._files(held), "float32", None)
         self.model_id, self.requests = held.model_id, []
         self.send(["seul_guarded"])
 
@@ -56,16 +55,16 @@ class Queue(RuleBasedStateMachine):
                 submit(self.http, "A text.", model=self.name, method=method).rpartition("/")[2]
             )
 
-    @rule(pick=st.integers(0, 7), action=st.sampled_from([rules.cancel, rules.retry]))
+    @rule(pick=st.integers(0, 7), action=st.sampled_from([amend.cancel, amend.retry]))
     def cancel_or_retry(self, pick, action):
         request = self.requests[pick % len(self.requests)]
-        allowed = ("queued", "running") if action is rules.cancel else ("failed", "cancelled")
+        allowed = ("queued", "running") if action is amend.cancel else ("failed", "cancelled")
         if self._statuses()[request] not in allowed:
             with pytest.raises(ConflictError):
                 action(self.service, request, self.key)
             return
         assert action(self.service, request, self.key).status == (
-            "cancelled" if action is rules.cancel else "queued"
+            "cancelled" if action is amend.cancel else "queued"
         )
         if self.live and request in self.live.request_ids:
             self.live = None
@@ -75,7 +74,7 @@ class Queue(RuleBasedStateMachine):
         backdate(self.service, Job.run_after)
         is_due = self.live is None and "queued" in self._statuses().values()
         with self.service.database.write() as session:
-            held = transitions.claim(session, "worker", self.service.settings)
+            held = attempts.claim(session, "worker", self.service.settings)
         assert bool(held) == is_due
         if held:
             self.claims.append(held)
@@ -131,14 +130,14 @@ class Queue(RuleBasedStateMachine):
             if move in ("publish", "defer one"):
                 self._publish(session, held, held.request_ids[move == "defer one" :] or held.request_ids)
             elif move == "renew":
-                assert transitions.renew(session, self.service, held, "unlearning", 0.5)
+                assert attempts.renew(session, self.service, held, "unlearning", 0.5)
             elif move == "hand_back":
-                transitions.hand_back(session, "worker")
+                attempts.hand_back(session, "worker")
             elif move == "crash":
-                transitions.recover_crashed(session, self.service, "worker")
+                attempts.recover_crashed(session, self.service, "worker")
             elif move == "expire":
                 session.execute(update(Job).filter_by(id=held.job_id).values(lease_expires_at=LONG_AGO))
-                transitions.recover_expired(session, self.service)
+                attempts.recover_expired(session, self.service)
             else:
                 getattr(transitions, move)(session, self.service, held, FAULT)
 
@@ -146,7 +145,7 @@ class Queue(RuleBasedStateMachine):
         head = session.get_one(Model, self.model_id).head_version
         facts = {"name": self.name, "version_before": head, "version_after": head + 1}
         result = Result(outcome="unlearned", model=dict.fromkeys(ModelChange.model_fields) | facts)
-        transitions.finish_forgetting(
+        publish.finish_forgetting(
             session, self.service, held, dict.fromkeys(served, result), self._files(held)
         )
         self.completed |= set(served)

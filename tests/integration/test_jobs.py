@@ -9,11 +9,12 @@ from sqlalchemy.exc import IntegrityError
 
 from forgetd.errors import LeaseLostError
 from forgetd.fields import Failure
-from forgetd.jobs import transitions
-from forgetd.jobs.sweep import sweep, tidy_store
 from forgetd.jobs.tables import Job
 from forgetd.models.tables import Model
 from forgetd.store.store import ModelStore
+from forgetd.workflows import attempts
+from forgetd.workflows import publish as publishing
+from forgetd.workflows.sweep import sweep, tidy_store
 from forgetd_worker import pipeline
 from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.runner import Runner
@@ -85,9 +86,9 @@ def test_a_live_lease_is_kept_and_an_expired_one_is_taken_over_and_fenced(http, 
 
     failure = Failure(code="stale", detail="")
     for write in (
-        lambda session: transitions.renew(session, service, first, "stale", 0.5),
-        lambda session: transitions.fail(session, service, first, failure),
-        lambda session: transitions.give_up(session, service, first, failure),
+        lambda session: attempts.renew(session, service, first, "stale", 0.5),
+        lambda session: attempts.fail(session, service, first, failure),
+        lambda session: attempts.give_up(session, service, first, failure),
     ):
         with pytest.raises(LeaseLostError), service.database.write() as session:
             write(session)
@@ -102,7 +103,7 @@ def test_an_attempt_that_was_taken_over_cannot_publish(http, service, runner, bo
     def take_over():
         backdate(service, "lease_expires_at")
         with service.database.write() as session:
-            transitions.recover_expired(session, service)
+            attempts.recover_expired(session, service)
         assert Runner(service).run_next("two")
 
     monkeypatch.setattr("forgetd_worker.runtime.lease._renew", lambda *_: True)  # As if it were paused.
@@ -139,7 +140,7 @@ def test_the_version_and_the_report_commit_together_or_not_at_all(
 ):
     location = submit(http, tiny.sample())
     with monkeypatch.context() as patch:
-        patch.setattr(transitions, "file_report", lambda *_: 1 / 0)
+        patch.setattr(publishing, "file_report", lambda *_: 1 / 0)
         runner.run_next("one")
     assert (http.get(location).json()["status"], head(http), len(folders(service))) == ("queued", 0, 1)
     backdate(service, "run_after")
@@ -180,7 +181,7 @@ def test_handing_a_job_back_costs_it_no_attempt(http, service, runner, work, bot
     for _ in range(6):
         assert runner.claim("stopping")
         with service.database.write() as session:
-            transitions.hand_back(session, "stopping")
+            attempts.hand_back(session, "stopping")
     work()
     assert http.get(location).json()["outcome"] == "measured"
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select, update
 
-from forgetd.jobs.sweep import tidy_store
-from forgetd.requests.deletion import delete_expired
 from forgetd.requests.tables import ForgetRequest
 from forgetd.settings import DeploymentSettings
 from forgetd.vault.tables import SealedText
+from forgetd.workflows.deletion import delete_expired
+from forgetd.workflows.sweep import tidy_store
 from tests.support import tiny
 from tests.support.chat_server import chat_server, completion
 from tests.support.deployment import download, key_with, register, submit

@@ -4,10 +4,10 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import select, update
 
-from forgetd.database.tables import metadata
 from forgetd.errors import SetupError
-from forgetd.service import open_service
 from forgetd.vault.tables import Contents, SealedText
+from forgetd.workflows.startup import open_service
+from forgetd_migrations.tables import metadata
 from tests.support import tiny
 from tests.support.deployment import KEY, register, submit
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sqlalchemy import delete, update
 from sqlalchemy.exc import DBAPIError
 
-from forgetd.events.tables import Event
 from forgetd.requests.register import cell
+from forgetd.requests.tables import Event
 from tests.support import tiny
 from tests.support.deployment import key_with, register, submit
 from tests.support.steering import sqlite_only

@@ -13,9 +13,9 @@ from sqlalchemy import MetaData, select, text
 from forgetd.api.app import create_app
 from forgetd.database.connection import Database
 from forgetd.database.migrating import alembic_config
-from forgetd.database.tables import metadata
 from forgetd.errors import SetupError
-from forgetd.service import open_service
+from forgetd.workflows.startup import open_service
+from forgetd_migrations.tables import metadata
 from forgetd_worker.runtime.runner import Runner
 from tests.support import tiny
 from tests.support.deployment import Deployment, download, submit

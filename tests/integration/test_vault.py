@@ -11,13 +11,13 @@ from pydantic import SecretStr
 from sqlalchemy import select, update
 
 from forgetd.errors import SetupError, UnavailableError
-from forgetd.requests.deletion import delete_expired
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
-from forgetd.service import open_service
 from forgetd.vault import rotation
 from forgetd.vault.rotation import rotate_master_key
 from forgetd.vault.tables import Contents, SealedText, label_of
+from forgetd.workflows.deletion import delete_expired
+from forgetd.workflows.startup import open_service
 from tests.support import crowd, tiny
 from tests.support.deployment import register, submit
 from tests.support.steering import LONG_AGO, sqlite_only

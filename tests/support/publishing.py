@@ -1,7 +1,7 @@
 """Publishing a version of `bot` as a worker does, with a chosen change in place of training."""
 
-from forgetd.jobs import transitions
 from forgetd.reports.schema import ModelChange, Result
+from forgetd.workflows import publish
 from forgetd_worker.runtime.work import read_work
 from tests.support.deployment import submit
 
@@ -15,6 +15,6 @@ def publish_change(http, runner, change):
     version, ((request_id, task),) = work.weights.seal(model), work.tasks.items()
     facts = dict.fromkeys(ModelChange.model_fields) | {"name": "bot", "version_before": task.head_version}
     with service.database.write() as session:
-        transitions.finish_forgetting(
+        publish.finish_forgetting(
             session, service, held, {request_id: Result(outcome="unlearned", model=facts)}, version
         )

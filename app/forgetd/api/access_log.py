@@ -8,9 +8,9 @@ import structlog
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from forgetd.api.call_metrics import CallMetrics
 from forgetd.api.problems import problem
 from forgetd.database.connection import is_away
-from forgetd.metrics.calls import CallMetrics
 
 log = structlog.get_logger(__name__)
 # What nginx and Envoy make. Any other X-Request-ID could be somebody's text.

@@ -10,6 +10,7 @@ from forgetd.api import problems, proxy
 from forgetd.api.access_log import AccessLog
 from forgetd.api.auth import RequireKey
 from forgetd.api.batches import Batches
+from forgetd.api.call_metrics import CallMetrics
 from forgetd.api.headers import DefaultHeaders
 from forgetd.api.limits import Limits
 from forgetd.api.routes import (
@@ -31,10 +32,9 @@ from forgetd.api.routes import (
     versions,
     webhooks,
 )
+from forgetd.api.work_metrics import WorkMetrics
 from forgetd.console.files import add_console
 from forgetd.keys.rules import install_admin_key
-from forgetd.metrics.calls import CallMetrics
-from forgetd.metrics.work import WorkMetrics
 from forgetd.service import Service
 
 _BEHIND_A_KEY = (

@@ -13,8 +13,9 @@ from typing import Generic, TypeVar
 from starlette.concurrency import run_in_threadpool
 
 from forgetd.keys.rules import authenticate
-from forgetd.requests import intake, queries
+from forgetd.requests import queries
 from forgetd.service import Service
+from forgetd.workflows import submit
 
 Asked = TypeVar("Asked")
 Answer = TypeVar("Answer")
@@ -58,7 +59,7 @@ class Batches:
     def __init__(self, service: Service) -> None:
         self.callers = Batched(partial(authenticate, service))
         self.requests = Batched(partial(queries.get_requests, service))
-        self.submissions = Batched(partial(intake.accept, service))
+        self.submissions = Batched(partial(submit.accept, service))
         self.wake_ups = Batched(partial(_wake, service))
 
 

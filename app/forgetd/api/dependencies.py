@@ -6,7 +6,7 @@ from fastapi import Depends, Request, Security
 from fastapi.security import HTTPBearer, SecurityScopes
 from starlette.concurrency import run_in_threadpool
 
-from forgetd.keys import reach
+from forgetd.api import reach
 from forgetd.keys.schemas import Caller, Scope
 from forgetd.service import Service
 

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from forgetd.api.problems import problem
-from forgetd.models.schemas import VersionFile
+from forgetd.store.snapshots import VersionFile
 
 BYTES = "application/octet-stream"
 FILE_BODY = {

@@ -71,9 +71,9 @@ def _this_machine(settings: Settings) -> Iterator[Finding]:
 
 
 def _connections(settings: Settings) -> Iterator[Finding]:
+    from forgetd.broker import Broker
     from forgetd.database.connection import Database
     from forgetd.database.migrating import check_connection
-    from forgetd.jobs.broker import Broker
     from forgetd.store.objects import Objects
 
     if settings.database_url:
@@ -119,7 +119,7 @@ def _the_service() -> Iterator[Finding]:
 
 
 def _processes(client: Client) -> Iterator[Finding]:
-    from forgetd.health import Readiness
+    from forgetd.workflows.health import Readiness
 
     ready = client.connection.call(Readiness, "GET", "/readyz")
     yield Finding("API", "ok", client.connection.http.base_url.netloc.decode())

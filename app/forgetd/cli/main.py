@@ -76,7 +76,7 @@ def inference(
 @cli.command()
 def migrate() -> None:
     """Create or upgrade the database's tables."""
-    from forgetd.service import open_service
+    from forgetd.workflows.startup import open_service
 
     with open_service(load_settings()):
         print("The database is up to date.")
@@ -88,8 +88,8 @@ def rotate() -> None:
 
     The old master.key is replaced. Keep a copy for as long as you keep earlier backups.
     """
-    from forgetd.service import open_service
     from forgetd.vault.rotation import rotate_master_key
+    from forgetd.workflows.startup import open_service
 
     with open_service(settings := load_settings()) as service:
         rotated = rotate_master_key(service.database, settings)

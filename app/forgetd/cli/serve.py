@@ -8,10 +8,10 @@ from forgetd.api.app import create_app
 from forgetd.cli.listening import Server, listen, url_of
 from forgetd.cli.supervisor import supervised_inference, supervised_worker
 from forgetd.repeating import repeating
-from forgetd.requests.deletion import delete_expired
-from forgetd.service import open_service
 from forgetd.settings import Settings
 from forgetd.webhooks.sending import send_due
+from forgetd.workflows.deletion import delete_expired
+from forgetd.workflows.startup import open_service
 
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

@@ -12,8 +12,9 @@ from contextlib import AbstractContextManager, contextmanager
 import structlog
 
 from forgetd.cli.launch import worker_command
-from forgetd.jobs import transitions, workers
+from forgetd.jobs import workers
 from forgetd.service import Service
+from forgetd.workflows import attempts
 
 log = structlog.get_logger(__name__)
 _LONGEST_PAUSE = 30.0
@@ -27,8 +28,8 @@ def supervised_worker(service: Service) -> AbstractContextManager[None]:
         with service.database.write() as session:
             workers.check_out(session, worker_id)
             if was_stopped:
-                transitions.hand_back(session, worker_id)
-            return transitions.recover_crashed(session, service, worker_id)
+                attempts.hand_back(session, worker_id)
+            return attempts.recover_crashed(session, service, worker_id)
 
     return _supervised(
         "worker", worker_command("forgetd_worker.runtime.polling_worker", worker_id), release_its_job

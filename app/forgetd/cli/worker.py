@@ -13,8 +13,8 @@ from forgetd.cli.supervisor import supervised_worker
 from forgetd.database.connection import Database
 from forgetd.errors import SetupError
 from forgetd.jobs.workers import count_alive
-from forgetd.service import open_service
 from forgetd.settings import Settings
+from forgetd.workflows.startup import open_service
 
 
 def run_worker(settings: Settings, *, per_gpu: bool = False) -> None:

@@ -9,22 +9,22 @@ from typing import Any, Self, TypedDict, Unpack
 
 import httpx
 
-from forgetd.checks.schemas import CheckView
 from forgetd.client import pulling
 from forgetd.client.connection import Connection, OnBusy, Shape, path_of
 from forgetd.client.discovery import find_service
 from forgetd.client.errors import ApiError, WaitTimeoutError
 from forgetd.errors import InvalidInputError
-from forgetd.events.schemas import EventView
 from forgetd.files.samples import Reading, read_file, read_request
+from forgetd.jobs.check_schemas import CheckView
 from forgetd.jobs.schemas import JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
-from forgetd.previews.schemas import PreviewView
 from forgetd.reports.formats import Format
 from forgetd.reports.schema import Report
+from forgetd.requests.event_schemas import EventView
+from forgetd.requests.preview_schemas import PreviewView
+from forgetd.requests.review_schemas import SpansView
 from forgetd.requests.schemas import Annotation, Method, Regulation, RequestView
-from forgetd.reviews.schemas import SpansView
 from forgetd.signing.schemas import SigningKeyView
 
 Sample = str | Mapping[str, Any]

@@ -8,8 +8,9 @@ import httpx
 
 from forgetd.client.connection import Connection, path_of
 from forgetd.client.errors import ClientError
-from forgetd.models.schemas import VersionFile, VersionView
+from forgetd.models.schemas import VersionView
 from forgetd.signing.verifying import folder_digest
+from forgetd.store.snapshots import VersionFile
 
 OnBytes = Callable[[int, int], None]  # so far, and in all
 

@@ -5,8 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from forgetd.fields import MOST_CHARACTERS, check_characters
-from forgetd.models.schemas import ModelName
+from forgetd.fields import MOST_CHARACTERS, ModelName, check_characters
 
 _MOST_CHOICES = 256
 _OF_OTHER_SERVERS: dict[str, tuple[object, ...]] = {

@@ -6,8 +6,7 @@ from enum import StrEnum
 from pydantic import BaseModel, Field
 
 from forgetd.database.pages import PageQuery
-from forgetd.fields import Failure
-from forgetd.models.schemas import ModelName
+from forgetd.fields import Failure, ModelName
 
 
 class JobKind(StrEnum):

@@ -72,3 +72,15 @@ class PhaseTotal(Table):
     phase: Mapped[str] = mapped_column(primary_key=True)
     count: Mapped[int]
     seconds: Mapped[float]
+
+
+class DeploymentCheck(Table):
+    __tablename__ = "deployment_checks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+    deployment: Mapped[str]
+    result: Mapped[Json | None]
+
+    job: Mapped[Job] = relationship()

@@ -7,8 +7,7 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict, Field
 
 from forgetd.errors import ForbiddenError
-from forgetd.fields import Input
-from forgetd.models.schemas import ModelName
+from forgetd.fields import Input, ModelName
 
 
 class Scope(StrEnum):

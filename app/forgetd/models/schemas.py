@@ -2,13 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from forgetd.fields import Failure, Input, ShortText, Text
-
-ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+from forgetd.fields import Failure, Input, ModelName, ShortText, Text
+from forgetd.store.snapshots import VersionFile
 
 
 class ModelStatus(StrEnum):
@@ -79,14 +78,6 @@ class ModelView(BaseModel):
     succeeds: str | None
     retention: Retention | None
     created_at: datetime
-
-
-class VersionFile(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    path: str = Field(examples=["model.safetensors"])
-    size: int
-    sha256: str
 
 
 class VersionUtility(BaseModel):

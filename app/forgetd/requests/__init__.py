@@ -1,1 +1,1 @@
-"""Forget requests: what a caller may send, and what becomes of it."""
+"""Forget requests, with their previews, reviews, events and erasures."""

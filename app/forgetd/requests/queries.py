@@ -10,9 +10,8 @@ from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import not_found
-from forgetd.fields import ShortText
+from forgetd.fields import ModelName, ShortText
 from forgetd.jobs.tables import Job
-from forgetd.models.schemas import ModelName
 from forgetd.models.tables import Model, Only, of_models
 from forgetd.requests.schemas import OPEN, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from forgetd.fields import Failure, Input, ShortText
+from forgetd.fields import Failure, Input, ModelName, ShortText
 from forgetd.methods import METHODS
-from forgetd.models.schemas import ModelName
 from forgetd.samples import MOST_SAMPLES, NewSample
 
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]

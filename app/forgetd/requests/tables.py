@@ -56,3 +56,56 @@ class ForgetRequest(Table):
 
     model: Mapped[Model] = relationship()
     job: Mapped[Job] = relationship()
+
+
+class Erasure(Table):
+    """A request that ended `unlearned`. What it is tested with is in the vault."""
+
+    __tablename__ = "erasures"
+    __table_args__ = (Index(None, "model_id", "tested_version", "request_id"),)
+
+    request_id: Mapped[str] = mapped_column(ForeignKey("forget_requests.id"), primary_key=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    tested_version: Mapped[int]  # the latest version that it was tested on
+
+
+class Event(Table):
+    """Triggers make the database refuse to change or delete a row."""
+
+    __tablename__ = "request_events"
+    __table_args__ = (Index(None, "request_id", "id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    request_id: Mapped[str] = mapped_column(ForeignKey("forget_requests.id"))
+    type: Mapped[str]
+    api_key_id: Mapped[str | None] = mapped_column(ForeignKey(ApiKey.id))
+    details: Mapped[Json]
+    at: Mapped[datetime]
+
+    api_key: Mapped[ApiKey | None] = relationship()
+
+
+class Preview(Table):
+    """Its text is in the vault under its job's id, until that job ends."""
+
+    __tablename__ = "previews"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id"))
+    annotation: Mapped[str]
+    text_sent_to: Mapped[str | None]
+    marks: Mapped[Json | None]
+
+    job: Mapped[Job] = relationship()
+
+
+class Review(Table):
+    """Made when a request is first held. It has offsets only: the text stays in the vault."""
+
+    __tablename__ = "reviews"
+
+    request_id: Mapped[str] = mapped_column(ForeignKey("forget_requests.id"), primary_key=True)
+    marks: Mapped[Json]
+    edited: Mapped[bool] = mapped_column(default=False)
+    decision: Mapped[Json | None]

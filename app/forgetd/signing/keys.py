@@ -1,7 +1,5 @@
 """The service's signing keys."""
 
-from contextlib import suppress
-
 from cryptography.hazmat.primitives.asymmetric import ec
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
@@ -9,25 +7,13 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.connection import Database, now
 from forgetd.errors import ConflictError, JobError
-from forgetd.reports.tables import StoredReport
 from forgetd.signing import dsse
 from forgetd.signing.schemas import SigningKeyView
-from forgetd.signing.statements import sign_report
 from forgetd.signing.tables import SigningKey
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import Vault, destroy
 
 _NEWEST_FIRST = select(SigningKey).order_by(SigningKey.number.desc())
-
-
-def install_first_key(database: Database, vault: Vault) -> None:
-    """It also signs, this once, the reports of a database from before there were signatures."""
-    if list_keys(database):
-        return
-    with suppress(IntegrityError), database.write() as session:  # Another process may start at this moment.
-        key = _add(session, vault, 1)
-        for report in session.scalars(select(StoredReport).where(StoredReport.envelope.is_(None))):
-            report.envelope = sign_report(key, report.body).model_dump()
 
 
 def rotate(database: Database, vault: Vault) -> SigningKeyView:
@@ -36,7 +22,7 @@ def rotate(database: Database, vault: Vault) -> SigningKeyView:
             old = _newest(session)
             old.retired_at = now(session)
             destroy(session, old.keyid, Contents.SECRET)
-            _add(session, vault, old.number + 1)
+            add_key(session, vault, old.number + 1)
             return SigningKeyView.model_validate(_newest(session))
     except IntegrityError:
         raise ConflictError("rotating", "Another call has just rotated the key") from None
@@ -67,7 +53,7 @@ def _newest(session: Session) -> SigningKey:
     return session.scalars(_NEWEST_FIRST.limit(1)).one()
 
 
-def _add(session: Session, vault: Vault, number: int) -> dsse.PrivateKey:
+def add_key(session: Session, vault: Vault, number: int) -> dsse.PrivateKey:
     key = ec.generate_private_key(ec.SECP256R1())
     keyid, pem = dsse.key_id(key.public_key()), dsse.to_pem(key.public_key())
     session.add(SigningKey(number=number, keyid=keyid, pem=pem, created_at=now(session)))

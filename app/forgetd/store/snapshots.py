@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from forgetd.errors import JobError
-from forgetd.models.schemas import VersionFile
 
 CHUNK_BYTES = 8 * 2**20
 _LONGEST_HEADER = 100_000_000  # that safetensors allows
@@ -22,6 +21,14 @@ class Piece(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     key: str
+    size: int
+    sha256: str
+
+
+class VersionFile(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    path: str = Field(examples=["model.safetensors"])
     size: int
     sha256: str
 

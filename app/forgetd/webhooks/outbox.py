@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.events.tables import Event
+from forgetd.requests.tables import Event
 from forgetd.service import Service
 from forgetd.webhooks.schemas import ALL_TYPES
 from forgetd.webhooks.tables import Delivery, Endpoint

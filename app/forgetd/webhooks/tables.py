@@ -4,7 +4,7 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from forgetd.database.columns import Table
-from forgetd.events.tables import Event
+from forgetd.requests.tables import Event
 
 
 class Endpoint(Table):

@@ -15,8 +15,7 @@ from pathlib import Path
 import structlog
 from sqlalchemy import event
 
-from forgetd.jobs import transitions
-from forgetd.requests import intake
+from forgetd.workflows import publish, submit
 from forgetd_worker.runtime.lease import Lease
 from forgetd_worker.weights.scratch import Scratch
 
@@ -25,10 +24,10 @@ FOLDER = Path(os.environ["TRAP_FOLDER"])
 
 def install():
     follow(Lease, "checkpoint", lambda _lease, phase, _progress: reach(phase))
-    follow(intake, "accept", lambda *_: reach("accepted"))
+    follow(submit, "accept", lambda *_: reach("accepted"))
     follow(Scratch, "__init__", lambda *_: (FOLDER / f"ready-{os.getpid()}").touch())
     for name in ("finish_preparing", "finish_forgetting"):
-        setattr(transitions, name, around_the_commit(getattr(transitions, name)))
+        setattr(publish, name, around_the_commit(getattr(publish, name)))
 
 
 def follow(owner, name, then):

@@ -11,8 +11,8 @@ from forgetd.completions import servers
 from forgetd.errors import SetupError
 from forgetd.logs import configure_logging
 from forgetd.repeating import repeating
-from forgetd.service import open_service
 from forgetd.settings import load_settings
+from forgetd.workflows.startup import open_service
 from forgetd_worker.inference.app import create_app
 from forgetd_worker.inference.hosting import Hosting
 

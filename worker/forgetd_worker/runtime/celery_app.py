@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from celery import Celery, Task, signals
 
-from forgetd.jobs.broker import WAKE_TASK
-from forgetd.jobs.sweep import wake_if_needed
+from forgetd.broker import WAKE_TASK
 from forgetd.logs import configure_logging
-from forgetd.service import open_service
 from forgetd.settings import load_settings
+from forgetd.workflows.startup import open_service
+from forgetd.workflows.sweep import wake_if_needed
 
 if TYPE_CHECKING:
     from forgetd_worker.runtime.runner import Runner

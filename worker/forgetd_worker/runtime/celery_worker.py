@@ -5,13 +5,14 @@ from contextlib import ExitStack
 import structlog
 from celery import signals
 
-from forgetd.jobs import transitions, workers
-from forgetd.jobs.broker import QUEUE, celery_config, queue_of
-from forgetd.jobs.sweep import sweeping
+from forgetd.broker import QUEUE, celery_config, queue_of
+from forgetd.jobs import workers
 from forgetd.logs import configure_logging
 from forgetd.repeating import repeating
-from forgetd.service import open_service
 from forgetd.settings import load_settings
+from forgetd.workflows import attempts
+from forgetd.workflows.startup import open_service
+from forgetd.workflows.sweep import sweeping
 from forgetd_worker.runtime.celery_app import app
 
 log = structlog.get_logger(__name__)
@@ -27,7 +28,7 @@ def main() -> None:
         def hand_back() -> None:
             """Voids the pool process's claim, so it stops at its next checkpoint."""
             with service.database.write() as session:
-                transitions.hand_back(session, worker_id)
+                attempts.hand_back(session, worker_id)
 
         @signals.worker_shutting_down.connect
         def keep_handing_back(**_: object) -> None:
@@ -42,7 +43,7 @@ def main() -> None:
                 app.worker_main(["--quiet", "worker", "--hostname", worker_id, "--queues", queues, *alone])
         finally:
             with service.database.write() as session:
-                transitions.hand_back(session, worker_id)
+                attempts.hand_back(session, worker_id)
                 workers.check_out(session, worker_id)
 
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from forgetd.checks.schemas import CheckResult, Leak
-from forgetd.checks.tables import DeploymentCheck
-from forgetd.erasures import ledger
-from forgetd.erasures.schemas import ErasedSecret, ErasedSecrets
 from forgetd.errors import JobError
-from forgetd.jobs import transitions
+from forgetd.jobs.check_schemas import CheckResult, Leak
+from forgetd.jobs.tables import DeploymentCheck
 from forgetd.jobs.transitions import Claim
-from forgetd.models.succession import line_of
 from forgetd.models.tables import Model
+from forgetd.requests import ledger
+from forgetd.requests.erasure_schemas import ErasedSecret, ErasedSecrets
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
+from forgetd.workflows import checks
+from forgetd.workflows.succession import line_of
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.loaded import Loaded
@@ -62,7 +62,7 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
         untested=sorted(erasures - tested),
     )
     with service.database.write() as session:
-        transitions.finish_check(session, held, result)
+        checks.finish_check(session, held, result)
     return result.verdict
 
 

@@ -5,17 +5,17 @@ from importlib.metadata import version as installed_version
 
 from sqlalchemy.orm import Session
 
-from forgetd.erasures import ledger
-from forgetd.erasures.schemas import MentionValues
-from forgetd.erasures.tables import Erasure
 from forgetd.fields import Failure
-from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
-from forgetd.models.succession import pass_on
 from forgetd.models.tables import Model
 from forgetd.reports.schema import ModelChange, Result, Run
+from forgetd.requests import ledger
+from forgetd.requests.erasure_schemas import MentionValues
+from forgetd.requests.tables import Erasure
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
+from forgetd.workflows import attempts, publish, review
+from forgetd.workflows.succession import pass_on
 from forgetd_worker import pipeline
 from forgetd_worker.findings import Findings, Task
 from forgetd_worker.marking import as_marks
@@ -34,14 +34,14 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
         is_annotated = not task.reviewed and any(sample.spans is None for sample in task.text.samples)
         if is_annotated and (host := loaded.annotator.settings.recipient(task.annotation)):
             with service.database.write() as session:
-                transitions.note_recipient(session, held, host, [request_id])
+                attempts.note_recipient(session, held, host, [request_id])
     stopwatch = Stopwatch()
     tasks, memory = list(work.tasks.values()), loaded.memory_of(work.weights.base)
     endings = pipeline.forget(tasks, work.weights, loaded.annotator, memory, progress.timed_by(stopwatch))
     stopwatch("", 1.0)
     if tasks[0].hold_for_review and isinstance(endings[0], Findings):
         with service.database.write() as session:
-            transitions.hold_for_review(session, held, as_marks(endings[0].marks))
+            review.hold_for_review(session, held, as_marks(endings[0].marks))
         return "awaiting_review"
 
     by_request = dict(zip(work.tasks, endings, strict=True))
@@ -53,7 +53,7 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
     unlearned = {key: one for key, one in by_request.items() if isinstance(one, Findings) and one.new_version}
     version = next((one.new_version for one in unlearned.values()), None)
     with service.database.write() as session:
-        transitions.finish_forgetting(session, service, held, results, version)
+        publish.finish_forgetting(session, service, held, results, version)
         pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
             _remember(session, service, str(held.model_id), tasks[0], unlearned)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import structlog
 
 from forgetd.errors import LeaseLostError
-from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
 from forgetd.service import Service
+from forgetd.workflows import attempts
 
 log = structlog.get_logger(__name__)
 _STUCK_AFTER_SECONDS = 120
@@ -57,7 +57,7 @@ def _keep(service: Service, held: Claim, lease: Lease, stop: threading.Event) ->
 def _renew(service: Service, held: Claim, lease: Lease) -> bool:
     try:
         with service.database.write() as session:
-            return transitions.renew(session, service, held, lease.phase, lease.progress)
+            return attempts.renew(session, service, held, lease.phase, lease.progress)
     except LeaseLostError:
         return False
     except Exception as error:

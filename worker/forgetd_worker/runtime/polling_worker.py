@@ -4,10 +4,10 @@ import sys
 import time
 
 from forgetd.cli.supervisor import exit_with_supervisor
-from forgetd.jobs.sweep import sweeping
 from forgetd.logs import configure_logging
-from forgetd.service import open_service
 from forgetd.settings import load_settings
+from forgetd.workflows.startup import open_service
+from forgetd.workflows.sweep import sweeping
 
 _POLL_SECONDS = 0.05
 

@@ -1,12 +1,12 @@
 """A `prepare` job: read the registration, make version 0, commit it."""
 
-from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
 from forgetd.models.schemas import ModelTexts
 from forgetd.models.tables import Model
 from forgetd.service import Service
 from forgetd.store.store import folder_of
 from forgetd.vault.tables import Contents
+from forgetd.workflows import publish
 from forgetd_worker.progress import Progress
 from forgetd_worker.registration import Source, choose_held_out, fetch_and_check, keep_statistics
 from forgetd_worker.runtime.loaded import Loaded
@@ -28,7 +28,7 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     progress.phase("publishing", 0.95, 1.0)
     base = loaded.cache.copies.publish_draft(folder_of(held.job_id, held.attempt), None)
     with service.database.write() as session:
-        transitions.finish_preparing(session, held, base, model.dtype_name, commit)
+        publish.finish_preparing(session, held, base, model.dtype_name, commit)
         service.vault.put(session, row.id, Contents.HELD_OUT, held_out)
     loaded.cache.keep(base, model)
     return "ready"

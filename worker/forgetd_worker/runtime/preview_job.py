@@ -1,12 +1,12 @@
 """An `annotate` job: find the spans of a preview's text."""
 
-from forgetd.jobs import transitions
 from forgetd.jobs.transitions import Claim
 from forgetd.models.tables import Version, snapshot
-from forgetd.previews.rules import preview_of_job
 from forgetd.requests.samples import RequestText
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
+from forgetd.workflows import attempts, previews
+from forgetd.workflows.previews import preview_of_job
 from forgetd_worker.marking import as_marks
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.loaded import Loaded
@@ -26,9 +26,9 @@ def run_preview_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
 
     if host := loaded.annotator.settings.recipient(preview.annotation):
         with service.database.write() as session:
-            transitions.note_recipient(session, held, host)
+            attempts.note_recipient(session, held, host)
     texts, step = [text.samples[0].text], progress.phase("annotating", 0, 1)
     found = loaded.annotator.annotate(texts, preview.annotation, text.subject_identifiers, base, step)
     with service.database.write() as session:
-        transitions.finish_preview(session, held, as_marks(found))
+        previews.finish_preview(session, held, as_marks(found))
     return "annotated"

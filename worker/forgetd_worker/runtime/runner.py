@@ -12,12 +12,12 @@ from sqlalchemy.exc import IntegrityError
 from forgetd.database.connection import is_away
 from forgetd.errors import JobError, LeaseLostError, UnavailableError
 from forgetd.fields import Failure
-from forgetd.jobs import transitions
+from forgetd.jobs.phases import add_phases
 from forgetd.jobs.schemas import JobKind
-from forgetd.jobs.sweep import remove_orphans
 from forgetd.jobs.transitions import Claim
-from forgetd.metrics.phases import add_phases
 from forgetd.service import Service
+from forgetd.workflows import attempts
+from forgetd.workflows.sweep import remove_orphans
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.runtime.check_job import run_check_job
@@ -67,7 +67,7 @@ class Runner:
         while True:
             try:
                 with self.service.database.write() as session:
-                    if held := transitions.claim(session, worker_id, self.service.settings):
+                    if held := attempts.claim(session, worker_id, self.service.settings):
                         self.service.vault.master.current(session)  # Without it, leave the job to others.
                     return held
             except IntegrityError:  # Another worker has just taken that model; look at the others.
@@ -97,13 +97,13 @@ class Runner:
         except JobError as error:
             log.warning("job failed", code=error.code)
             with self.service.database.write() as session:
-                transitions.fail(session, self.service, held, Failure(code=error.code, detail=error.detail))
+                attempts.fail(session, self.service, held, Failure(code=error.code, detail=error.detail))
         except Exception as error:
             log.exception("attempt failed")
             self.loaded.clear()
             outage = _as_an_outage(error)
             with self.service.database.write() as session:
-                end = transitions.wait_out if outage else transitions.give_up
+                end = attempts.wait_out if outage else attempts.give_up
                 end(session, self.service, held, outage or _describe(error))
 
     def _within_memory(self, held: Claim, progress: Progress) -> str:

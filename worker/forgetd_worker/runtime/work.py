@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.orm import Session
 
-from forgetd.erasures import ledger
 from forgetd.errors import JobError
-from forgetd.jobs.transitions import Claim, requests_of
+from forgetd.jobs.transitions import Claim
 from forgetd.models.schemas import HeldOut, ModelTexts
 from forgetd.models.tables import Model, Version, snapshot
 from forgetd.reports.earlier import earlier_marks
+from forgetd.requests import ledger
 from forgetd.requests.samples import RequestText
-from forgetd.requests.tables import ForgetRequest
-from forgetd.reviews.tables import Review
+from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.spans import Marks
 from forgetd.store.store import folder_of
 from forgetd.tasks.rules import tasks_of
 from forgetd.vault.tables import Contents
+from forgetd.workflows.attempts import requests_of
 from forgetd_worker.findings import Task
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import Earlier

@@ -2,7 +2,7 @@
 
 import re
 
-from forgetd.erasures.schemas import ErasedSecret
+from forgetd.requests.erasure_schemas import ErasedSecret
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.progress import SILENT, Progress
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from forgetd.erasures.schemas import ErasedSecret, ErasedSecrets
 from forgetd.reports.schema import EarlierErasures
+from forgetd.requests.erasure_schemas import ErasedSecret, ErasedSecrets
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.probes import Level, Probe, read

@@ -1,11 +1,11 @@
 from fastapi import APIRouter, Request, Response
 
+from forgetd.api import reach
 from forgetd.api.dependencies import INFER, Prompter, TheService
 from forgetd.api.problems import documented
 from forgetd.api.proxy import forward
 from forgetd.completions import hosted
 from forgetd.completions.schemas import ChatCompletion, Completion, HostedModel, HostedModels
-from forgetd.keys import reach
 
 router = APIRouter(
     prefix="/openai/v1", tags=["OpenAI-compatible"], dependencies=[INFER], responses=documented(404)

@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Response
 
 from forgetd.api.dependencies import TheService
-from forgetd.health import Readiness, check_readiness
+from forgetd.workflows.health import Readiness, check_readiness
 
 router = APIRouter(tags=["health"])
 

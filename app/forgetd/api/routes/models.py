@@ -8,6 +8,7 @@ from forgetd.api.waiting import Wait, on_a_thread, wait_until
 from forgetd.database.pages import Page, PageQuery
 from forgetd.models import pruning, rules
 from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Retention, Succession
+from forgetd.workflows import registration, succession
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -17,7 +18,7 @@ def register_model(
     service: TheService, caller: Admin, new: NewModel, response: Response, later: BackgroundTasks
 ) -> ModelView:
     """A worker copies the model into the store as version 0. Requests sent meanwhile wait for it."""
-    model = rules.register(service, new, caller.id)
+    model = registration.register(service, new, caller.id)
     response.headers["Location"] = f"{router.prefix}/{model.name}"
     later.add_task(service.wake_a_worker, model.name)
     return model
@@ -41,7 +42,7 @@ async def get_model(service: TheService, call: Request, name: str, wait: Wait = 
 @router.get("/{name}/succession", dependencies=[READ, PREDECESSORS], responses=documented(404))
 def get_succession(service: TheService, name: str) -> Succession:
     """Send traffic to a successor once nothing is `pending` or `failed`."""
-    return rules.get_succession(service, name)
+    return succession.get_succession(service, name)
 
 
 @router.put("/{name}/retention", dependencies=[ADMIN], responses=documented(404, 413, 415))

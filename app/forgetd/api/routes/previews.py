@@ -1,11 +1,11 @@
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 
+from forgetd.api import reach
 from forgetd.api.dependencies import SUBMIT, Submitter, TheService
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, on_a_thread, wait_until
-from forgetd.keys import reach
-from forgetd.previews import rules
-from forgetd.previews.schemas import NewPreview, PreviewView
+from forgetd.requests.preview_schemas import NewPreview, PreviewView
+from forgetd.workflows import previews
 
 router = APIRouter(prefix="/v1/annotations", tags=["annotations"], dependencies=[SUBMIT])
 
@@ -16,7 +16,7 @@ def create_annotation(
 ) -> PreviewView:
     """Preview the spans that a request would get. The text is deleted when the preview ends."""
     reach.check_field(caller, new.model)
-    preview = rules.start_preview(service, new)
+    preview = previews.start_preview(service, new)
     response.headers["Location"] = f"{router.prefix}/{preview.id}"
     later.add_task(service.wake_a_worker, new.model)
     return preview
@@ -26,6 +26,5 @@ def create_annotation(
 async def get_annotation(
     service: TheService, call: Request, annotation_id: str, wait: Wait = 0
 ) -> PreviewView:
-    return await wait_until(
-        call, wait, on_a_thread(rules.get_preview, service, annotation_id), lambda preview: preview.has_ended
-    )
+    read = on_a_thread(previews.get_preview, service, annotation_id)
+    return await wait_until(call, wait, read, lambda preview: preview.has_ended)

@@ -8,10 +8,10 @@ from forgetd.api.dependencies import READ, Admin, Reader, Reviewer, Submitter, T
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, wait_until
 from forgetd.database.pages import NumberedPageQuery, Page
-from forgetd.events import trail
-from forgetd.events.schemas import EventView
-from forgetd.requests import deletion, queries, register, rules
+from forgetd.requests import queries, register
+from forgetd.requests.event_schemas import EventView
 from forgetd.requests.schemas import Extension, RequestView
+from forgetd.workflows import amend, deletion, trail
 
 router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"])
 
@@ -49,7 +49,7 @@ async def get_request(call: Request, request_id: str, wait: Wait = 0) -> Request
 @router.post("/{request_id}/cancel", responses=documented(404, 409))
 def cancel_request(service: TheService, caller: Submitter, request_id: str) -> RequestView:
     """Once this answers 200, the request will not change the model."""
-    return rules.cancel(service, request_id, caller.id)
+    return amend.cancel(service, request_id, caller.id)
 
 
 @router.post("/{request_id}/retry", responses=documented(404, 409))
@@ -57,7 +57,7 @@ def retry_request(
     service: TheService, caller: Submitter, request_id: str, later: BackgroundTasks
 ) -> RequestView:
     """Queue a failed or cancelled request again."""
-    request = rules.retry(service, request_id, caller.id)
+    request = amend.retry(service, request_id, caller.id)
     later.add_task(service.wake_a_worker, request.model)
     return request
 
@@ -67,7 +67,7 @@ def extend_request(
     service: TheService, caller: Reviewer, request_id: str, extension: Extension
 ) -> RequestView:
     """Move `due_at` by what the regulation allows, once. Telling the person is up to you."""
-    return rules.extend(service, request_id, caller.id, extension)
+    return amend.extend(service, request_id, caller.id, extension)
 
 
 @router.get("/{request_id}/events", dependencies=[READ], responses=documented(404))

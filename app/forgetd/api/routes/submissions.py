@@ -6,6 +6,7 @@ from pydantic import Field, ValidationError
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
+from forgetd.api import reach
 from forgetd.api.batches import Batches
 from forgetd.api.dependencies import Submitter
 from forgetd.api.downloads import FILE_BODY
@@ -13,11 +14,10 @@ from forgetd.api.limits import SMALL_BYTES
 from forgetd.api.problems import documented
 from forgetd.fields import ShortText
 from forgetd.files.samples import Format, Reading, Split, read_upload
-from forgetd.keys import reach
 from forgetd.keys.schemas import Caller, Scope
-from forgetd.requests import intake
 from forgetd.requests.schemas import NewRequest, RequestOptions, RequestView
 from forgetd.service import Service
+from forgetd.workflows import submit
 
 router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"], responses=documented(409, 413))
 IdempotencyKey = Annotated[str | None, Header(max_length=255)]
@@ -73,7 +73,7 @@ async def _submit(caller: Caller, call: Request, new: NewRequest, idempotency_ke
     sent = (service, new, caller.id, idempotency_key)
     is_small = len(await call.body()) <= SMALL_BYTES
     request = await batches.submissions.ask(
-        intake.prepare(*sent) if is_small else await run_in_threadpool(intake.prepare, *sent)
+        submit.prepare(*sent) if is_small else await run_in_threadpool(submit.prepare, *sent)
     )
     call.state.request_id = request.id
     headers, wake = {"Location": f"{router.prefix}/{request.id}"}, batches.wake_ups.ask

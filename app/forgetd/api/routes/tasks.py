@@ -7,7 +7,7 @@ from forgetd.api.dependencies import ADMIN, READ, TheService
 from forgetd.api.downloads import FILE_BODY
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page
-from forgetd.models.schemas import ModelName
+from forgetd.fields import ModelName
 from forgetd.tasks import rules
 from forgetd.tasks.schemas import MOST_ITEMS, TaskView
 

@@ -8,8 +8,9 @@ from forgetd.api.dependencies import ADMIN, READ, Admin, Reader, TheService
 from forgetd.api.downloads import BYTES, download
 from forgetd.api.problems import documented
 from forgetd.database.pages import NumberedPageQuery, Page
-from forgetd.models import pruning, rollback, versions
+from forgetd.models import pruning
 from forgetd.models.schemas import Pruned, Pruning, Rollback, RollbackPlan, RolledBack, VersionView
+from forgetd.workflows import rollback, versions
 
 router = APIRouter(prefix="/v1/models/{name}/versions", tags=["versions"], responses=documented(404))
 Number = Annotated[int, Path(ge=0, lt=2**31)]

@@ -8,20 +8,20 @@ from sqlalchemy.orm import Session, aliased
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.erasures.ledger import WAS_UNDONE
 from forgetd.errors import NotFoundError
-from forgetd.events.schemas import EventType
-from forgetd.events.trail import record
-from forgetd.jobs import transitions
+from forgetd.models.rules import find_model
 from forgetd.models.schemas import Succession
 from forgetd.models.tables import Model
 from forgetd.requests.deadlines import due_at
+from forgetd.requests.event_schemas import EventType
+from forgetd.requests.ledger import WAS_UNDONE
 from forgetd.requests.samples import RequestText
 from forgetd.requests.schemas import RequestStatus
-from forgetd.requests.tables import ForgetRequest
-from forgetd.reviews.tables import Review
+from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
+from forgetd.workflows.queueing import enqueue_requests
+from forgetd.workflows.trail import record
 
 _COPIED = (
     *("api_key_id", "annotation", "method", "review", "check_scope", "allow_public"),
@@ -68,8 +68,13 @@ def retry_inherited(session: Session, successor: Model, api_key_id: str) -> None
     for request in session.scalars(
         failed.where(ForgetRequest.reapplies.is_not(None)).with_for_update()
     ).all():
-        transitions.enqueue_requests(session, successor, request)
+        enqueue_requests(session, successor, request)
         record(session, request.id, EventType.RETRIED, api_key_id)
+
+
+def get_succession(service: Service, name: str) -> Succession:
+    with service.database.read() as session:
+        return progress_of(session, find_model(session, name))
 
 
 def progress_of(session: Session, model: Model) -> Succession:
@@ -113,7 +118,7 @@ def _copy(session: Session, service: Service, original: ForgetRequest, model: Mo
     text = service.vault.get(session, original.id, Contents.SAMPLES, RequestText)
     service.vault.put(session, request.id, Contents.SAMPLES, text)
     review = session.get(Review, original.id)
-    transitions.enqueue_requests(session, model, request)
+    enqueue_requests(session, model, request)
     if review:  # The spans that a person approved, so that nobody is asked twice.
         session.add(
             Review(request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision)

@@ -1,16 +1,11 @@
 """Every table in one place, for Alembic and for the test that tables and migrations agree."""
 
-import forgetd.checks.tables
 import forgetd.completions.tables
-import forgetd.erasures.tables
-import forgetd.events.tables
 import forgetd.jobs.tables
 import forgetd.keys.tables
 import forgetd.models.tables
-import forgetd.previews.tables
 import forgetd.reports.tables
 import forgetd.requests.tables
-import forgetd.reviews.tables
 import forgetd.signing.tables
 import forgetd.vault.tables
 import forgetd.webhooks.tables  # noqa: F401

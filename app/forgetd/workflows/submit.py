@@ -11,8 +11,6 @@ from sqlalchemy.orm import Session
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import ForgetdError
-from forgetd.events.trail import record_receipts
-from forgetd.jobs import transitions
 from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
 from forgetd.models.tables import Model
@@ -22,6 +20,8 @@ from forgetd.requests.schemas import NewRequest, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
+from forgetd.workflows.queueing import enqueue_requests
+from forgetd.workflows.trail import record_receipts
 
 Answer = RequestView | Exception
 
@@ -102,7 +102,7 @@ def _add(
     moment, days = now(session), service.settings.default_due_days
     if added := {one: _new_row(one, model, moment, days) for one in submissions}:
         service.vault.put_new(session, Contents.SAMPLES, {row.id: one.text for one, row in added.items()})
-        transitions.enqueue_requests(session, model, *added.values())
+        enqueue_requests(session, model, *added.values())
         record_receipts(session, added.values())
     return added
 

@@ -7,7 +7,7 @@ from functools import partial
 from sqlalchemy import select
 
 from forgetd.database.connection import now
-from forgetd.jobs import transitions, workers
+from forgetd.jobs import workers
 from forgetd.jobs.queries import next_claimable
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
@@ -15,6 +15,7 @@ from forgetd.models.pruning import apply_retention, free_pruned
 from forgetd.models.tables import Version
 from forgetd.repeating import repeating
 from forgetd.service import Service
+from forgetd.workflows.attempts import recover_expired
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def sweeping(service: Service, worker_id: str) -> Iterator[None]:
 def sweep(service: Service, worker_id: str) -> None:
     with service.database.write() as session:
         workers.check_in(session, worker_id)
-        transitions.recover_expired(session, service)
+        recover_expired(session, service)
     wake_if_needed(service)
 
 

@@ -5,11 +5,9 @@ from collections.abc import Collection
 from sqlalchemy import Select, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from forgetd.erasures.schemas import ErasedSecrets, MentionValues
-from forgetd.erasures.tables import Erasure
-from forgetd.events.schemas import EventType
-from forgetd.events.tables import Event
-from forgetd.requests.tables import ForgetRequest
+from forgetd.requests.erasure_schemas import ErasedSecrets, MentionValues
+from forgetd.requests.event_schemas import EventType
+from forgetd.requests.tables import Erasure, Event, ForgetRequest
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import Vault, destroy
 

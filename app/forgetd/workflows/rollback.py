@@ -6,17 +6,23 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from forgetd.erasures import ledger
 from forgetd.errors import ConflictError, GoneError
-from forgetd.events.schemas import EventType
-from forgetd.events.trail import record
 from forgetd.fields import Failure
-from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.transitions import new_job
 from forgetd.models.schemas import Rollback, RollbackPlan, RolledBack
-from forgetd.models.tables import Version, snapshot
-from forgetd.models.versions import find_version
+from forgetd.models.tables import Model, Version, lock_model, snapshot
+from forgetd.requests import ledger
+from forgetd.requests.event_schemas import EventType
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
+from forgetd.store.snapshots import Snapshot
+from forgetd.store.store import folder_of
+from forgetd.workflows.attempts import fail_at_once
+from forgetd.workflows.publish import advance_head
+from forgetd.workflows.queueing import end_job, enqueue_requests
+from forgetd.workflows.trail import record
+from forgetd.workflows.versions import find_version
 
 _NOT_KEPT = Failure(
     code="undone_by_rollback",
@@ -41,7 +47,7 @@ def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: 
         with service.database.write() as session:
             old = find_version(session, name, number)
             session.refresh(old, with_for_update=True)  # Pruning must wait, or else has come first.
-            new = transitions.restore(session, old.model, _restorable(old))
+            new = restore(session, old.model, _restorable(old))
             undone = _undone(session, old, lock=True)
             if asked.confirm != (agreed := _plan(old, new.parent, undone)).confirmation:
                 raise _unconfirmed(agreed, asked)
@@ -52,6 +58,19 @@ def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: 
         raise ConflictError(
             "model_busy", "The model has a running job. Let it end, or cancel its requests"
         ) from None
+
+
+def restore(session: Session, model: Model, old: Version) -> Version:
+    """A new head with an old version's files. Raises `IntegrityError` if the model has a running job."""
+    job = new_job(session, JobKind.ROLLBACK, model)
+    job.status, job.started_at = JobStatus.RUNNING, job.created_at
+    session.flush()  # Until the transaction ends, no worker can claim a job of this model.
+    lock_model(session, model)
+    files = Snapshot(folder_of(job.id, job.attempt), snapshot(old).files)
+    version = advance_head(session, job, model.head_version, files)
+    version.restores = old.number
+    end_job(session, job, JobStatus.COMPLETED)
+    return version
 
 
 def _restorable(version: Version) -> Version:
@@ -104,6 +123,6 @@ def _queue_again(
     record(session, request.id, EventType.UNDONE, api_key_id, model_version=head)
     ledger.suspend(session, request.id)
     if request.samples_deleted_at:
-        transitions.fail_at_once(session, service, request, _NOT_KEPT)
+        fail_at_once(session, service, request, _NOT_KEPT)
     else:
-        transitions.enqueue_requests(session, request.model, request)
+        enqueue_requests(session, request.model, request)

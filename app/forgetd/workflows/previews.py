@@ -1,20 +1,22 @@
-"""Starting and reading previews."""
+"""Previews: the spans that annotation finds in a text, with nothing trained or kept."""
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.columns import new_id
 from forgetd.errors import ConflictError, InvalidInputError, not_found
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.rules import named_in_body
 from forgetd.models.schemas import ModelStatus
-from forgetd.previews.schemas import NewPreview, PreviewView
-from forgetd.previews.tables import Preview
+from forgetd.requests.preview_schemas import NewPreview, PreviewView
 from forgetd.requests.samples import RequestText, StoredSample
+from forgetd.requests.tables import Preview
 from forgetd.service import Service
 from forgetd.spans import Marks
 from forgetd.vault.tables import Contents
+from forgetd.workflows.queueing import end_job
 
 
 def start_preview(service: Service, new: NewPreview) -> PreviewView:
@@ -28,6 +30,12 @@ def start_preview(service: Service, new: NewPreview) -> PreviewView:
         service.vault.put(session, preview.job.id, Contents.SAMPLES, text)
         session.add(preview)
         return _view(preview)
+
+
+def finish_preview(session: Session, held: Claim, marks: Marks) -> None:
+    job = hold(session, held)
+    session.execute(update(Preview).where(Preview.job_id == job.id).values(marks=marks.model_dump()))
+    end_job(session, job, JobStatus.COMPLETED)
 
 
 def get_preview(service: Service, preview_id: str) -> PreviewView:

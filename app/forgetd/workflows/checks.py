@@ -1,17 +1,19 @@
-"""Starting and reading deployment checks."""
+"""Deployment checks: asking an endpoint elsewhere for the secrets that a model's erasures removed."""
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, select, update
 from sqlalchemy.orm import Session, joinedload
 
-from forgetd.checks.schemas import CheckView, NewCheck
-from forgetd.checks.tables import DeploymentCheck
 from forgetd.database.columns import new_id
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import InvalidInputError, NotFoundError
 from forgetd.jobs import transitions
+from forgetd.jobs.check_schemas import CheckResult, CheckView, NewCheck
 from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.tables import DeploymentCheck
+from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.rules import find_model
 from forgetd.service import Service
+from forgetd.workflows.queueing import end_job
 
 
 def start_check(service: Service, model: str, new: NewCheck) -> CheckView:
@@ -27,6 +29,12 @@ def start_check(service: Service, model: str, new: NewCheck) -> CheckView:
         check.job = transitions.enqueue(session, JobKind.CHECK, None)
         session.add(check)
         return _view(check)
+
+
+def finish_check(session: Session, held: Claim, result: CheckResult) -> None:
+    job = hold(session, held)
+    session.execute(update(DeploymentCheck).filter_by(job_id=job.id).values(result=result.model_dump()))
+    end_job(session, job, JobStatus.COMPLETED)
 
 
 def get_check(service: Service, model: str, check_id: str) -> CheckView:

@@ -8,11 +8,10 @@ from forgetd.errors import ForbiddenError, not_found
 from forgetd.jobs.tables import Job
 from forgetd.keys.schemas import Caller
 from forgetd.models.rules import as_a_field, find_model
-from forgetd.models.succession import line_of
 from forgetd.models.tables import Model
-from forgetd.previews.tables import Preview
-from forgetd.requests.tables import ForgetRequest
+from forgetd.requests.tables import ForgetRequest, Preview
 from forgetd.service import Service
+from forgetd.workflows.succession import line_of
 
 # By the name that a route gives its id.
 _OWNED: dict[str, type[ForgetRequest | Job | Preview]] = {

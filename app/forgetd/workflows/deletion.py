@@ -6,17 +6,17 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
-from forgetd.erasures import ledger
 from forgetd.errors import ConflictError, ForbiddenError
-from forgetd.events.schemas import EventType
-from forgetd.events.trail import record
 from forgetd.models.tables import Only
+from forgetd.requests import ledger
+from forgetd.requests.event_schemas import EventType
 from forgetd.requests.queries import lock_request, view
 from forgetd.requests.schemas import RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import destroy
+from forgetd.workflows.trail import record
 
 _NEED_THEIR_TEXT = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVIEW)
 

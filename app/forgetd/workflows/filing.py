@@ -6,18 +6,19 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
-from forgetd.erasures import ledger
-from forgetd.events.schemas import EventType
-from forgetd.events.trail import record
 from forgetd.fields import Failure
 from forgetd.models.tables import Model, Version, lock_model
 from forgetd.reports.schema import Chain, ModelChange, Report, RequestFacts, Result
 from forgetd.reports.tables import StoredReport
-from forgetd.requests.tables import ForgetRequest
-from forgetd.reviews.tables import Review
+from forgetd.requests import ledger
+from forgetd.requests.event_schemas import EventType
+from forgetd.requests.schemas import RequestStatus
+from forgetd.requests.tables import ForgetRequest, Review
+from forgetd.service import Service
 from forgetd.signing.keys import private_key
 from forgetd.signing.statements import sha256_of, sign_report
 from forgetd.vault.texts import Vault
+from forgetd.workflows.trail import record
 
 _UNTESTED_ATTACKS = ("attribute_inference", "exfiltration", "model_inversion", "reconstruction")
 _REMAINS = [
@@ -73,6 +74,13 @@ def file_report(
         job_id=request.job_id,
         report_sha256=sha256_of(body),
     )
+
+
+def end_by_hand(session: Session, service: Service, request: ForgetRequest, status: RequestStatus) -> None:
+    """For a request that no job holds."""
+    request.status, request.finished_at, request.error = status, now(session), None
+    if status == RequestStatus.REJECTED:
+        file_report(session, service.vault, request, None)
 
 
 def _next_link(session: Session, model: Model) -> Chain:

@@ -7,11 +7,11 @@ from forgetd.database.pages import NumberedPageQuery, Page, paginate
 from forgetd.errors import GoneError, NotFoundError
 from forgetd.keys.schemas import Caller, Scope
 from forgetd.models.rules import find_model
-from forgetd.models.schemas import VersionFile, VersionUtility, VersionView
+from forgetd.models.schemas import VersionUtility, VersionView
 from forgetd.models.tables import Version, snapshot
 from forgetd.reports.tables import StoredReport
 from forgetd.service import Service
-from forgetd.store.snapshots import StoredFile
+from forgetd.store.snapshots import StoredFile, VersionFile
 
 
 def list_versions(service: Service, name: str, query: NumberedPageQuery) -> Page[VersionView]:

@@ -1,4 +1,7 @@
-"""The state of the work. It comes from the database, so workers need no port and a restart resets nothing."""
+"""The state of the work. It comes from the database, so workers need no port and a restart resets nothing.
+
+Labels are our own words and the names of models, never a caller's text.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
@@ -11,7 +14,6 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
-from forgetd.health import check_readiness
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job, PhaseTotal
 from forgetd.models.tables import Model
@@ -20,6 +22,7 @@ from forgetd.requests.schemas import RequestStatus
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.webhooks.tables import Delivery
+from forgetd.workflows.health import check_readiness
 
 _OUTCOMES = ("unlearned", "not_memorized", "measured", "failed", "cancelled", "rejected")
 

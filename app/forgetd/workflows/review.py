@@ -1,4 +1,4 @@
-"""Reading, editing, approving and rejecting a request that awaits review."""
+"""Holding a request while a person reads and edits its spans, then approves or rejects it."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,14 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError, FieldPath, InvalidInputError
-from forgetd.events.schemas import EventType
-from forgetd.events.trail import record
-from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobStatus
+from forgetd.jobs.transitions import Claim, hold
 from forgetd.keys.tables import ApiKey
 from forgetd.methods import METHODS
 from forgetd.reports.schema import Decision
+from forgetd.requests.event_schemas import EventType
 from forgetd.requests.queries import find_request, lock_request, view
-from forgetd.requests.samples import RequestText
-from forgetd.requests.schemas import RequestStatus, RequestView
-from forgetd.requests.tables import ForgetRequest
-from forgetd.reviews.schemas import (
+from forgetd.requests.review_schemas import (
     EditedSample,
     EditedSpans,
     SampleUnderReview,
@@ -26,11 +23,26 @@ from forgetd.reviews.schemas import (
     SpanUnderReview,
     Verdict,
 )
-from forgetd.reviews.tables import Review
+from forgetd.requests.samples import RequestText
+from forgetd.requests.schemas import RequestStatus, RequestView
+from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.samples import check_span_count, locate
 from forgetd.service import Service
 from forgetd.spans import Marks, SpanView
 from forgetd.vault.tables import Contents
+from forgetd.workflows.filing import end_by_hand
+from forgetd.workflows.queueing import end_job, enqueue_requests, record_for, served_by
+from forgetd.workflows.trail import record
+
+
+def hold_for_review(session: Session, held: Claim, marks: Marks) -> None:
+    """The job ends here, so a request that waits for a person blocks no other. Approval makes a new job."""
+    job = hold(session, held)
+    end_job(session, job, JobStatus.COMPLETED)
+    for request in served_by(session, job):
+        request.status, request.finished_at = RequestStatus.AWAITING_REVIEW, None
+        session.merge(Review(request_id=request.id, marks=marks.model_dump()))
+    record_for(session, job, EventType.AWAITING_REVIEW)
 
 
 def read_spans(service: Service, request_id: str, api_key_id: str) -> SpansView:
@@ -70,7 +82,7 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
         if needs_a_secret and not any(span.role == "secret" for span in spans):
             raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
         _decide(session, review, "approved", api_key_id, verdict.reviewer)
-        transitions.enqueue_requests(session, request.model, request)
+        enqueue_requests(session, request.model, request)
         record(session, request.id, EventType.APPROVED, api_key_id, reviewer=verdict.reviewer)
         return view(request)
 
@@ -85,7 +97,7 @@ def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict)
             api_key_id,
             verdict.reviewer,
         )
-        transitions.end_by_hand(session, service, request, RequestStatus.REJECTED)
+        end_by_hand(session, service, request, RequestStatus.REJECTED)
         return view(request)
 
 

@@ -2,9 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from forgetd.fields import Failure, Input, Text
+from forgetd.fields import Failure, Input, ModelName, Text
 from forgetd.jobs.schemas import JobStatus
-from forgetd.models.schemas import ModelName
 from forgetd.requests.schemas import Annotation, Subject
 from forgetd.spans import SpanView
 

@@ -5,9 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from forgetd.fields import Failure, Input
+from forgetd.fields import Failure, Input, ModelName
 from forgetd.jobs.schemas import JobStatus
-from forgetd.models.schemas import ModelName
 
 
 class NewCheck(Input):

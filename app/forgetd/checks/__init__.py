@@ -1,1 +1,0 @@
-"""Deployment checks: asking an endpoint elsewhere for the secrets that a model's erasures removed."""

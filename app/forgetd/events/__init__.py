@@ -1,1 +1,0 @@
-"""The trail of each request: what happened, when, and by whose key."""

@@ -1,1 +1,0 @@
-"""Previews: the spans that annotation finds in a text, with nothing trained or kept."""
