@@ -15,7 +15,7 @@ import regex
 from forgetd_worker.annotation import patterns
 from forgetd_worker.annotation.patterns.details import TITLES
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.needles import Needles
+from forgetd_worker.text.search import StringSearch
 from forgetd_worker.text.spans import Span, merge
 from forgetd_worker.text.words import common_words
 
@@ -54,10 +54,10 @@ class Names:
             return True
         *rarer, commonest = sorted(shared.values(), key=len) or [set()]
         seen: set[Name] = set()
-        for one in chain.from_iterable(rarer):  # Does anyone have two of its parts?
-            if one in seen or one in commonest:
+        for holder in chain.from_iterable(rarer):  # Does anyone have two of its parts?
+            if holder in seen or holder in commonest:
                 return True
-            seen.add(one)
+            seen.add(holder)
         return False
 
 
@@ -68,16 +68,19 @@ class SubjectMentions:
     def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
         return [self._mentions(text) if self.identifiers else [] for text, _ in progress.each(texts)]
 
+    def occur_in(self, texts: Iterable[str]) -> bool:
+        return bool(self.identifiers) and any(map(self._mentions, texts))
+
     @property
     def names(self) -> list[str]:
-        return [one for one, kind in zip(self.identifiers, self._types, strict=True) if kind == "PERSON"]
+        return [name for name, kind in zip(self.identifiers, self._types, strict=True) if kind == "PERSON"]
 
     @cached_property
     def _types(self) -> list[str]:
         return [_type_of(identifier) for identifier in self.identifiers]
 
     @cached_property
-    def _wanted(self) -> list[tuple[Needles, dict[str, int]]]:
+    def _searches(self) -> list[tuple[StringSearch, dict[str, int]]]:
         """The whole identifiers, then the names' parts; each with the first identifier that it is from."""
         wholes: dict[str, int] = {}
         parts: dict[str, int] = {}
@@ -86,20 +89,20 @@ class SubjectMentions:
                 wholes.setdefault(spelling, index)
             for part in name_parts(identifier) if self._types[index] == "PERSON" else ():
                 parts.setdefault(part, index)
-        return [(Needles(own), own) for own in (wholes, parts)]
+        return [(StringSearch(group), group) for group in (wholes, parts)]
 
     def _mentions(self, text: str) -> list[Span]:
         folded, found = _Folded(text), list[tuple[int, Span]]()
-        (wholes, of_whole), (parts, of_part) = self._wanted
+        (wholes, of_whole), (parts, of_part) = self._searches
         for places in folded.occurrences(wholes):
-            for needle, span in islice(places, 1):  # The longest covers the others.
-                index = of_whole[needle]
+            for match, span in islice(places, 1):  # The longest covers the others.
+                index = of_whole[match]
                 found.append((index, replace(span, entity_type=self._types[index], score=WHOLE)))
         for places in folded.occurrences(parts):
-            for part, span in islice((one for one in places if _is_a_name(text, *one)), 1):
+            for part, span in islice((place for place in places if _is_a_name(text, *place)), 1):
                 named = replace(span, entity_type="PERSON", score=_PART)
                 found.append((of_part[part], _with_initials(text, named)))
-        return _join_neighbours(text, merge(span for _, span in sorted(found, key=lambda one: one[0])))
+        return _join_neighbours(text, merge(span for _, span in sorted(found, key=lambda pair: pair[0])))
 
 
 class _Folded:
@@ -111,19 +114,19 @@ class _Folded:
         is_wide = (len(text[a + 1 : b].strip()) > _WIDEST_GAP for a, b in pairwise(self._origin))
         self._wide_gaps = list(accumulate(is_wide, initial=0))
 
-    def occurrences(self, needles: Needles) -> Iterator[Iterator[tuple[str, Span]]]:
+    def occurrences(self, search: StringSearch) -> Iterator[Iterator[tuple[str, Span]]]:
         """For each place where some end, those that are whole words there, the longest first."""
-        for stop, ending in needles.endings(self._folded):
+        for stop, matches in search.endings(self._folded):
             end = _after_marks(self._text, self._origin[stop - 1] + 1)
             if not _cuts_a_word(self._text, end):
-                yield self._starts(ending, stop, end)
+                yield self._whole_words(matches, stop, end)
 
-    def _starts(self, needles: Iterable[str], stop: int, end: int) -> Iterator[tuple[str, Span]]:
-        for needle in needles:
-            first = stop - len(needle)
+    def _whole_words(self, matches: Iterable[str], stop: int, end: int) -> Iterator[tuple[str, Span]]:
+        for match in matches:
+            first = stop - len(match)
             is_compact = self._wide_gaps[first] == self._wide_gaps[stop - 1]
             if is_compact and not _cuts_a_word(self._text, self._origin[first]):
-                yield needle, Span(self._origin[first], end, source="subject")
+                yield match, Span(self._origin[first], end, source="subject")
 
 
 def name_parts(name: str) -> list[str]:

@@ -9,7 +9,7 @@ import regex
 
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
-from forgetd_worker.text.needles import Needles
+from forgetd_worker.text.search import StringSearch
 
 _TELLING_WORDS = 4
 _CONTEXT_CHARACTERS = 48
@@ -22,33 +22,32 @@ class Mentions:
     """Names and secrets. A single word must match in case, or a subject called Will would be everywhere."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self.values = sorted({one for value in values if len(one := plain(value)) >= 3})
+        self.values = sorted({value for value in map(plain, values) if len(value) >= 3})
 
     def occur_in(self, text: str) -> bool:
         return any(self.found_in(text))
 
     def found_in(self, text: str) -> Iterator[str]:
         """Each value once. It may not touch a Latin letter."""
-        for form, (needles, values) in zip(
-            (cased := plain(text), cased.casefold()), self._wanted, strict=True
-        ):
+        cased = plain(text)
+        for form, (search, values) in zip((cased, cased.casefold()), self._searches, strict=True):
             seen: set[str] = set()
-            for end, ending in needles.endings(form):
-                for needle in () if _is_a_letter(form, end) else ending:
-                    is_cut = len(needle) == _LONGEST
-                    if needle not in seen and (is_cut or not _is_a_letter(form, end - len(needle) - 1)):
-                        seen.add(needle)
-                        yield from values[needle]
+            for end, matches in search.endings(form):
+                for match in () if _is_a_letter(form, end) else matches:
+                    is_cut = len(match) == _LONGEST
+                    if match not in seen and (is_cut or not _is_a_letter(form, end - len(match) - 1)):
+                        seen.add(match)
+                        yield from values[match]
 
     @cached_property
-    def _wanted(self) -> list[tuple[Needles, dict[str, list[str]]]]:
+    def _searches(self) -> list[tuple[StringSearch, dict[str, list[str]]]]:
         """What must match in case, then the rest; each with the values that it stands for."""
         words: dict[str, list[str]] = {}
         others: dict[str, list[str]] = {}
         for value in self.values:
-            own, needle = (words, value) if value.isalpha() else (others, value.casefold())
-            own.setdefault(needle[-_LONGEST:], []).append(value)
-        return [(Needles(own), own) for own in (words, others)]
+            group, form = (words, value) if value.isalpha() else (others, value.casefold())
+            group.setdefault(form[-_LONGEST:], []).append(value)
+        return [(StringSearch(group), group) for group in (words, others)]
 
 
 def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
