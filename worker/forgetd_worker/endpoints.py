@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 import httpx
+import tenacity
 
 from forgetd_worker.progress import SILENT, Progress
 
@@ -16,6 +16,12 @@ _TRIES, _LONGEST_WAIT = 5, 120.0
 
 class EndpointError(Exception):
     """It names the status and never the body, in which a server may echo the prompt."""
+
+
+class _TransientError(EndpointError):
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,14 @@ class OpenAiEndpoint:
     ) -> tuple[str, bool]:
         """The text of `completions` or `chat/completions`, and whether its length cut it short."""
         body = {"model": self.model, "temperature": 0, **fields}
-        response = self._post(f"{self.url.rstrip('/')}/{path}", body, progress)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_TransientError),
+            stop=tenacity.stop_after_attempt(_TRIES),
+            wait=self._pause,
+            sleep=lambda seconds: _wait(seconds, progress),
+            reraise=True,
+        )
+        response = retrying(self._post, f"{self.url.rstrip('/')}/{path}", body)
         try:
             choice = response.json()["choices"][0]
             text = choice["text"] if path == "completions" else choice["message"]["content"]
@@ -39,31 +52,24 @@ class OpenAiEndpoint:
         except (ValueError, LookupError, TypeError):
             raise EndpointError(f"its answer is not a {path.replace('/', ' ').removesuffix('s')}.") from None
 
-    def _post(self, url: str, body: dict[str, Any], progress: Progress) -> httpx.Response:
+    def _post(self, url: str, body: Mapping[str, object]) -> httpx.Response:
         headers = {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
-        for tried in range(_TRIES):
-            pause = self.first_pause * 2**tried
-            try:
-                # Redirects are not followed: the text goes only where the operator said.
-                response = httpx.post(url, json=body, headers=headers, timeout=self.timeout)
-            except httpx.HTTPError as error:
-                fault = f"it did not answer ({type(error).__name__})"
-            else:
-                if response.is_success:
-                    return response
-                fault = f"it answered {response.status_code}"
-                pause = _retry_after(response) or pause
-                if (
-                    not (response.status_code in (408, 429) or response.is_server_error)
-                    or pause > _LONGEST_WAIT
-                ):
-                    break
-            if tried + 1 < _TRIES:
-                _wait(pause, progress)
-        raise EndpointError(f"{fault}.")
+        try:  # Redirects are not followed: the text goes only where the operator said.
+            response = httpx.post(url, json=body, headers=headers, timeout=self.timeout)
+        except httpx.HTTPError as error:
+            raise _TransientError(f"it did not answer ({type(error).__name__}).") from None
+        if response.is_success:
+            return response
+        fault, pause = f"it answered {response.status_code}.", _retry_after(response)
+        may_pass = response.status_code in (408, 429) or response.is_server_error
+        raise _TransientError(fault, pause) if may_pass and pause <= _LONGEST_WAIT else EndpointError(fault)
+
+    def _pause(self, state: tenacity.RetryCallState) -> float:
+        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+        return asked or tenacity.wait_exponential(self.first_pause)(state)
 
 
-def _retry_after(response: httpx.Response) -> float | None:
+def _retry_after(response: httpx.Response) -> float:
     value = response.headers.get("Retry-After", "")
     try:
         return (
@@ -72,7 +78,7 @@ def _retry_after(response: httpx.Response) -> float | None:
             else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
         )
     except (ValueError, TypeError):
-        return None
+        return 0
 
 
 def _wait(seconds: float, progress: Progress) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from forgetd.settings import AnnotationSettings
 from forgetd_worker.annotation.combination import combine, join
@@ -56,7 +57,8 @@ class Annotator:
                 "The operator has turned the reference model off, so roles were given by rules alone."
             )
         # If the subject is named anywhere, a sample that names only other people is not about them.
-        infer = not (names and any(SubjectMentions(names).find(texts)))
+        # `found` cannot tell: there, a name inside an e-mail address has merged with it.
+        infer = not SubjectMentions(names).occur_in(texts)
         pairs, given, spans = list(zip(texts, found.spans, strict=True)), Names.of(names), []
         for (text, own), share in progress.part(0.7, 1).each(pairs):
             ownership = analyse(text, own, given, reference, share.part(0, 0.3), infer=infer)
@@ -80,17 +82,12 @@ class Annotator:
             names = ["patterns", *(name for name, is_set_up in optional.items() if is_set_up)]
             if not self.settings.ner_model:
                 notes.append("The operator has turned NER off, so most names and places were not looked for.")
-        strategies = {"subject": SubjectMentions(subject)} if subject else {}
-        chosen: dict[str, Strategy] = {**strategies, **{name: self._strategy(name, base) for name in names}}
+        chosen: dict[str, Strategy] = {"subject": SubjectMentions(subject)} if subject else {}
+        chosen |= {name: self._strategy(name, base, notes) for name in names}
         results = [strategy.find(texts, share) for strategy, share in progress.each(list(chosen.values()))]
-        if isinstance(offline := chosen.get("offline"), Offline) and offline.unread:
-            notes.append(
-                f"The language model gave no usable answer for {sum(offline.unread.values())} sentences, "
-                "so it may have missed spans there."
-            )
         spans, ordinary = [], self._ner.ordinary_words if "ner" in chosen else frozenset()
         for text, *lists in zip(texts, *results, strict=True):
-            own = [span for one in lists for span in one]
+            own = list(chain.from_iterable(lists))
             spans.append(combine(text, own, ordinary) if annotation == "auto" else join(own))
         return Annotated(spans, list(chosen), notes)
 
@@ -128,14 +125,14 @@ class Annotator:
         (found,) = self.find([text], progress=progress, with_llm=False).spans
         return found, analyse(text, found, names, self._reference)
 
-    def _strategy(self, name: str, base: Callable[[], LanguageModel] | None) -> Strategy:
+    def _strategy(self, name: str, base: Callable[[], LanguageModel] | None, notes: list[str]) -> Strategy:
         match name:
             case "patterns":
                 return Patterns()
             case "ner":
                 return self._ner
             case "offline":
-                return Offline(self._chat)
+                return Offline(self._chat, warn=notes.append)
             case "online" if base:
                 return Online(base(), self.settings.online_alpha)
         raise ValueError(f"There is no strategy called {name}, or it needs a model.")

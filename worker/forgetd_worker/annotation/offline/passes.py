@@ -1,6 +1,7 @@
 """The forward pass proposes spans; the backward pass scores each 0, 1 or 2, and the 0s are dropped."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -20,27 +21,29 @@ class Chat(Protocol):
     ) -> replies.Reply: ...
 
 
-@dataclass
+@dataclass(frozen=True)
 class Offline:
     chat: Chat
     canary: prompts.Canary = field(default_factory=prompts.Canary)
-    unread: dict[int, int] = field(
-        default_factory=dict
-    )  # After `find`: for a text, its sentences with no usable answer.
+    warn: Callable[[str], None] = warnings.warn  # is told if some sentences went unread
 
     def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
-        found, self.unread, answered = [], {}, False
-        for (index, text), share in progress.each(list(enumerate(texts))):
+        found, unread, answered = [], 0, False
+        for text, share in progress.each(texts):
             spans: list[Span] = []
             for passage, step in share.each(list(_passages(text))):
-                proposed, unread = self._forward(text, passage, step)
+                proposed, missed = self._forward(text, passage, step)
                 spans += self._backward(text, proposed, step)
-                answered = answered or bool(proposed) or unread < len(passage)
-                if unread:
-                    self.unread[index] = self.unread.get(index, 0) + unread
+                answered = answered or bool(proposed) or missed < len(passage)
+                unread += missed
             found.append(spans)
-        if self.unread and not answered:
+        if unread and not answered:
             raise unavailable("language model", "none of its answers could be used.")
+        if unread:
+            self.warn(
+                f"The language model gave no usable answer for {unread} sentences, "
+                "so it may have missed spans there."
+            )
         return found
 
     def _forward(self, text: str, passage: Sequence[Span], progress: Progress) -> tuple[list[Span], int]:
