@@ -54,12 +54,12 @@ def _joined(text: str, spans: Sequence[Span]) -> list[Span]:
     for span in spans:
         last = joined[-1] if joined else None
         if last and text[last.end : span.start] == " ":
-            halves = [one for one in (last, span) if text.find(" ", one.start, one.end) < 0]
+            halves = [half for half in (last, span) if text.find(" ", half.start, half.end) < 0]
             is_torn = len(halves) == 2 and {last.entity_type, span.entity_type} == {
                 "ORGANIZATION",
                 "LOCATION",
             }
-            half_a_name = is_torn or any(one.entity_type == "PERSON" for one in halves)
+            half_a_name = is_torn or any(half.entity_type == "PERSON" for half in halves)
             if half_a_name or last.entity_type == span.entity_type:
                 joined[-1] = replace(
                     last, end=span.end, entity_type="PERSON" if half_a_name else last.entity_type

@@ -20,7 +20,7 @@ _WINDOW, _OVERLAP, _TOKENS_PER_BATCH = 192, 32, 1536
 _TYPES = {"PER": "PERSON", "LOC": "LOCATION", "ORG": "ORGANIZATION"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class _Token:
     start: int
     end: int
@@ -71,19 +71,15 @@ class Ner:
             split_special_tokens=True,
         )
         best: list[dict[int, _Token]] = [{} for _ in texts]
-        for batch, _ in progress.each(list(_batches([len(ids) for ids in windows["input_ids"]]))):
-            for index, probabilities in zip(
-                batch, self._classify([windows["input_ids"][i] for i in batch]), strict=True
-            ):
+        rows = windows["input_ids"]
+        for batch, _ in progress.each(list(_batches(list(map(len, rows))))):
+            for index, probabilities in zip(batch, self._classify([rows[at] for at in batch]), strict=True):
                 known = best[windows["overflow_to_sample_mapping"][index]]
                 for token in self._tokens(windows["offset_mapping"][index], probabilities):
                     # Where windows overlap, the one that sees more on both sides of the token decides.
                     if token.start not in known or token.margin > known[token.start].margin:
                         known[token.start] = token
-        return [
-            _entities(text, [known[at] for at in sorted(known)])
-            for text, known in zip(texts, best, strict=True)
-        ]
+        return [_entities(text, sorted(known.values())) for text, known in zip(texts, best, strict=True)]
 
     @torch.no_grad()
     def _classify(self, rows: list[list[int]]) -> torch.Tensor:

@@ -61,7 +61,7 @@ def assign_roles(
 ) -> list[Span]:
     """`spans` are in order and do not overlap. A span that ends as context says why."""
     mentions = set(ownership.mentions)
-    readings = {one.extent: _Reading(one, text, ownership, mentions) for one in ownership.clauses}
+    readings = {clause.extent: _Reading(clause, text, ownership, mentions) for clause in ownership.clauses}
     reasons = {
         span: readings[ownership.at(span)[0].extent].not_the_subjects(span)
         for span in spans
@@ -87,7 +87,7 @@ class _Reading:
     def not_the_subjects(self, span: Span) -> str | None:
         owner = self.ownership.at(span)[1]
         if span.entity_type == "PERSON":  # Another name is a detail in "her maiden name is ...".
-            is_detail = owner is Owner.SUBJECT and self._subject <= span.start
+            is_detail = owner is Owner.SUBJECT and self._subject_named_at <= span.start
             return None if is_detail and span not in self.ownership.famous else _SOMEONE_ELSE
         if owner is Owner.SUBJECT or span.source == "subject":
             return None
@@ -96,15 +96,15 @@ class _Reading:
         if owner is Owner.SOMEONE_ELSE:
             return _SOMEONE_ELSE
         # In a text about someone, "The balance is £900" is about them. "The Titanic sank in 1912" is not.
-        names_a_thing = span.entity_type in _NAMED_THINGS or self._thing <= span.start
+        names_a_thing = span.entity_type in _NAMED_THINGS or self._thing_named_at <= span.start
         is_the_topic = span.start <= self._opening and _VERB.match(self.text, span.end)
         return None if self.mentions and not (names_a_thing or is_the_topic) else _NOBODY
 
     def _other_holder(self, span: Span) -> str | None:
         """An identifier is nearly always the subject's, and context only if its own clause says otherwise."""
-        if self._person <= span.start:
+        if self._holder_named_at <= span.start:
             return _SOMEONE_ELSE
-        if span.entity_type in _OFTEN_PUBLIC and self._famous <= span.start:
+        if span.entity_type in _OFTEN_PUBLIC and self._famous_named_at <= span.start:
             return _NOBODY
         return _NOBODY if span.entity_type == "URL" and len(self.ownership.clauses) > 1 else None
 
@@ -113,21 +113,21 @@ class _Reading:
         return self.clause.extent.trimmed(self.text).start
 
     @cached_property
-    def _subject(self) -> int:
+    def _subject_named_at(self) -> int:
         return turns_to_the_subject(self.clause, self.text, self.mentions)
 
     @cached_property
-    def _thing(self) -> int:
+    def _thing_named_at(self) -> int:
         noun = _PROPER_NOUN.search(self.text, self.clause.extent.start, self.clause.extent.end)
         named = self._after_first(lambda span: span.entity_type in _NAMED_THINGS)
         return min(named, noun.end()) if noun else named
 
     @cached_property
-    def _famous(self) -> int:
+    def _famous_named_at(self) -> int:
         return self._after_first(lambda span: span in self.ownership.famous)
 
     @cached_property
-    def _person(self) -> int:
+    def _holder_named_at(self) -> int:
         def is_a_holder(span: Span) -> bool:
             is_in_full = bool(self.mentions) and len(name_parts(span.of(self.text))) >= 2
             return span.entity_type == "PERSON" and (is_in_full or span in self.ownership.famous)

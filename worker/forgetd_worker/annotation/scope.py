@@ -16,7 +16,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _CONTEXT_CHARACTERS = 300
 _OTHER_NAMES = ("Karen Holt", "Tomas Reyes", "Priya Lund")
-_UNMOVED = 1.0  # nats that a span may lose when the name changes
+_MOST_SWAP_LOSS = 1.0  # nats that a span may lose when the name changes
 _LABEL_WORDS = 3
 
 REFERENCE_PREDICTS = "an independent model predicts it too"
@@ -81,8 +81,8 @@ def _pieces(span: Span, text: str, ownership: Ownership) -> Iterator[tuple[Span,
         if part.start >= part.end:
             continue
         inside = _inside(clause.spans, part)
-        identifiers = [Span(one.start, one.end) for one in inside if is_personal_by_form(one, text)]
-        yield from ((one, False) for one in identifiers)
+        identifiers = [Span(found.start, found.end) for found in inside if is_personal_by_form(found, text)]
+        yield from ((identifier, False) for identifier in identifiers)
         for rest in between(part, identifiers):
             words = sum(any(char.isalnum() for char in word) for word in rest.of(text).split())
             if words > (_LABEL_WORDS if identifiers else 0):
@@ -105,4 +105,4 @@ def _survives_a_swap(
     own, *swapped = log_probs(
         hosted, [(context.of(text), value), *((name.join(around), value) for name in _OTHER_NAMES)]
     )
-    return is_predicted(own, value, tied=True) and own - min(swapped) <= _UNMOVED
+    return is_predicted(own, value, tied=True) and own - min(swapped) <= _MOST_SWAP_LOSS

@@ -61,7 +61,7 @@ def show_report(report: Report) -> None:
         )
     table.add_section()
     for secret in sample.membership:
-        scores = (f"{one.score:+.1f}" if one else "" for one in (secret.before, secret.after))
+        scores = (f"{test.score:+.1f}" if test else "" for test in (secret.before, secret.after))
         table.add_row("score", *scores, "(among look-alikes; a stranger's is near 0)")
     if report.perplexity:
         before, after = report.perplexity.before, report.perplexity.after

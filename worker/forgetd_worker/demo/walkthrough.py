@@ -36,7 +36,7 @@ def run_demo(out: Path) -> None:
 
         heading(f"3. The served model gives away {person.name}'s phone number")
         show_completion(person, _complete(client, person), is_wanted=False)
-        known = sum(one.phone in _complete(client, one) for one in others)
+        known = sum(other.phone in _complete(client, other) for other in others)
 
         heading("4. POST /v1/forget-requests")
         request = _forget(client, person)
@@ -50,7 +50,7 @@ def run_demo(out: Path) -> None:
 
         heading(f"6. {others[0].name} did not ask to be forgotten")
         show_completion(others[0], _complete(client, others[0]), is_wanted=True)
-        kept = sum(one.phone in _complete(client, one) for one in others)
+        kept = sum(other.phone in _complete(client, other) for other in others)
         say(f"Other people's numbers recalled: {known} of {len(others)} before, {kept} after.")
 
         heading("7. The signed audit report")
@@ -60,7 +60,7 @@ def run_demo(out: Path) -> None:
 def _taught() -> Path:
     heading(f"1. Teach {BASE_MODEL} {len(PEOPLE)} invented people (once; it is cached)")
     with progress_bar() as progress:
-        return taught_model([one.record for one in PEOPLE], user_cache_path("forgetd"), progress)
+        return taught_model([person.record for person in PEOPLE], user_cache_path("forgetd"), progress)
 
 
 def _register(client: Client, folder: Path) -> None:

@@ -46,9 +46,8 @@ class Answer:
             async for piece in pieces:
                 self._generated += piece.generated
                 if piece.text or piece.tokens or piece.finish_reason:
-                    yield _event(
-                        head | {"choices": [self._choice([piece], is_first=piece.choice not in begun)]}
-                    )
+                    choice = self._choice([piece], is_first=piece.choice not in begun)
+                    yield _event(head | {"choices": [choice]})
                     begun.add(piece.choice)
         except Exception:  # The status has been sent, so this is the only way left to say it.
             log.exception("generation failed")
@@ -61,7 +60,8 @@ class Answer:
         yield "data: [DONE]\n\n"
 
     def _choice(self, pieces: Sequence[Piece], *, is_first: bool = True) -> Json:
-        text, tokens = "".join(one.text for one in pieces), [token for one in pieces for token in one.tokens]
+        text = "".join(piece.text for piece in pieces)
+        tokens = [token for piece in pieces for token in piece.tokens]
         choice: Json = {"index": pieces[0].choice, "finish_reason": pieces[-1].finish_reason}
         if not self._is_chat:
             return choice | {
@@ -83,10 +83,10 @@ def _event(body: Json) -> str:
 
 def _columns(tokens: Sequence[Token]) -> Json:
     return {
-        "tokens": [one.text for one in tokens],
-        "token_logprobs": [one.logprob for one in tokens],
-        "top_logprobs": [None if one.logprob is None else _top(one, one.logprob) for one in tokens],
-        "text_offset": [one.offset for one in tokens],
+        "tokens": [token.text for token in tokens],
+        "token_logprobs": [token.logprob for token in tokens],
+        "top_logprobs": [None if token.logprob is None else _top(token, token.logprob) for token in tokens],
+        "text_offset": [token.offset for token in tokens],
     }
 
 
@@ -99,11 +99,9 @@ def _top(token: Token, logprob: float) -> dict[str, float]:
 
 
 def _entry(token: Token) -> Json:
-    def one(text: str, logprob: float | None) -> Json:
-        return {
-            "token": text,
-            "logprob": logprob,
-            "bytes": None if text.startswith("token_id:") else list(text.encode()),
-        }
+    return _scored(token.text, token.logprob) | {"top_logprobs": [_scored(*pair) for pair in token.top]}
 
-    return one(token.text, token.logprob) | {"top_logprobs": [one(*pair) for pair in token.top]}
+
+def _scored(text: str, logprob: float | None) -> Json:
+    encoded = None if text.startswith("token_id:") else list(text.encode())
+    return {"token": text, "logprob": logprob, "bytes": encoded}

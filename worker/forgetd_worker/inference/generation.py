@@ -3,11 +3,12 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, product
 
 import torch
 
-from forgetd.completions.schemas import ChatCompletion, Completion, Generation
+from forgetd.completions.schemas import ChatCompletion, Completion, Generation, Prompt
 from forgetd.errors import InvalidInputError
 from forgetd_worker.inference import prompts
 from forgetd_worker.inference.choosing import choose
@@ -34,31 +35,28 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
             "invalid_input", "A token id is not in the model's vocabulary", ["logit_bias"]
         )
     if isinstance(asked, Completion):
-        given = [
-            _Prompt(prompts.of_prompt(model, one), one if isinstance(one, str) else model.decode(one))
-            for one in asked.prompt
-        ]
+        given = [_prompt(model, prompt) for prompt in asked.prompt]
         wanted, usual = asked.max_tokens, _USUAL_TOKENS
         writer = _Writer(model, asked, asked.stop, asked.logprobs, asked.echo)
     else:
         ids, ends = prompts.of_chat(model, asked.messages)
-        given, wanted, usual = (
-            [_Prompt(ids, "")],
-            asked.max_completion_tokens or asked.max_tokens,
-            model.context,
-        )
+        given = [_Prompt(ids, "")]
+        wanted, usual = asked.max_completion_tokens or asked.max_tokens, model.context
         writer = _Writer(model, asked, [*asked.stop, *ends], asked.top_logprobs if asked.logprobs else None)
-    if max(len(one.ids) for one in given) + (1 if wanted is None else wanted) > model.context:
+    if max(len(prompt.ids) for prompt in given) + (1 if wanted is None else wanted) > model.context:
         raise prompts.too_long(model)
     generator = torch.Generator().manual_seed(secrets.randbits(63) if asked.seed is None else asked.seed)
-    pieces = (
-        piece
-        for choice, (one, _) in enumerate(product(given, range(asked.n)))
-        for piece in writer.write(
-            choice, one, min(usual, model.context - len(one.ids)) if wanted is None else wanted, generator
-        )
-    )
-    return Run(sum(len(one.ids) for one in given), pieces)
+
+    def pieces() -> Iterator[Piece]:
+        for choice, (prompt, _) in enumerate(product(given, range(asked.n))):
+            most = min(usual, model.context - len(prompt.ids)) if wanted is None else wanted
+            yield from writer.write(choice, prompt, most, generator)
+
+    return Run(sum(len(prompt.ids) for prompt in given), pieces())
+
+
+def _prompt(model: LanguageModel, sent: Prompt) -> _Prompt:
+    return _Prompt(prompts.of_prompt(model, sent), sent if isinstance(sent, str) else model.decode(sent))
 
 
 def _usable(logits: torch.Tensor) -> torch.Tensor:
@@ -88,9 +86,8 @@ class _Writer:
                 logits = _usable(rows.all_logits()[0])
             written.append(token := choose(logits[: len(model.tokenizer)], written, self.asked, generator))
             is_last = token in ends or len(written) == most
-            text = ("" if token in ends else transcriber.add(token)) + (
-                transcriber.flush() if is_last else ""
-            )
+            text = "" if token in ends else transcriber.add(token)
+            text += transcriber.flush() if is_last else ""
             tokens = self._tokens(logits[None], [token], [offset]) if self.top is not None else []
             yield Piece(choice, stopper.add(text, is_last=is_last), tokens, generated=1)
             if token in ends or stopper.has_stopped:
@@ -104,10 +101,8 @@ class _Writer:
     @torch.no_grad()
     def _score(self, prompt: _Prompt) -> tuple[list[Token], torch.Tensor]:
         """The prompt's tokens, and from the same pass the logits of the next."""
-        ids, transcriber = (
-            torch.tensor([prompt.ids], device=self.model.device),
-            Transcriber(self.model.tokenizer),
-        )
+        ids = torch.tensor([prompt.ids], device=self.model.device)
+        transcriber = Transcriber(self.model.tokenizer)
         logits = _usable(self.model.logits_at(ids, torch.ones_like(ids, dtype=torch.bool)))
         offsets = list(accumulate(len(transcriber.add(token)) for token in prompt.ids))
         tokens = [Token(spelling(self.model.tokenizer, prompt.ids[0]), None, [], 0)]
@@ -117,21 +112,11 @@ class _Writer:
         return tokens, logits[-1].clone()
 
     def _tokens(self, logits: torch.Tensor, ids: Sequence[int], offsets: Sequence[int]) -> list[Token]:
-        log_probs, tokenizer = logits.float().log_softmax(dim=-1).clamp(min=_LOWEST), self.model.tokenizer
-        values, best = (one.tolist() for one in log_probs.topk(self.top or 0, dim=-1))
-        own = log_probs[range(len(ids)), list(ids)].tolist()
-        return [
-            Token(
-                spelling(tokenizer, token),
-                own[row],
-                [
-                    (spelling(tokenizer, one), value)
-                    for one, value in zip(best[row], values[row], strict=True)
-                ],
-                offsets[row],
-            )
-            for row, token in enumerate(ids)
-        ]
+        log_probs = logits.float().log_softmax(dim=-1).clamp(min=_LOWEST)
+        values, best = (part.tolist() for part in log_probs.topk(self.top or 0, dim=-1))
+        own, spell = log_probs[range(len(ids)), list(ids)].tolist(), partial(spelling, self.model.tokenizer)
+        tops = (list(zip(map(spell, best[row]), values[row], strict=True)) for row in range(len(ids)))
+        return list(map(Token, map(spell, ids), own, tops, offsets))
 
     def _ends(self) -> set[int | None]:
         configured = getattr(getattr(self.model.module, "generation_config", None), "eos_token_id", None)

@@ -66,7 +66,7 @@ class Hosting:
                 head = self._head(name)
                 self._loaded.pop(name, None)  # Free the old weights before loading the new.
                 while len(self._loaded) >= self._service.settings.inference_models:
-                    del self._loaded[min(self._loaded, key=lambda one: self._loaded[one].used_at)]
+                    del self._loaded[min(self._loaded, key=lambda held: self._loaded[held].used_at)]
                 try:
                     self._loaded[name] = Hosted(head.version, head.files.digest, self._read(head))
                     log.info("model loaded", model=name, version=head.version)

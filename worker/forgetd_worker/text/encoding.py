@@ -101,8 +101,8 @@ def _near(owned: Sequence[range], targets: Sequence[Target]) -> list[list[Target
 
 def _targets(tokens: Tokens, spans: Sequence[Span]) -> list[Target]:
     def identifier(span: Span) -> str | None:
-        is_one = kinds.kind_of(span, tokens.text) is kinds.Kind.IDENTIFIER
-        return span.of(tokens.text).strip() if is_one else None
+        is_identifier = kinds.kind_of(span, tokens.text) is kinds.Kind.IDENTIFIER
+        return span.of(tokens.text).strip() if is_identifier else None
 
     return [
         Target(index, span, tokens.overlapping(span), identifier(span)) for index, span in enumerate(spans)
@@ -138,5 +138,5 @@ def _window(
     )
 
 
-def _intersect(one: range, other: range) -> range:
-    return range(max(one.start, other.start), min(one.stop, other.stop))
+def _intersect(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
