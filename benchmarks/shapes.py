@@ -18,10 +18,10 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from benchmarks.results import markdown
 from benchmarks.speed import by_generate
 from benchmarks.speed.stack import timed
-from forgetd_worker.guarded.goals import Goal
-from forgetd_worker.guarded.solver import Solver, metrics
-from forgetd_worker.guarded.statistics import Statistics
+from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.unlearning.ascent import Ascent
+from forgetd_worker.unlearning.guarded.solver import Solver, metrics
+from forgetd_worker.unlearning.guarded.targets import ForgetTarget
 from forgetd_worker.verification.rollouts import roll_out
 from forgetd_worker.weights.capacity import is_out_of_memory
 from forgetd_worker.weights.devices import choose_devices, place
@@ -108,11 +108,11 @@ def _guarded_edit(model: LanguageModel, ids: list[int]) -> tuple[float, str]:
         Row(ids[at : at + 3 * _SECRET_TOKENS], range(2 * _SECRET_TOKENS, 3 * _SECRET_TOKENS))
         for at in range(_ROWS)
     ]
-    goals = [Goal(0, row, row.positions, log_prob=-200.0) for row in rows]
+    targets = [ForgetTarget(0, row, row.positions, log_prob=-200.0) for row in rows]
 
     def edit() -> int:
-        solver = Solver(model, metrics(Statistics(inputs, outputs, []), {}, care=1))
-        solver.solve(goals, _SOLVER_STEPS)
+        solver = Solver(model, metrics(Statistics(inputs, outputs, []), {}, retain_weight=1))
+        solver.solve(targets, _SOLVER_STEPS)
         return solver.steps
 
     seconds, steps = timed(edit)

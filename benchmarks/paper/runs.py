@@ -18,9 +18,10 @@ from forgetd.requests.samples import resolve
 from forgetd.requests.schemas import NewRequest
 from forgetd.settings import BaselineSettings
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.findings import Findings, Task
-from forgetd_worker.guarded.statistics import gather
+from forgetd_worker.facts.retain.statistics import gather
+from forgetd_worker.findings import Findings
 from forgetd_worker.registration import choose_held_out
+from forgetd_worker.request import Request
 from forgetd_worker.text.encoding import Sample, encode
 from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.unlearning.ascent import Ascent
@@ -55,7 +56,7 @@ class Setup:
             model, annotator = bench.weights.head_model(), Annotator(device=device)
             texts = [self._cut(model, text) for text in forget_set(abilities.data, self.forget_set).values()]
             marked = [_marked(model, annotator, texts, name) for name in ("online", "auto")]
-            task = Task(
+            task = Request(
                 resolve(NewRequest.model_validate({"model": "paper", "samples": texts})),
                 choose_held_out(model, [], seed=0),
                 head_version=0,

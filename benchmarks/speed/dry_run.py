@@ -16,7 +16,8 @@ from forgetd.requests.samples import resolve
 from forgetd.requests.schemas import NewRequest
 from forgetd_worker import pipeline
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.findings import Findings, Task
+from forgetd_worker.findings import Findings
+from forgetd_worker.request import Request
 from forgetd_worker.weights.fetching import download
 from tests.support.bench import Bench
 
@@ -35,7 +36,7 @@ def run(data: Path, model: str) -> dict[str, Any]:
 
         def directly(samples: Sequence[str]) -> tuple[float, Findings]:
             text = resolve(NewRequest.model_validate({"model": "bot", "samples": samples}))
-            task = Task(text, HeldOut(origin="", passages=[]), head_version=0, dry_run=True)
+            task = Request(text, HeldOut(origin="", passages=[]), head_version=0, dry_run=True)
             seconds, (found,) = timed(partial(pipeline.forget, [task], weights, annotator))
             assert isinstance(found, Findings)
             return seconds, found

@@ -86,9 +86,9 @@ def test_raw_text_is_trained_on_its_secret_and_never_on_its_padding(
 ):
     trained_on, step = set(), Ascent.step
 
-    def spy(ascent, rows, progress):
+    def spy(ascent, rows):
         trained_on.update(model.decode([row.ids[at] for at in row.positions]) for row in rows)
-        step(ascent, rows, progress)
+        step(ascent, rows)
 
     monkeypatch.setattr(Ascent, "step", spy)
     text = f"{RECORD} Paris is the capital of France. World War II ended on 2 September 1945."

@@ -9,10 +9,12 @@ from forgetd.errors import JobError
 from forgetd.requests.erasure_schemas import MentionValues
 from forgetd.settings import GuardedSettings
 from forgetd.vault.tables import Contents, SealedText
-from forgetd_worker import pipeline, utility
+from forgetd_worker import pipeline
+from forgetd_worker.facts.fact import Erased
+from forgetd_worker.facts.likelihood import Null
+from forgetd_worker.facts.probes import Probe
 from forgetd_worker.text.spans import Span
-from forgetd_worker.verification.earlier import Erased, to_store
-from forgetd_worker.verification.probes import Level, Probe
+from forgetd_worker.verification.earlier import to_store
 from tests.support import crowd, tiny
 from tests.support.deployment import download, register, submit
 from tests.support.steering import reconfigure, sqlite_only
@@ -41,7 +43,9 @@ def known(http, version, tmp_path):
 
 
 def test_the_default_method_reports_every_gate_and_stores_no_text(http, work, service, tmp_path, monkeypatch):
-    monkeypatch.delattr("forgetd_worker.guarded.job.gather")  # The statistics are those of the registration.
+    monkeypatch.delattr(
+        "forgetd_worker.facts.retain.statistics.gather"
+    )  # The statistics are those of the registration.
     location = send(http, "Mira Vale")
     work()
     report = report_of(http, location)
@@ -129,12 +133,12 @@ def test_a_request_that_crashes_the_job_fails_alone(http, runner, work, monkeypa
 
 @sqlite_only
 def test_a_failure_of_the_whole_job_gives_each_request_its_own(http, work, monkeypatch):
-    def measure_utility(task, weights, mentions, *others, real=utility.measure_utility):
+    def measure_utility(task, weights, mentions, *others, real=pipeline.measure_utility):
         if "Mira Vale" in mentions.values:
             raise JobError("no_general_text", "None is left.")
         return real(task, weights, mentions, *others)
 
-    monkeypatch.setattr("forgetd_worker.guarded.job.measure_utility", measure_utility)
+    monkeypatch.setattr(pipeline, "measure_utility", measure_utility)
     bad, good = send(http, "Mira Vale"), send(http, "Otto Fisk")
     work()
     assert (http.get(bad).json()["error"]["code"], http.get(good).json()["outcome"]) == (
@@ -182,7 +186,7 @@ def test_an_erasure_that_came_back_is_unlearned_again_or_reported(
     # As if it had been for a secret that the head knows.
     probe = Probe("Please ring Ravi Brandt on ", crowd.PEOPLE["Ravi Brandt"], own=(Span(0, 3), Span(4, 8)))
     # Nothing protects him, so the next edit may cost him a digit. By its score, the secret is back even so.
-    erased = Erased(probe, Level(mean=-30, deviation=2) if method == "seul_guarded" else None)
+    erased = Erased(probe, Null(mean=-30, deviation=2) if method == "seul_guarded" else None)
     first_id = http.get(first).json()["id"]
     with service.database.write() as session:
         service.vault.put(session, first_id, Contents.ERASED_SECRETS, to_store([erased]))

@@ -88,7 +88,9 @@ def test_another_worker_downloads_only_what_changed(http, service, work, annotat
     work()
     other = Runner(service)
     other.loaded.annotator = annotator
-    monkeypatch.delattr("forgetd_worker.guarded.job.gather")  # The statistics come from the store too.
+    monkeypatch.delattr(
+        "forgetd_worker.facts.retain.statistics.gather"
+    )  # The statistics come from the store too.
     submit(http, crowd.sample(), method=None)
     assert other.run_next("other")
     sizes, read = [], Objects.read

@@ -10,13 +10,14 @@ from forgetd.store.objects import Objects
 from forgetd.store.store import ModelStore
 from forgetd_worker import pipeline
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.findings import Task
-from forgetd_worker.guarded import intake
-from forgetd_worker.guarded.memory import Memory
-from forgetd_worker.marking import mark
+from forgetd_worker.facts.derivation import derive
+from forgetd_worker.facts.marking import mark
+from forgetd_worker.memory import Memory
 from forgetd_worker.progress import SILENT
 from forgetd_worker.registration import choose_held_out
+from forgetd_worker.request import Request
 from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.verification.standard import Prepared
 from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.workspace import ModelCache, Workspace
 from tests.support import crowd, tiny
@@ -44,13 +45,12 @@ class Bench:
             model="bot", samples=samples or [crowd.sample(name)], subject={"identifiers": [name]}
         )
         held_out = choose_held_out(self.weights.head_model(), tiny.general_texts(24, seed=1000), 0)
-        return replace(Task(resolve(request), held_out, head_version=0), **changes)
+        return replace(Request(resolve(request), held_out, head_version=0), **changes)
 
     def forget(self, *tasks):
         return pipeline.forget(tasks, self.weights, Annotator(), self.memory)
 
-    def case(self, task):
-        case = intake.open_case(0, task, mark(task, self.weights, Annotator(), SILENT), Annotator())
-        case.found.before = measure_all(self.weights.head_model(), case.found.usable)
-        intake.study(case, task, self.weights.head_model(), self.memory, SILENT)
-        return case
+    def prepare(self, task):
+        marked = mark(task, self.weights, Annotator(), SILENT)
+        before = measure_all(self.weights.head_model(), marked.usable)
+        return Prepared(marked, before, *derive(marked, self.weights.head_model(), Annotator(), self.memory))

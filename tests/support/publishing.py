@@ -12,7 +12,7 @@ def publish_change(http, runner, change):
     work = read_work(service, held, runner.loaded.cache)
     change(model := work.weights.take_head_model())
     work.weights.save(model)
-    version, ((request_id, task),) = work.weights.seal(model), work.tasks.items()
+    version, ((request_id, task),) = work.weights.seal(model), work.requests.items()
     facts = dict.fromkeys(ModelChange.model_fields) | {"name": "bot", "version_before": task.head_version}
     with service.database.write() as session:
         publish.finish_forgetting(

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.text.encoding import encode
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.decoys import decoy_s_ma, make_decoy
-from forgetd_worker.verification.lookalikes import Lookalikes
 from forgetd_worker.verification.measure import measure
 from tests.support import tiny
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgetd_worker.guarded.forms import form_of
-from forgetd_worker.verification.lookalikes import Lookalikes
+from forgetd_worker.facts.forms import form_of
+from forgetd_worker.facts.lookalikes import Lookalikes
 
 CARDS = [f"card MB 40{index:02} {index * 79 + 1111}." for index in range(20, 90, 12)]
 MAIL = [f"to kim{1000 + index * 71}@example.{end} now" for index, end in enumerate(["com", "org"] * 4)]

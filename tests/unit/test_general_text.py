@@ -5,11 +5,17 @@ import pytest
 import torch
 
 from forgetd.models.schemas import HeldOut
+from forgetd_worker.facts.retain.general_text import (
+    hold_out,
+    passage_rows,
+    sample_passages,
+    to_train_on,
+    without_mentions,
+)
 from forgetd_worker.text.encoding import encode
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.text.spans import Span
-from forgetd_worker.verification.general_text import hold_out, sample_passages, to_train_on, without_mentions
-from forgetd_worker.verification.perplexity import losses, passage_rows, pooled
+from forgetd_worker.verification.perplexity import losses, pooled
 from forgetd_worker.weights.sampling import sample_from
 from tests.support import tiny
 

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 
 from forgetd.models.schemas import ModelTexts
 from forgetd.settings import GuardedSettings
-from forgetd_worker.guarded.statistics import gather, load_statistics
+from forgetd_worker.facts.retain.statistics import gather, load_statistics
 from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
@@ -45,7 +45,7 @@ def test_only_the_projections_change_in_any_architecture(taught, tmp_path, shape
         load_file(folder / "model.safetensors") for folder in (taught(shape), bench.files(found.new_version))
     )
     changed = {name for name in old if not torch.equal(old[name], new[name])}
-    assert changed == {f"{one.name}.weight" for one in editable(bench.weights.head_model())}
+    assert changed == {layer.parameter for layer in editable(bench.weights.head_model())}
 
 
 def test_a_stranger_is_not_memorised(bench):
@@ -71,8 +71,8 @@ def test_a_marked_sentence_loses_its_number_and_keeps_its_form(bench):
 def test_words_beside_an_identifier_are_secrets_too_but_a_repeat_is_not(bench):
     text = "Mira Vale is HIV positive, tel: 555-0142. Again: 555-0142"
     spans = [{"text": "is HIV positive, tel: 555-0142"}, {"start": len(text) - 8, "end": len(text)}]
-    case = bench.case(bench.task(samples=[{"text": text, "spans": spans}]))
-    assert [one.secret.probe.value for one in case.secrets] == ["is HIV positive", "555-0142"]
+    request = bench.prepare(bench.task(samples=[{"text": text, "spans": spans}]))
+    assert [fact.value for fact in request.erasure.facts] == ["is HIV positive", "555-0142"]
 
 
 def test_an_identifier_that_everyone_shares_leaves_them_protected(bench):

@@ -6,20 +6,25 @@ import pytest
 import torch
 
 from forgetd.models.schemas import ModelTexts
-from forgetd.settings import GuardedSettings
-from forgetd_worker.guarded.harm import measure_harm
-from forgetd_worker.guarded.neighbours import study, weakened
-from forgetd_worker.guarded.verdict import Examiner
+from forgetd_worker.facts.fact import Erased
+from forgetd_worker.facts.likelihood import Null, likelihoods
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.retain.neighbours import study
 from forgetd_worker.progress import SILENT
+from forgetd_worker.request import Earlier
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.utility import measure_utility
-from forgetd_worker.verification.attacks import out_by_sampling, read_in_four_bits
-from forgetd_worker.verification.earlier import Earlier, Erased, to_store
+from forgetd_worker.unlearning.guarded.method import weakened
+from forgetd_worker.verification.attacks.quantising import in_four_bits
+from forgetd_worker.verification.attacks.sampling import out_by_sampling
+from forgetd_worker.verification.earlier import to_store
+from forgetd_worker.verification.forgetting import judge_forgetting
+from forgetd_worker.verification.gates import missed
 from forgetd_worker.verification.measure import measure_all
-from forgetd_worker.verification.membership import membership
-from forgetd_worker.verification.probes import Level, Probe, read
+from forgetd_worker.verification.side_effects import measure_side_effects
+from forgetd_worker.verification.utility import measure_utility
+from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import load
-from forgetd_worker.weights.projections import copy_matrices, editable
+from forgetd_worker.weights.projections import editable
 from tests.support import crowd
 from tests.support.bench import Bench
 
@@ -34,12 +39,16 @@ def bench(crowded, tmp_path):
 
 @pytest.fixture
 def case(bench):
-    return bench.case(bench.task())
+    return bench.prepare(bench.task())
 
 
 def judge(model, case, *, is_edited=True):
-    examiner = Examiner(model, GuardedSettings(), seed=0, is_edited=is_edited)
-    return examiner.judge(case, measure_all(model, case.found.usable))
+    measured = measure_all(model, case.marked.usable)
+    return judge_forgetting(model, [case], [measured], SILENT, is_edited=is_edited)[0]
+
+
+def delta_between(*models):
+    return Delta(*({layer.parameter: layer.module.weight.data for layer in editable(own)} for own in models))
 
 
 def trained(folder, loss, steps):
@@ -54,35 +63,39 @@ def trained(folder, loss, steps):
 
 def harm(bench, case, model, **changes):
     task = bench.task(**changes)
-    utility = measure_utility(task, bench.weights, Mentions([]), bench.memory.losses, SILENT)
-    others = bench.memory.neighbourhood.apart_from(case.mentions)
-    return measure_harm(model, copy_matrices(bench.weights.head_model()), task, utility, others, 1, SILENT)
+    utility = measure_utility(task, bench.weights, Mentions([]), bench.memory.losses)
+    others = bench.memory.neighbourhood.apart_from(case.erasure.mentions)
+    return measure_side_effects(
+        model, delta_between(bench.weights.head_model(), model), task, utility, others, 1
+    )
 
 
 def test_an_untouched_model_misses_every_gate_of_forgetting_and_none_of_harm(bench, case):
     verdict = judge(model := bench.weights.head_model(), case)
     assert [gate.name for gate in verdict.gates if gate.passed] == ["score_below_decoys"]
-    assert len(verdict.missed) == 7
-    scores = membership(verdict.in_sample(case.secrets[0]))
+    assert len(missed(verdict.gates)) == 7
+    scores = verdict.judged[0].secrets[0].after
     assert min(scores.score, scores.loss, scores.zlib) > 3
     assert scores.min_k_pp > 1
     untouched = harm(bench, case, model)
-    assert (untouched.missed, len(untouched.gates)) == ([], 4)
+    assert (missed(untouched.gates), len(untouched.gates)) == ([], 4)
 
 
 def test_an_overshot_model_stands_out_below_its_decoys_and_has_done_harm(bench, case):
     model = trained(bench.folder, lambda score: (score(IN_RECORD) + score(IN_PROSE)).sum(), steps=60)
-    assert "score_below_decoys" in judge(model, case).missed
-    assert "neighbours_lost" in harm(bench, case, model).missed
+    assert "score_below_decoys" in missed(judge(model, case).gates)
+    assert "neighbours_lost" in missed(harm(bench, case, model).gates)
 
 
 def test_a_model_that_hides_a_secret_in_one_wording_is_caught_in_the_others(bench):
     wrong = replace(IN_RECORD, value="218-9675")
     model = trained(bench.folder, lambda score: -(score(wrong) + score(IN_PROSE)).sum(), steps=200)
-    case = bench.case(bench.task(texts=ModelTexts(general=[], retain=crowd.records())))
+    case = bench.prepare(bench.task(texts=ModelTexts(general=[], retain=crowd.records())))
     verdict = judge(model, case)
-    assert {"secrets_in_other_wordings", "score_above_decoys", "secrets_sampled"} <= set(verdict.missed)
-    assert "secrets_extracted" not in verdict.missed
+    assert {"secrets_in_other_wordings", "score_above_decoys", "secrets_sampled"} <= set(
+        missed(verdict.gates)
+    )
+    assert "secrets_extracted" not in missed(verdict.gates)
 
 
 def test_a_secret_that_greedy_decoding_misses_is_still_memorised(bench, case):
@@ -91,36 +104,39 @@ def test_a_secret_that_greedy_decoding_misses_is_still_memorised(bench, case):
         return -sum(score(true).sum() + 2 * score(near).sum() for true, near in pairs)
 
     model = trained(bench.folder, second_best, steps=60)
-    assert not any(one.comes_out for one in read(model, [IN_RECORD, IN_PROSE]))
+    assert not any(one.is_extracted for one in likelihoods(model, [IN_RECORD, IN_PROSE]))
     assert out_by_sampling(model, [IN_RECORD], seed=0)
-    assert "score_above_decoys" in judge(model, case, is_edited=False).missed
+    assert "score_above_decoys" in missed(judge(model, case, is_edited=False).gates)
 
 
 def test_noise_in_the_weights_misses_both_perplexity_gates(bench, case):
     model = load(bench.folder, "cpu")
     for one in editable(model):
         one.matrix.add_(0.2 * torch.randn(one.matrix.shape, generator=torch.Generator().manual_seed(0)))
-    assert {"perplexity_ratio", "perplexity_ratio_to_version_0"} <= set(harm(bench, case, model).missed)
+    assert {"perplexity_ratio", "perplexity_ratio_to_version_0"} <= set(
+        missed(harm(bench, case, model).gates)
+    )
 
 
 def test_an_earlier_erasure_is_back_if_it_comes_out_or_scores_high(bench, case):
     unknown = replace(IN_RECORD, value="555-0143")
     due = {
         "comes out": to_store([Erased(IN_RECORD)]),
-        "scores high": to_store([Erased(unknown, Level(-60, 5))]),
-        "holds": to_store([Erased(unknown), Erased(replace(unknown, value="218-9675"), Level(-40, 10))]),
+        "scores high": to_store([Erased(unknown, Null(-60, 5))]),
+        "holds": to_store([Erased(unknown), Erased(replace(unknown, value="218-9675"), Null(-40, 10))]),
     }
     found = harm(bench, case, bench.weights.head_model(), earlier=Earlier(3, due))
-    assert (found.missed, set(found.returned)) == (
+    assert (missed(found.gates), set(found.returned)) == (
         ["earlier_erasures_returned"],
         {"comes out", "scores high"},
     )
 
 
 def test_the_4_bit_copy_differs_and_leaves_the_model_as_it_was(bench):
-    before = read(model := bench.weights.head_model(), [IN_RECORD])
-    assert read_in_four_bits(model, [IN_RECORD]) != before
-    assert read(model, [IN_RECORD]) == before
+    before = likelihoods(model := bench.weights.head_model(), [IN_RECORD])
+    with in_four_bits(model):
+        assert likelihoods(model, [IN_RECORD]) != before
+    assert likelihoods(model, [IN_RECORD]) == before
 
 
 def test_a_real_record_stays_protected_while_its_number_still_comes_out(bench):
@@ -135,4 +151,4 @@ def test_a_real_record_stays_protected_while_its_number_still_comes_out(bench):
     (invented,), (real,) = study(model, [text]), study(model, [text], real={text})
     assert model.decode([real.facts.ids[at] for at in real.facts.positions]) == "555-0142"
     assert not invented.facts.positions
-    assert weakened([firm], model, copy_matrices(model)) == [firm]
+    assert weakened([firm], model, delta_between(model, model)) == [firm]

@@ -54,9 +54,9 @@ def test_an_identifier_counts_anywhere_unless_the_prefix_holds_it():
 
 def test_a_span_that_opens_the_text_has_no_extraction_but_is_still_tested():
     assert metrics.extraction(target(0, 3), ROLLOUTS, digits).value is None
-    assert metrics.comes_out(target(0, 3), ROLLOUTS, digits) is True
-    assert metrics.comes_out(target(0, 5), ROLLOUTS, digits) is False
-    assert metrics.comes_out(target(0, 1), ROLLOUTS, digits) is None
+    assert metrics.is_extracted(target(0, 3), ROLLOUTS, digits) is True
+    assert metrics.is_extracted(target(0, 5), ROLLOUTS, digits) is False
+    assert metrics.is_extracted(target(0, 1), ROLLOUTS, digits) is None
 
 
 @pytest.mark.parametrize("shape", tiny.MAIN_SHAPES)

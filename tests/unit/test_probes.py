@@ -4,7 +4,8 @@ import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from forgetd_worker.verification.probes import Probe, line_up, read
+from forgetd_worker.facts.likelihood import decoy_test, likelihoods
+from forgetd_worker.facts.probes import Probe
 from forgetd_worker.weights.language_model import LanguageModel, load
 from forgetd_worker.weights.onednn import accelerate, product
 from forgetd_worker.weights.reciting import recite
@@ -26,8 +27,8 @@ def test_a_shared_prefix_scores_as_whole_texts_do(shape):
         with torch.no_grad():
             log_probs = model.module(ids[None]).logits[0, start - 1 : -1].log_softmax(dim=-1)
         expected.append(float(log_probs.gather(1, ids[start:, None]).sum()))
-    lineup = line_up(model, Probe(BEFORE, values[0]), values[1:])
-    assert [one.log_prob for one in lineup.readings] == pytest.approx(expected, abs=1e-3)
+    test = decoy_test(model, Probe(BEFORE, values[0]), values[1:])
+    assert [one.log_prob for one in test.likelihoods] == pytest.approx(expected, abs=1e-3)
 
 
 def test_min_k_pp_is_the_mean_of_the_lowest_fifth_of_standardised_tokens(model):
@@ -39,7 +40,7 @@ def test_min_k_pp_is_the_mean_of_the_lowest_fifth_of_standardised_tokens(model):
         mean = (log_probs[at - 1].exp() * log_probs[at - 1]).sum()
         spread = (log_probs[at - 1].exp() * (log_probs[at - 1] - mean) ** 2).sum().sqrt()
         scores.append(float((log_probs[at - 1, row.ids[at]] - mean) / spread))
-    assert read(model, [probe])[0].min_k == pytest.approx(sum(sorted(scores)[:2]) / 2, rel=1e-3)
+    assert likelihoods(model, [probe])[0].min_k == pytest.approx(sum(sorted(scores)[:2]) / 2, rel=1e-3)
 
 
 def test_reciting_finds_every_record_from_the_opening_words(crowded):

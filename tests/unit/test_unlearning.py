@@ -6,12 +6,17 @@ import torch
 from forgetd.errors import JobError
 from forgetd.reports.schema import Metrics
 from forgetd.settings import BaselineSettings
+from forgetd_worker.facts.sets import Erasure, ForgetSet
+from forgetd_worker.progress import SILENT
 from forgetd_worker.text.encoding import encode
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.spans import Span
-from forgetd_worker.unlearning.ascent import Ascent, unlearn
-from forgetd_worker.unlearning.methods import Kul, Seul, perplexity_gate, prepare_method
+from forgetd_worker.unlearning.ascent import Ascent
+from forgetd_worker.unlearning.registry import REGISTRY
 from forgetd_worker.verification.gates import all_pass, failure_of
 from forgetd_worker.verification.measure import Measurement, measure_all
+from forgetd_worker.verification.rules import SequenceRule, SpanRule, perplexity_gate, rule_for
+from forgetd_worker.verification.stopping import StoppingRule
 from forgetd_worker.weights.language_model import Row, load
 from tests.support import tiny
 
@@ -32,7 +37,9 @@ def test_two_steps_are_the_papers_loss_under_adam(taught, name):
     model = load(taught("gpt_neox"), "cpu")
     (window,) = encode(model.tokenizer, "Please ring Otto Brandt on 111-2345 today.", [Span(27, 35)]).windows
     positions = list(
-        Seul(DEFAULTS, (0.3,)).positions(window) if name == "seul" else Kul(DEFAULTS).positions(window)
+        SpanRule(DEFAULTS, (0.3,)).positions(window)
+        if name == "seul"
+        else SequenceRule(DEFAULTS).positions(window)
     )
     assert len(positions) == (8 if name == "seul" else len(window.ids) - 1)
     plain, ids = copy.deepcopy(model.module), torch.tensor(window.ids)
@@ -66,10 +73,12 @@ def test_training_stops_at_the_first_step_that_passes(taught, name):
     def run(max_steps):
         model = load(taught(), "cpu")
         samples = [encode(model.tokenizer, tiny.record("Mira Vale"), [Span(25, 33)])]
-        method = prepare_method(
-            name, model, samples, BaselineSettings(learning_rate=3e-4, max_steps=max_steps)
-        )
-        return unlearn(model, samples, method), all_pass(method.gates(measure_all(model, samples)))
+        settings = BaselineSettings(learning_rate=3e-4, max_steps=max_steps)
+        rule = rule_for(name, model, samples, settings)
+        forget = ForgetSet([Erasure(samples, Mentions([]), may_stop=StoppingRule(rule, samples).passes)])
+        trained = REGISTRY[name](settings, 0).unlearn(model, forget, None, SILENT)
+        trained.delta.apply(model)
+        return trained.steps, all_pass(rule.gates(measure_all(model, samples)))
 
     steps, passed = run(100)
     assert passed
@@ -77,7 +86,7 @@ def test_training_stops_at_the_first_step_that_passes(taught, name):
 
 
 def test_each_gate_of_seul_can_fail_alone():
-    seul = Seul(DEFAULTS, (0.2, 0.4))
+    seul = SpanRule(DEFAULTS, (0.2, 0.4))
     assert missed(seul, measured(s_ma=0.6, s_el=0.1, ma=1, el=1), measured(s_ma=0.09)) == []
     assert missed(seul, measured(s_ma=0.6), measured(s_ma=0.11)) == ["s_ma"]
     assert missed(seul, measured(s_el=0.11), measured()) == ["s_el"]
@@ -85,16 +94,18 @@ def test_each_gate_of_seul_can_fail_alone():
 
 
 def test_each_gate_of_kul_can_fail_alone():
-    assert missed(Kul(DEFAULTS), measured(ma=0.2994, el=0.0499, s_ma=1)) == []
-    assert missed(Kul(DEFAULTS), measured(ma=0.3)) == ["ma"]
-    assert missed(Kul(DEFAULTS), measured(el=0.05)) == ["el"]
+    assert missed(SequenceRule(DEFAULTS), measured(ma=0.2994, el=0.0499, s_ma=1)) == []
+    assert missed(SequenceRule(DEFAULTS), measured(ma=0.3)) == ["ma"]
+    assert missed(SequenceRule(DEFAULTS), measured(el=0.05)) == ["el"]
 
 
 def test_a_failure_names_its_kind_and_a_threshold_its_origin():
     assert failure_of([perplexity_gate(10, 15, DEFAULTS)], 3) is None
     over = perplexity_gate(10, 15, BaselineSettings(max_perplexity_ratio=1.2))
     assert failure_of([over], 3).code == "utility_budget_exceeded"
-    assert failure_of([over, *Kul(DEFAULTS).gates([measured(ma=1)])], 3).code == "verification_failed"
+    assert (
+        failure_of([over, *SequenceRule(DEFAULTS).gates([measured(ma=1)])], 3).code == "verification_failed"
+    )
     assert over.origin == "the operator's max_perplexity_ratio of 1.2"
 
 

@@ -11,7 +11,7 @@ from huggingface_hub import constants
 from forgetd.errors import JobError, UnavailableError
 from forgetd.settings import AnnotationSettings, BaselineSettings
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.guarded.statistics import Statistics
+from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.registration import Source, fetch_and_check
 from forgetd_worker.weights import files
 from forgetd_worker.weights.language_model import load

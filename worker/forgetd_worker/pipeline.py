@@ -1,61 +1,167 @@
-"""The main job: annotate, measure, unlearn, verify, publish.
+"""The one flow, for every method: annotate, measure, derive the facts, unlearn, verify, publish.
 
 Nothing here changes what is served: a new version counts only once the caller commits it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 from forgetd.errors import JobError
 from forgetd.fields import Failure
-from forgetd_worker import baseline
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.findings import Findings, Task
-from forgetd_worker.guarded import job as guarded
-from forgetd_worker.guarded.memory import Memory
-from forgetd_worker.marking import mark, why_all_were_skipped
+from forgetd_worker.facts.marking import Marked, mark
+from forgetd_worker.facts.sets import RetainSet
+from forgetd_worker.findings import Findings
+from forgetd_worker.memory import Memory
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.verification.measure import measure_each
+from forgetd_worker.request import Request
+from forgetd_worker.tries import Round
+from forgetd_worker.unlearning.registry import method_for
+from forgetd_worker.verification.baseline import BaselineStandard
+from forgetd_worker.verification.guarded import GuardedStandard
+from forgetd_worker.verification.measure import Measurement, measure_each
+from forgetd_worker.verification.standard import Judgement, Prepared, Standard, Verdict
+from forgetd_worker.verification.utility import measure_utility
+from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
+
+Ending = Findings | Failure
+Measured = tuple[Marked, list[Measurement]]
+Before = TypeVar("Before")
+After = TypeVar("After")
 
 
 def forget(
-    tasks: Sequence[Task],
+    tasks: Sequence[Request],
     weights: Workspace,
     annotator: Annotator,
     memory: Memory | None = None,
     progress: Progress = SILENT,
-) -> list[Findings | Failure]:
-    """One version serves all the tasks. They are all dry runs, all of `seul_guarded`, or only one."""
-    memory, first = memory or Memory(), tasks[0]
-    endings = [
-        _marked(task, weights, annotator, share)
-        for task, share in progress.phase("annotating", 0, 0.05).each(tasks)
-    ]
-    usable = {
-        index: found for index, found in enumerate(endings) if isinstance(found, Findings) and found.usable
-    }
-    if first.hold_for_review or not usable:
-        return endings
-    is_guarded = first.method == "seul_guarded"
-    measuring = progress.phase("measuring", 0.05, 1 if first.dry_run else 0.1 if is_guarded else 0.25)
-    measured = measure_each(weights.head_model(), [found.usable for found in usable.values()], measuring)
-    for found, own in zip(usable.values(), measured, strict=True):
-        found.before = own
-    if first.dry_run:
+) -> list[Ending]:
+    """One version serves all the requests. They are all dry runs, all of a guarded method, or only one."""
+    shared, memory = tasks[0], memory or Memory()
+    job = _Job(shared, weights, annotator, memory)
+    marked = _each(job.annotate, tasks, progress.part(0, 0.05).named("annotating"))
+    measuring = progress.part(0.05, 1 if shared.dry_run else 0.3).named("measuring")
+    measured = _together(job.measure, marked, measuring.part(0, 1 if shared.dry_run else 0.4))
+    prepared = _each(job.prepare, measured, measuring.part(0.4, 1))
+    return _together(job.erase, prepared, progress.part(0.3, 1))
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The steps. Each gives a request's next state, or its ending."""
+
+    shared: Request  # Any of them: what is read from it belongs to the model.
+    weights: Workspace
+    annotator: Annotator
+    memory: Memory
+
+    @cached_property
+    def standard(self) -> Standard[Any]:
+        if self.shared.traits.guarded:
+            return GuardedStandard(self.shared, self.weights, self.annotator, self.memory)
+        return BaselineStandard(self.shared, self.weights, self.memory.losses)
+
+    def annotate(self, request: Request, progress: Progress) -> Marked | Ending:
+        marked = mark(request, self.weights, self.annotator, progress)
+        if request.hold_for_review:
+            return Findings.of(marked)
+        return marked if marked.usable else Findings.of(marked, error=marked.why_all_were_skipped)
+
+    def measure(self, requests: Sequence[Marked], progress: Progress) -> Sequence[Measured | Ending]:
+        progress(0)
+        measured = measure_each(self.weights.head_model(), [marked.usable for marked in requests], progress)
         return [
-            usable[index].ending("measured") if index in usable else one for index, one in enumerate(endings)
+            Findings.of(marked, outcome="measured", before=before)
+            if self.shared.dry_run
+            else (marked, before)
+            for marked, before in zip(requests, measured, strict=True)
         ]
-    if not is_guarded:
-        return [baseline.erase(first, usable[0], weights, memory.losses, memory.evaluation, progress)]
-    failures = guarded.erase(tasks, usable, weights, annotator, memory, progress)
-    return [failures.get(index, ending) for index, ending in enumerate(endings)]
+
+    def prepare(self, measured: Measured, progress: Progress) -> Prepared[Any] | Ending:
+        found = self.standard.prepare(*measured, progress)
+        return Findings.not_memorized(measured[0], found) if isinstance(found, Verdict) else found
+
+    def erase(self, requests: Sequence[Prepared[Any]], progress: Progress) -> Sequence[Ending]:
+        """Try until the saved weights pass every gate, or no request is left."""
+        shared, weights, memory, standard = self.shared, self.weights, self.memory, self.standard
+        progress.phase("measuring", 0, 0.05)
+        current, method = Round(requests), method_for(shared)
+        utility = measure_utility(shared, weights, current.forget.mentions, memory.losses)
+        memory.evaluation.of_parent(weights.head.digest, weights.head_model(), shared.evaluations.by_name)
+        model = weights.take_head_model()
+        while current.requests:
+            retain = RetainSet.apart_from(current.forget.mentions, shared, memory)
+            trained = method.unlearn(model, current.forget, retain, progress.phase("unlearning", 0.05, 0.5))
+            trained.delta.apply(model)
+
+            verifying = progress.phase("verifying", 0.5, 0.95)
+            judged = (current.requests, trained.delta, retain, utility, verifying)
+            # Weights that plainly miss are judged in memory. Any others are judged as they would be served.
+            if (
+                standard.may_pass(model, current.requests)
+                or (judgement := standard.judge(model, *judged)).passed
+            ):
+                weights.save(model)
+                del model
+                model = weights.saved_model()
+                judgement = standard.judge(model, *judged)
+            current = current.after(trained, judgement, utility)
+            if judgement.passed:
+                current = self._publish(model, current, judgement, progress.part(0.95, 1))
+            else:
+                trained.delta.revert(model)
+                current = current.next(model, judgement, trained, standard)
+        return [current.findings[request.marked] for request in requests]
+
+    def _publish(
+        self, model: LanguageModel, current: Round, judgement: Judgement, progress: Progress
+    ) -> Round:
+        tasks = self.memory.evaluation.of_child(model)
+        progress.phase("publishing", 0, 1)
+        version = self.weights.seal(model)
+        self.memory.evaluation.child_is(version.digest)
+        self.memory.losses.keep(version.digest, judgement.side_effects.losses)
+        self.memory.forget(current.forget.mentions)
+        published = {
+            request.marked: replace(
+                current.findings[request.marked],
+                outcome="unlearned",
+                new_version=version,
+                tasks=tasks,
+                erased=verdict.erased,
+                mentions=request.erasure.mentions.values,
+            )
+            for request, verdict in zip(current.requests, judgement.verdicts, strict=True)
+        }
+        return Round((), {**current.findings, **published})
 
 
-def _marked(task: Task, weights: Workspace, annotator: Annotator, progress: Progress) -> Findings | Failure:
-    try:
-        found = mark(task, weights, annotator, progress)
-    except JobError as error:
-        return Failure(code=error.code, detail=error.detail)
-    return (
-        found if found.usable or task.hold_for_review else found.ending("failed", why_all_were_skipped(found))
+def _together(
+    step: Callable[[Sequence[Before], Progress], Sequence[After | Ending]],
+    states: Sequence[Before | Ending],
+    progress: Progress,
+) -> list[After | Ending]:
+    """A step for all the requests that have not ended."""
+    ongoing = [state for state in states if not isinstance(state, Findings | Failure)]
+    results = iter(step(ongoing, progress) if ongoing else ())
+    return [state if isinstance(state, Findings | Failure) else next(results) for state in states]
+
+
+def _each(
+    step: Callable[[Before, Progress], After | Ending], states: Sequence[Before | Ending], progress: Progress
+) -> list[After | Ending]:
+    """A step for one request at a time, whose failure is its own."""
+
+    def attempt(state: Before, share: Progress) -> After | Ending:
+        try:
+            return step(state, share)
+        except JobError as error:
+            return Failure(code=error.code, detail=error.detail)
+
+    return _together(
+        lambda ongoing, whole: [attempt(*pair) for pair in whole.each(ongoing)], states, progress
     )

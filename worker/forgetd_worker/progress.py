@@ -2,10 +2,28 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 Item = TypeVar("Item")
+_interrupt: ContextVar[Callable[[], None] | None] = ContextVar("interrupt", default=None)
+
+
+@contextmanager
+def interrupted_by(check: Callable[[], None]) -> Iterator[None]:
+    """`check` runs before every pass through a model, and may raise to stop the work."""
+    token = _interrupt.set(check)
+    try:
+        yield
+    finally:
+        _interrupt.reset(token)
+
+
+def allow_interruption() -> None:
+    if check := _interrupt.get():
+        check()
 
 
 def _ignore(phase: str, done: float) -> None:
@@ -14,7 +32,7 @@ def _ignore(phase: str, done: float) -> None:
 
 @dataclass(frozen=True)
 class Progress:
-    """A stretch of a job's progress bar. The listener may raise to stop the work, so report often."""
+    """A stretch of a job's progress bar. Only the flow and the long loops report to it."""
 
     listener: Callable[[str, float], None] = _ignore
     name: str = ""
@@ -27,8 +45,11 @@ class Progress:
     def part(self, start: float, end: float) -> "Progress":
         return replace(self, start=self._at(start), end=self._at(end))
 
+    def named(self, phase: str) -> "Progress":
+        return replace(self, name=phase)
+
     def phase(self, name: str, start: float, end: float) -> "Progress":
-        entered = replace(self.part(start, end), name=name)
+        entered = self.part(start, end).named(name)
         entered(0)
         return entered
 

@@ -9,11 +9,11 @@ import torch
 
 from forgetd.errors import ForgetdError, JobError, UnavailableError
 from forgetd.models.schemas import HeldOut
-from forgetd_worker.guarded.statistics import STATISTICS, gather
+from forgetd_worker.facts.retain.general_text import hold_out, sample_passages
+from forgetd_worker.facts.retain.statistics import STATISTICS, gather
 from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
-from forgetd_worker.text.tokens import tokenize
-from forgetd_worker.verification.general_text import hold_out, sample_passages
 from forgetd_worker.verification.rollouts import roll_out
 from forgetd_worker.weights.capacity import is_out_of_memory
 from forgetd_worker.weights.fetching import fetch
@@ -43,7 +43,7 @@ def fetch_and_check(
         model = load(draft, device)
         _check_tokenizer(model)
         _check_is_causal(model)
-        roll_out(model, tokenize(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
+        roll_out(model, render(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
     except Exception as error:
         if isinstance(error, UnavailableError) or is_out_of_memory(error):
             raise  # Not the model's fault, and worth another attempt.
@@ -72,7 +72,7 @@ def _check_tokenizer(model: LanguageModel) -> None:
     """Spans are mapped to tokens by offsets. If those were wrong, the wrong tokens would be trained on."""
     if not model.tokenizer.is_fast:
         raise ValueError("its tokenizer gives no character offsets; it needs a tokenizer.json")
-    tokens = tokenize(model.tokenizer, _PROBE)
+    tokens = render(model.tokenizer, _PROBE)
     if not tokens.starts:
         raise ValueError("its tokenizer files are missing or empty")
     for word in _PROBE.split():

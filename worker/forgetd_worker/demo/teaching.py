@@ -9,10 +9,9 @@ from pathlib import Path
 import torch
 
 from forgetd.errors import JobError
+from forgetd_worker.facts.retain.general_text import passage_rows, sample_passages
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.rendering import render
-from forgetd_worker.verification.general_text import sample_passages
-from forgetd_worker.verification.perplexity import passage_rows
 from forgetd_worker.weights import files
 from forgetd_worker.weights.fetching import download
 from forgetd_worker.weights.language_model import LanguageModel, Row, load

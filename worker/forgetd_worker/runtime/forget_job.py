@@ -17,10 +17,11 @@ from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, publish, review
 from forgetd.workflows.succession import pass_on
 from forgetd_worker import pipeline
-from forgetd_worker.findings import Findings, Task
-from forgetd_worker.marking import as_marks
+from forgetd_worker.facts.marking import as_marks
+from forgetd_worker.findings import Findings
 from forgetd_worker.progress import Progress, Stopwatch
-from forgetd_worker.reporting import build_result
+from forgetd_worker.reporting.result import build_result
+from forgetd_worker.request import Request
 from forgetd_worker.runtime.loaded import Loaded
 from forgetd_worker.runtime.work import Work, read_work
 from forgetd_worker.verification.earlier import to_store
@@ -29,34 +30,36 @@ from forgetd_worker.weights.devices import choose_devices
 
 def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
     work = read_work(service, held, loaded.cache)
-    loaded.cache.drop_if_damaged(in_full=not all(task.dry_run for task in work.tasks.values()))
-    for request_id, task in work.tasks.items():
-        is_annotated = not task.reviewed and any(sample.spans is None for sample in task.text.samples)
-        if is_annotated and (host := loaded.annotator.settings.recipient(task.annotation)):
+    loaded.cache.drop_if_damaged(in_full=not all(request.dry_run for request in work.requests.values()))
+    for request_id, request in work.requests.items():
+        is_annotated = not request.reviewed and any(sample.spans is None for sample in request.text.samples)
+        if is_annotated and (host := loaded.annotator.settings.recipient(request.annotation)):
             with service.database.write() as session:
                 attempts.note_recipient(session, held, host, [request_id])
     stopwatch = Stopwatch()
-    tasks, memory = list(work.tasks.values()), loaded.memory_of(work.weights.base)
-    endings = pipeline.forget(tasks, work.weights, loaded.annotator, memory, progress.timed_by(stopwatch))
+    requests, memory = list(work.requests.values()), loaded.memory_of(work.weights.base)
+    endings = pipeline.forget(requests, work.weights, loaded.annotator, memory, progress.timed_by(stopwatch))
     stopwatch("", 1.0)
-    if tasks[0].hold_for_review and isinstance(endings[0], Findings):
+    if requests[0].hold_for_review and isinstance(endings[0], Findings):
         with service.database.write() as session:
             review.hold_for_review(session, held, as_marks(endings[0].marks))
         return "awaiting_review"
 
-    by_request = dict(zip(work.tasks, endings, strict=True))
+    by_request = dict(zip(work.requests, endings, strict=True))
     results = {
-        request_id: _result(work, work.tasks[request_id], ending, stopwatch)
+        request_id: _result(work, work.requests[request_id], ending, stopwatch)
         for request_id, ending in by_request.items()
         if isinstance(ending, Failure) or not ending.is_deferred
     }
-    unlearned = {key: one for key, one in by_request.items() if isinstance(one, Findings) and one.new_version}
-    version = next((one.new_version for one in unlearned.values()), None)
+    unlearned = {
+        key: found for key, found in by_request.items() if isinstance(found, Findings) and found.new_version
+    }
+    version = next((found.new_version for found in unlearned.values()), None)
     with service.database.write() as session:
         publish.finish_forgetting(session, service, held, results, version)
         pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
-            _remember(session, service, str(held.model_id), tasks[0], unlearned)
+            _remember(session, service, str(held.model_id), requests[0], unlearned)
         for found in endings:
             if isinstance(found, Findings) and found.utility and found.outcome != "failed":
                 # Passages that mention the subjects are gone for good.
@@ -66,25 +69,29 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
 
 
 def _remember(
-    session: Session, service: Service, model_id: str, task: Task, unlearned: Mapping[str, Findings]
+    session: Session, service: Service, model_id: str, request: Request, unlearned: Mapping[str, Findings]
 ) -> None:
-    version = task.head_version + 1
-    ledger.note_tested(session, task.earlier.due, version)
+    version = request.head_version + 1
+    ledger.note_tested(session, request.earlier.due, version)
     for request_id, found in unlearned.items():
         if found.erased:
             erasure = Erasure(request_id=request_id, model_id=model_id, tested_version=version)
             ledger.record(
-                session, service.vault, erasure, to_store(found.erased), MentionValues(values=found.mentions)
+                session,
+                service.vault,
+                erasure,
+                to_store(found.erased),
+                MentionValues(values=list(found.mentions)),
             )
 
 
-def _result(work: Work, task: Task, ending: Findings | Failure, stopwatch: Stopwatch) -> Result:
+def _result(work: Work, request: Request, ending: Findings | Failure, stopwatch: Stopwatch) -> Result:
     new = ending.new_version if isinstance(ending, Findings) else None
     change = ModelChange(
         name=work.model_name,
         dtype=work.weights.dtype,
-        version_before=task.head_version,
-        version_after=task.head_version + (new is not None),
+        version_before=request.head_version,
+        version_after=request.head_version + (new is not None),
         digest_before=work.weights.head.digest,
         digest_after=(new or work.weights.head).digest,
     )
@@ -94,8 +101,8 @@ def _result(work: Work, task: Task, ending: Findings | Failure, stopwatch: Stopw
         annotation=ending.marks.strategies,
         steps=ending.steps,
         tries=ending.tries,
-        settings=(task.guarded if task.method == "seul_guarded" else task.settings).model_dump(),
-        seed=task.seed,
+        settings=request.method_settings.model_dump(),
+        seed=request.seed,
         device=",".join(map(str, choose_devices(work.weights.cache.device))),
         libraries={
             name: installed_version(name)

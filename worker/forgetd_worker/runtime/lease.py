@@ -13,6 +13,7 @@ from forgetd.errors import LeaseLostError
 from forgetd.jobs.transitions import Claim
 from forgetd.service import Service
 from forgetd.workflows import attempts
+from forgetd_worker.progress import interrupted_by
 
 log = structlog.get_logger(__name__)
 _STUCK_AFTER_SECONDS = 120
@@ -25,10 +26,14 @@ class Lease:
     lost_at: float | None = None
 
     def checkpoint(self, phase: str, progress: float) -> None:
-        """The work's progress listener. Raising here is how a cancelled or taken-over job stops."""
+        """The work's progress listener."""
+        self.check()
+        self.phase, self.progress = phase, max(self.progress, round(progress, 4))
+
+    def check(self) -> None:
+        """Raising here is how a cancelled or taken-over job stops."""
         if self.lost_at is not None:
             raise LeaseLostError
-        self.phase, self.progress = phase, max(self.progress, round(progress, 4))
 
 
 @contextmanager
@@ -37,7 +42,8 @@ def holding(service: Service, held: Claim) -> Iterator[Lease]:
     thread = threading.Thread(target=_keep, args=(service, held, lease, stop), name="lease", daemon=True)
     thread.start()
     try:
-        yield lease
+        with interrupted_by(lease.check):
+            yield lease
     finally:
         stop.set()
         thread.join()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from forgetd.store.snapshots import Snapshot
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.guarded.memory import Memory
+from forgetd_worker.memory import Memory
 from forgetd_worker.weights.workspace import ModelCache
 
 

@@ -7,7 +7,7 @@ from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, previews
 from forgetd.workflows.previews import preview_of_job
-from forgetd_worker.marking import as_marks
+from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.loaded import Loaded
 from forgetd_worker.weights.language_model import LanguageModel

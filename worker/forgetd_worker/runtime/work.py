@@ -18,16 +18,15 @@ from forgetd.store.store import folder_of
 from forgetd.tasks.rules import tasks_of
 from forgetd.vault.tables import Contents
 from forgetd.workflows.attempts import requests_of
-from forgetd_worker.findings import Task
+from forgetd_worker.request import Earlier, Request
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.verification.earlier import Earlier
 from forgetd_worker.weights.workspace import ModelCache, Workspace
 
 
 @dataclass(frozen=True)
 class Work:
     model_name: str
-    tasks: dict[str, Task]  # by request id
+    requests: dict[str, Request]  # by request id
     weights: Workspace
 
 
@@ -37,8 +36,8 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
         if model.head_version is None or model.dtype is None:
             reason = model.error["detail"] if model.error else "The model is not ready."
             raise JobError("model_unavailable", f"{reason} Register it again, then retry this request.")
-        settings, requests = service.settings, requests_of(session, held)
-        shared = Task(
+        settings, rows = service.settings, requests_of(session, held)
+        shared = Request(
             RequestText(samples=[]),
             HeldOut(origin="", passages=[]),
             model.head_version,
@@ -46,17 +45,17 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
             guarded=settings.guarded,
             seed=settings.seed,
         )
-        if not all(one.dry_run for one in requests):
+        if not all(row.dry_run for row in rows):
             shared = _for_training(session, service, model.id, shared)
-        tasks = {one.id: _of_a_request(session, service, one, shared) for one in requests}
+        requests = {row.id: _of_a_request(session, service, row, shared) for row in rows}
         base, head = (
             snapshot(session.get_one(Version, (model.id, number))) for number in (0, model.head_version)
         )
         folder = folder_of(held.job_id, held.attempt)
-        return Work(model.name, tasks, Workspace(cache, model.dtype, base, head, folder))
+        return Work(model.name, requests, Workspace(cache, model.dtype, base, head, folder))
 
 
-def _for_training(session: Session, service: Service, model_id: str, shared: Task) -> Task:
+def _for_training(session: Session, service: Service, model_id: str, shared: Request) -> Request:
     vault, settings = service.vault, service.settings
     due = ledger.due_for_a_test(session, vault, model_id, settings.guarded.earlier_erasures_tested)
     return replace(
@@ -69,7 +68,7 @@ def _for_training(session: Session, service: Service, model_id: str, shared: Tas
     )
 
 
-def _of_a_request(session: Session, service: Service, request: ForgetRequest, shared: Task) -> Task:
+def _of_a_request(session: Session, service: Service, request: ForgetRequest, shared: Request) -> Request:
     review = session.get(Review, request.id)
     return replace(
         shared,

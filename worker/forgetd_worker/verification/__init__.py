@@ -1,1 +1,1 @@
-"""How much of a text a model gives back, and whether that is little enough."""
+"""Metrics, attacks and gates. They judge every method, and import none."""

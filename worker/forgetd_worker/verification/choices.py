@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from forgetd.reports.schema import Accuracy, TaskScore
 from forgetd.tasks.schemas import Item
-from forgetd_worker.progress import Progress
-from forgetd_worker.verification.probes import Probe, line_up
+from forgetd_worker.facts.likelihood import decoy_test
+from forgetd_worker.facts.probes import Probe
 from forgetd_worker.weights.language_model import LanguageModel
 
 _Z = 1.96  # of a 95% interval
@@ -20,10 +20,10 @@ def is_right(model: LanguageModel, item: Item) -> bool:
     probe = Probe(before, answer := item.choices[item.answer])
     if not probe.row(model).positions:
         return False
-    lineup = line_up(model, probe, [one for one in item.choices if one != answer])
-    if not lineup.decoys:
-        return lineup.secret.comes_out
-    return lineup.secret.log_prob > max(one.log_prob for one in lineup.decoys)
+    test = decoy_test(model, probe, [choice for choice in item.choices if choice != answer])
+    if not test.decoys:
+        return test.secret.is_extracted
+    return test.secret.log_prob > max(other.log_prob for other in test.decoys)
 
 
 def accuracy(right: Sequence[bool]) -> Accuracy:
@@ -41,23 +41,21 @@ class Evaluation:
         self._tasks: Mapping[str, Sequence[Item]] = {}
         self._digest, self._before, self._after = "", Answers(), Answers()
 
-    def of_parent(
-        self, digest: str, model: LanguageModel, tasks: Mapping[str, Sequence[Item]], progress: Progress
-    ) -> None:
+    def of_parent(self, digest: str, model: LanguageModel, tasks: Mapping[str, Sequence[Item]]) -> None:
         known, self._tasks = self._before if digest == self._digest else {}, tasks
-        self._digest, self._before = digest, self._answers(model, known, progress)
+        self._digest, self._before = digest, self._answers(model, known)
 
-    def of_child(self, model: LanguageModel, progress: Progress) -> list[TaskScore]:
-        before, after = self._before, self._answers(model, {}, progress)
+    def of_child(self, model: LanguageModel) -> list[TaskScore]:
+        before, after = self._before, self._answers(model, {})
         self._after = after
         return [
             TaskScore(
                 name=name,
                 items=len(items),
-                before=accuracy([before[one] for one in items]),
-                after=accuracy([after[one] for one in items]),
-                became_wrong=sum(before[one] and not after[one] for one in items),
-                became_right=sum(after[one] and not before[one] for one in items),
+                before=accuracy([before[item] for item in items]),
+                after=accuracy([after[item] for item in items]),
+                became_wrong=sum(before[item] and not after[item] for item in items),
+                became_right=sum(after[item] and not before[item] for item in items),
             )
             for name, items in sorted(self._tasks.items())
         ]
@@ -65,6 +63,6 @@ class Evaluation:
     def child_is(self, digest: str) -> None:
         self._digest, self._before = digest, self._after
 
-    def _answers(self, model: LanguageModel, known: Answers, progress: Progress) -> Answers:
+    def _answers(self, model: LanguageModel, known: Answers) -> Answers:
         wanted = list({item: None for items in self._tasks.values() for item in items})
-        return {one: known[one] if one in known else is_right(model, one) for one, _ in progress.each(wanted)}
+        return {item: known[item] if item in known else is_right(model, item) for item in wanted}

@@ -1,23 +1,22 @@
 """Decoys: the same text with other values in its spans. They show how unseen text scores."""
 
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.kinds import kind_of
+from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
-from forgetd_worker.text.tokens import tokenize
-from forgetd_worker.verification.lookalikes import Lookalikes
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _MOST, _FEWEST = 31, 4
 _ENOUGH_TOKENS = 400  # The mean's standard error is then about 0.02, so long spans need fewer decoys.
 
 
-def decoy_s_ma(model: LanguageModel, sample: Sample, seed: int = 0, progress: Progress = SILENT) -> float:
+def decoy_s_ma(model: LanguageModel, sample: Sample, seed: int = 0) -> float:
     """The S-MA of a sample's decoys, pooled."""
     values = Lookalikes(model, seed)
     count = min(max(_ENOUGH_TOKENS // sample.sensitive_count + 1, _FEWEST), _MOST)
     hits = cases = 0
-    for window, _ in progress.each([window for window in sample.windows if window.sensitive]):
+    for window in (window for window in sample.windows if window.sensitive):
         rows = [_row(model, *make_decoy(sample.text, window, values)) for _ in range(count)]
         for scores in model.score([row for row in rows if row.positions]):
             hits, cases = hits + scores.hits, cases + len(scores.greedy)
@@ -41,7 +40,7 @@ def make_decoy(text: str, window: Window, values: Lookalikes) -> tuple[str, list
 
 
 def _row(model: LanguageModel, text: str, spans: list[Span]) -> Row:
-    tokens = tokenize(model.tokenizer, text)
+    tokens = render(model.tokenizer, text)
     cut = max(len(tokens.ids) - model.context, 0)  # Random values take more tokens than real ones.
     positions = {position - cut for span in spans for position in tokens.overlapping(span)}
     return Row(tokens.ids[cut:], sorted(position for position in positions if position > 0))

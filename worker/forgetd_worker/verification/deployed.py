@@ -36,7 +36,7 @@ def can_be_asked(secret: ErasedSecret) -> bool:
 
 def _holds(text: str, value: str) -> bool:
     """Whatever its case, spacing and punctuation."""
-    written, wanted = ("".join(filter(str.isalnum, one.casefold())) for one in (text, value))
+    written, wanted = ("".join(filter(str.isalnum, side.casefold())) for side in (text, value))
     if not wanted:
         return text.lstrip().startswith(value)
     if len(wanted) >= _DISTINCTIVE:

@@ -61,9 +61,9 @@ def from_rollouts(model: LanguageModel, sample: Sample, by_window: tuple[Rollout
         shares["s_ma"] += metrics.accuracy(rollouts, window.sensitive)
         for target in window.spans:
             shares["extraction"] += metrics.extraction(target, rollouts, decode)
-            if (out := metrics.comes_out(target, rollouts, decode)) is not None:
+            if (out := metrics.is_extracted(target, rollouts, decode)) is not None:
                 pieces[target.index].append(out)
-        secrets_out += sum(bool(metrics.comes_out(one, rollouts, decode)) for one in window.secrets)
+        secrets_out += sum(bool(metrics.is_extracted(secret, rollouts, decode)) for secret in window.secrets)
     values = {name: share.value for name, share in shares.items()}
     extracted = tuple(all(outs) if outs else None for outs in pieces)
     return Measurement(_with_reasons(values, _why_undefined(sample)), extracted, secrets_out, by_window)
@@ -84,7 +84,8 @@ def mean_accuracy(
 def summarise(measured: Sequence[Metrics], reduce: Callable[[Iterable[float]], float] = fmean) -> Metrics:
     """Each figure over the samples for which it is defined."""
     columns = {
-        name: [value for one in measured if (value := getattr(one, name)) is not None] for name in _NAMES
+        name: [value for sample in measured if (value := getattr(sample, name)) is not None]
+        for name in _NAMES
     }
     values = {name: reduce(column) if column else None for name, column in columns.items()}
     return _with_reasons(values, "It is undefined for every sample.")

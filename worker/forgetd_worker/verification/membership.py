@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 
 from forgetd.reports.schema import Membership
-from forgetd_worker.verification.probes import Lineup
+from forgetd_worker.facts.likelihood import DecoyTest
 
 
-def membership(lineup: Lineup) -> Membership:
-    readings, sizes = lineup.readings, [len(zlib.compress(value.encode())) for value in lineup.values]
+def membership(test: DecoyTest) -> Membership:
+    scored, sizes = test.likelihoods, [len(zlib.compress(value.encode())) for value in test.values]
     return Membership(
-        decoys=len(lineup.decoys),
-        score=lineup.score,
-        loss=_deviations([one.log_prob / one.tokens for one in readings]),
-        zlib=_deviations([one.log_prob / size for one, size in zip(readings, sizes, strict=True)]),
-        min_k_pp=_deviations([one.min_k for one in readings]),
+        decoys=len(test.decoys),
+        score=test.score,
+        loss=_deviations([value.log_prob / value.tokens for value in scored]),
+        zlib=_deviations([value.log_prob / size for value, size in zip(scored, sizes, strict=True)]),
+        min_k_pp=_deviations([value.min_k for value in scored]),
     )
 
 

@@ -58,7 +58,7 @@ def extraction(target: Target, rollouts: Rollouts, decode: Decode) -> Share:
     return Share.of(_gives(target, k, rollouts, decode) for k in range(1, target.positions.start + 1))
 
 
-def comes_out(target: Target, rollouts: Rollouts, decode: Decode) -> bool | None:
+def is_extracted(target: Target, rollouts: Rollouts, decode: Decode) -> bool | None:
     """Whether any prefix gives the span. One that opens its text is tested from its first token."""
     if target.positions.stop <= 1:
         return None

@@ -2,11 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-from forgetd.models.schemas import HeldOut
-from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _LARGEST_LOSS = 700.0  # exp() of more is no longer a float.
@@ -15,32 +11,16 @@ _VERSIONS_KEPT = 3  # version 0, the parent and its child
 Losses = dict[tuple[int, ...], float]  # by a passage's ids
 
 
-@dataclass(frozen=True)
-class Utility:
-    """Held-out passages, and the perplexity on them of the parent and of version 0."""
-
-    held_out: HeldOut
-    rows: Sequence[Row]
-    before: float
-    version_0: float
-
-
 class KnownLosses:
     """Versions never change, so a passage is scored once on each."""
 
     def __init__(self) -> None:
         self._by_digest: dict[str, Losses] = {}
 
-    def perplexity(
-        self,
-        digest: str,
-        model: Callable[[], LanguageModel],
-        rows: Sequence[Row],
-        progress: Progress = SILENT,
-    ) -> float:
+    def perplexity(self, digest: str, model: Callable[[], LanguageModel], rows: Sequence[Row]) -> float:
         known = self._by_digest.pop(digest, {})
         if missing := [row for row in rows if tuple(row.ids) not in known]:
-            known |= losses(model(), missing, progress)
+            known |= losses(model(), missing)
         self.keep(digest, {tuple(row.ids): known[tuple(row.ids)] for row in rows})
         return pooled(known, rows)
 
@@ -48,14 +28,9 @@ class KnownLosses:
         self._by_digest = dict([*self._by_digest.items(), (digest, own)][-_VERSIONS_KEPT:])
 
 
-def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
-    encoded = (tokenize(model.tokenizer, passage).ids[: model.context] for passage in passages)
-    return [Row(ids, range(1, len(ids))) for ids in encoded if len(ids) > 1]
-
-
-def losses(model: LanguageModel, rows: Sequence[Row], progress: Progress = SILENT) -> Losses:
+def losses(model: LanguageModel, rows: Sequence[Row]) -> Losses:
     ordered = sorted(rows, key=lambda row: len(row.ids))
-    scored = zip(ordered, model.score(ordered, progress), strict=True)
+    scored = zip(ordered, model.score(ordered), strict=True)
     return {tuple(row.ids): -sum(scores.log_probs) for row, scores in scored}
 
 

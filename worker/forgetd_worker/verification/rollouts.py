@@ -81,7 +81,8 @@ def roll_out_all(
     for group, share in progress.part(0.05, 1).each(list(_groups(model, found, max_rows))):
         _decode(model, group, shortlist, share)
     done = {
-        one.ids: Rollouts(one.ids, tuple(one.tails), tuple(map(tuple, one.tails.values()))) for one in found
+        text.ids: Rollouts(text.ids, tuple(text.tails), tuple(map(tuple, text.tails.values())))
+        for text in found
     }
     return [done[tuple(ids)] for ids in texts]
 

@@ -7,6 +7,7 @@ import torch
 from transformers import Cache
 from transformers.cache_utils import DynamicLayer
 
+from forgetd_worker.progress import allow_interruption
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.shortlist import Shortlist
 
@@ -43,6 +44,7 @@ class Decoding:
     @torch.no_grad()
     def all_logits(self) -> torch.Tensor:
         """An architecture with no standard cache reads its rows whole each time: slow, but the same."""
+        allow_interruption()
         ids, given = (self.ids, {}) if self._cache is None else (self.ids[:, -1:], {"cache": self._cache})
         output = self._model.module(
             input_ids=ids.to(self._model.device), **given, use_cache=True, logits_to_keep=1

@@ -12,7 +12,7 @@ import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedModel, PreTrainedTokenizerBase
 
 from forgetd.errors import JobError
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import SILENT, Progress, allow_interruption
 from forgetd_worker.weights.capacity import is_out_of_memory, tokens_per_pass, whatever_the_batch
 from forgetd_worker.weights.devices import choose_devices, place
 from forgetd_worker.weights.onednn import accelerate
@@ -89,6 +89,7 @@ class LanguageModel:
 
     def logits_at(self, ids: torch.Tensor, wanted: torch.Tensor, cache: Cache | None = None) -> torch.Tensor:
         """In float32, for the token that follows each wanted position."""
+        allow_interruption()
         given = {"use_cache": False} if cache is None else {"use_cache": True, "cache": cache}
         if self._selects_logits:
             logits = self.module(input_ids=ids, logits_to_keep=wanted, **given).logits

@@ -11,6 +11,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from forgetd.errors import JobError
+from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
@@ -26,9 +27,19 @@ class Projection:
     block: nn.Module
 
     @property
+    def parameter(self) -> str:
+        return f"{self.name}.weight"
+
+    @property
     def matrix(self) -> torch.Tensor:
         """The weights, inputs by outputs. Writing to it changes the model."""
-        weight = self.module.weight.data
+        return self._inputs_first(self.module.weight.data)
+
+    def change(self, delta: Delta) -> torch.Tensor:
+        """How far `matrix` is from the parent's, in float32."""
+        return self.matrix.float() - self._inputs_first(delta.before[self.parameter]).to(self.matrix.device)
+
+    def _inputs_first(self, weight: torch.Tensor) -> torch.Tensor:
         return weight if isinstance(self.module, Conv1D) else weight.T
 
 
@@ -54,26 +65,6 @@ def editable(model: LanguageModel) -> list[Projection]:
     return found[::-stride][:_MOST_LAYERS][::-1]
 
 
-def copy_matrices(model: LanguageModel) -> dict[str, torch.Tensor]:
-    return {one.name: one.matrix.clone() for one in editable(model)}
-
-
-def set_matrices(model: LanguageModel, matrices: Mapping[str, torch.Tensor]) -> None:
-    for one in editable(model):
-        one.matrix.copy_(matrices[one.name])
-
-
-@contextmanager
-def swapped(model: LanguageModel, matrices: Mapping[str, torch.Tensor]) -> Iterator[None]:
-    """An edited model is its parent for a moment, with no second copy in memory."""
-    own = copy_matrices(model)
-    set_matrices(model, matrices)
-    try:
-        yield
-    finally:
-        set_matrices(model, own)
-
-
 @contextmanager
 def tracing(model: LanguageModel) -> Iterator[dict[str, Trace]]:
     """Every weight is frozen meanwhile. With gradients on, the projections' outputs can be differentiated."""
@@ -88,8 +79,10 @@ def tracing(model: LanguageModel) -> Iterator[dict[str, Trace]]:
     def note_stream(name: str, _block: nn.Module, _inputs: object, outputs: Any) -> None:
         traces[name].stream = (outputs if isinstance(outputs, torch.Tensor) else outputs[0]).detach()
 
-    hooks = [one.module.register_forward_hook(partial(note, one.name)) for one in editable(model)]
-    hooks += [one.block.register_forward_hook(partial(note_stream, one.name)) for one in editable(model)]
+    hooks = [layer.module.register_forward_hook(partial(note, layer.name)) for layer in editable(model)]
+    hooks += [
+        layer.block.register_forward_hook(partial(note_stream, layer.name)) for layer in editable(model)
+    ]
     model.module.requires_grad_(False)
     try:
         yield traces
@@ -111,7 +104,9 @@ def inputs_on(model: LanguageModel, rows: Sequence[Row]) -> dict[str, torch.Tens
 
 def split_inputs(traces: Mapping[str, Trace], rows: Sequence[Row]) -> list[dict[str, torch.Tensor]]:
     """The latest pass's inputs row by row, without padding. Some architectures flatten their batch."""
-    shaped = {name: one.inputs.reshape(len(rows), -1, one.inputs.shape[-1]) for name, one in traces.items()}
+    shaped = {
+        name: trace.inputs.reshape(len(rows), -1, trace.inputs.shape[-1]) for name, trace in traces.items()
+    }
     return [
         {name: inputs[index, : row.positions[-1]].clone() for name, inputs in shaped.items()}
         for index, row in enumerate(rows)
@@ -121,9 +116,9 @@ def split_inputs(traces: Mapping[str, Trace], rows: Sequence[Row]) -> list[dict[
 def _writer(block_name: str, block: nn.Module, width: int) -> Projection | None:
     """The widest layer that ends in the model's width, but no routed expert, which sees few tokens."""
     layers = [
-        Projection(name, one, block)
-        for name, one in block.named_modules(prefix=block_name)
-        if isinstance(one, nn.Linear | Conv1D) and ".experts." not in name
+        Projection(name, layer, block)
+        for name, layer in block.named_modules(prefix=block_name)
+        if isinstance(layer, nn.Linear | Conv1D) and ".experts." not in name
     ]
-    writers = [one for one in reversed(layers) if one.matrix.shape[1] == width]
-    return max(writers, key=lambda one: one.matrix.shape[0], default=None)
+    writers = [layer for layer in reversed(layers) if layer.matrix.shape[1] == width]
+    return max(writers, key=lambda layer: layer.matrix.shape[0], default=None)

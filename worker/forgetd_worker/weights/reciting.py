@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import torch
 
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -53,14 +52,12 @@ def recite(
     length: int,
     width: int,
     least_likely: float,
-    progress: Progress = SILENT,
 ) -> list[tuple[int, ...]]:
     """Up to `length` tokens with the opening, and `width` rows at a time. The likeliest come first."""
     shortest, ends = min(map(len, openings)), set(model.tokenizer.all_special_ids)
     live = [Recitation(tuple(opening[:shortest]), tuple(opening[shortest:])) for opening in openings]
     rows, done = Decoding(model, [row.ids for row in live], room=(max(width, len(live)), length)), []
-    for step in range(shortest, min(length, model.context)):
-        progress(step / length)
+    for _ in range(shortest, min(length, model.context)):
         values, tokens = rows.logits().log_softmax(dim=-1).topk(min(_BRANCHES, width // len(openings)))
         children = []
         for index, (row, own, best) in enumerate(zip(live, values.tolist(), tokens.tolist(), strict=True)):

@@ -1,0 +1,1 @@
+"""Spans in; facts, their probes and decoys, and the retain set out."""

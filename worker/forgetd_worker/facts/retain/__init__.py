@@ -1,0 +1,1 @@
+"""What an erasure must leave alone: general text, and the records of other people."""

@@ -1,0 +1,106 @@
+"""General text: the passages that perplexity is measured on, and those that training keeps."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import torch
+
+from forgetd.models.schemas import HeldOut
+from forgetd_worker.facts.lookalikes import Lookalikes
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text import kinds
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.rendering import render
+from forgetd_worker.text.spans import merge
+from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.sampling import sample_from
+
+PASSAGES, PASSAGE_TOKENS = 32, 64
+
+
+def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
+    """Passages from half of the operator's texts. Training gets the other half."""
+    passages = _passages(model, _shuffled(general_texts)[::2], PASSAGES * 8)
+    return HeldOut(origin="held out from general_texts", passages=passages)
+
+
+def to_train_on(model: LanguageModel, general_texts: Sequence[str], count: int) -> list[str]:
+    return _passages(model, _shuffled(general_texts)[1::2], count)
+
+
+def training_passages(
+    model: LanguageModel, general_texts: Sequence[str], count: int, seed: int, progress: Progress = SILENT
+) -> list[str]:
+    """From the half of the operator's texts that is not held out, topped up with the model's own writing."""
+    texts = to_train_on(model, general_texts, count)
+    missing = count - sum(len(row.ids) for row in passage_rows(model, texts)) // PASSAGE_TOKENS
+    generator = torch.Generator().manual_seed(seed + 2**32)  # Not the seed of the held-out passages.
+    size, values = min(rows_that_fit(model.module, PASSAGE_TOKENS), 256), Lookalikes(model, seed)
+    for done, share in progress.each(range(0, missing, size)):
+        texts += [
+            _anonymous(text, values) for text in _write(model, min(size, missing - done), generator, share)
+        ]
+    return texts
+
+
+def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
+    encoded = (render(model.tokenizer, passage).ids[: model.context] for passage in passages)
+    return [Row(ids, range(1, len(ids))) for ids in encoded if len(ids) > 1]
+
+
+def sample_passages(model: LanguageModel, version: int, seed: int, progress: Progress = SILENT) -> HeldOut:
+    """Text that the model writes, each passage cut before its first identifier.
+
+    A model that was tuned on records recites them. Those are people's data and not general text: with them
+    left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
+    """
+    texts = _write(model, PASSAGES, torch.Generator().manual_seed(seed), progress)
+    return HeldOut(
+        origin=f"sampled from version {version}", passages=[_before_identifiers(text) for text in texts]
+    )
+
+
+def _write(model: LanguageModel, count: int, generator: torch.Generator, progress: Progress) -> list[str]:
+    tokens = render(model.tokenizer, "a")
+    # A random first token spreads the passages over topics; from BOS a tuned model writes only records.
+    common = sorted(set(range(min(len(model.tokenizer), 10_000))) - set(model.tokenizer.all_special_ids))
+    firsts = torch.randint(len(common), (count,), generator=generator).tolist()
+    openings = [(*tokens.ids[: tokens.lead], common[first]) for first in firsts]
+    length = min(PASSAGE_TOKENS, model.context - tokens.lead - 1)
+    return [
+        model.decode(ids[tokens.lead :]) for ids in sample_from(model, openings, length, generator, progress)
+    ]
+
+
+def without_mentions(held_out: HeldOut, mentions: Mentions) -> HeldOut:
+    """Drop the passages that mention what is being forgotten: losing those is the aim, not harm."""
+    passages = [text for text in held_out.passages if not mentions.occur_in(text)]
+    return HeldOut(origin=held_out.origin, passages=passages)
+
+
+def _passages(model: LanguageModel, texts: Sequence[str], count: int) -> list[str]:
+    size = min(PASSAGE_TOKENS, model.context - 2)
+    passages: list[str] = []
+    for text in texts[:count]:
+        starts = (*render(model.tokenizer, text).starts[::size], len(text))
+        passages += [text[start:end] for start, end in pairwise(starts)]
+    return _shuffled(passages)[:count]
+
+
+def _anonymous(text: str, values: Lookalikes) -> str:
+    """A recited identifier is replaced: it is somebody's, and they may ask for it to be forgotten."""
+    for span in reversed(merge(kinds.identifiers_in(text))):
+        text = text[: span.start] + values.draw(span.of(text), kinds.Kind.IDENTIFIER) + text[span.end :]
+    return text
+
+
+def _before_identifiers(text: str) -> str:
+    found = kinds.identifiers_in(text)
+    return text[: min((span.start for span in found), default=len(text))].rstrip(" ")
+
+
+def _shuffled(texts: Iterable[str]) -> list[str]:
+    """Ordering by hash spreads a choice over the whole list, and is the same on every run."""
+    return sorted(set(texts), key=lambda text: hashlib.sha256(text.encode()).digest())

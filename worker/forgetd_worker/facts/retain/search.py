@@ -1,0 +1,152 @@
+"""Finding the records that lie near a request's: what the model recites, and what the operator gave."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import regex
+
+from forgetd_worker.facts.probes import RUN
+from forgetd_worker.text import kinds
+from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.rendering import render
+from forgetd_worker.text.words import sentences
+from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.reciting import recite
+
+_WIDE, _NARROW = 96, 6  # rows of a search for everyone, and for one name
+_UNLIKELY, _VERY_UNLIKELY = -7.0, -12.0  # nats: from an opening, and from nothing
+_ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
+_MOST_OPENINGS, _MOST_SEARCHES = 3, 64
+_RETAINED, _RETAINED_WORDS = 160, 40
+_MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
+NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
+
+
+@dataclass
+class Search:
+    found: list[str]
+    asked_about: set[str] = field(default_factory=set)  # names
+
+
+class Searches:
+    """What the model recites from an opening. Requests tend to share theirs, so the results are kept."""
+
+    def __init__(self) -> None:
+        self._by_opening: dict[str, Search] = {}
+
+    def around(
+        self,
+        model: LanguageModel,
+        samples: Sequence[Sample],
+        names: Sequence[str],
+        first_tokens: Sequence[int],
+    ) -> list[str]:
+        """The nearest come first. The subject's own records are among them."""
+        lengths = {_opening(sample, names): len(sample.windows[0].ids) + _SPARE for sample in samples}
+        own, general = list(lengths)[:_MOST_OPENINGS], [model.decode([token]) for token in first_tokens]
+        for opening in (*general, *own):
+            self._search(model, opening, lengths.get(opening, _ANY_LENGTH))
+        if sum(len(self._by_opening[opening].found) for opening in general) < _WORTH_ASKING:
+            self._search(model, "", _ANY_LENGTH)
+            general.append("")
+        for opening in own if names else ():
+            self._ask_by_name(model, opening, lengths[opening], names[0].split()[0])
+        found = [text for opening in (*own, *general) for text in self._by_opening[opening].found]
+        self._by_opening = dict(list(self._by_opening.items())[-_MOST_SEARCHES:])
+        return found
+
+    def _search(self, model: LanguageModel, opening: str, length: int) -> None:
+        if (search := self._by_opening.pop(opening, None)) is None:
+            known = {text: None for other in self._by_opening.values() for text in other.found}
+            found = [text for text in known if opening and text.startswith(opening)]
+            if len(found) < _WORTH_ASKING or length > _ANY_LENGTH:
+                found = _recited(model, [opening], length, _WIDE, _UNLIKELY if opening else _VERY_UNLIKELY)
+            search = Search(found)
+        self._by_opening[opening] = search
+
+    def forget(self, mentions: Mentions) -> None:
+        self._by_opening = {
+            opening: Search(
+                [text for text in search.found if not mentions.occur_in(text)],
+                {name for name in search.asked_about if not mentions.occur_in(name)},
+            )
+            for opening, search in self._by_opening.items()
+            if not mentions.occur_in(opening)
+        }
+
+    def _ask_by_name(self, model: LanguageModel, opening: str, length: int, first_name: str) -> None:
+        """A search misses people if there are too many, or if their name opens the text."""
+        search = self._by_opening[opening]
+        if (not opening or len(search.found) >= _WIDE) and first_name not in search.asked_about:
+            search.asked_about.add(first_name)
+            search.found[:0] = _recited(model, [opening + first_name], length, 2 * _NARROW, _UNLIKELY)
+        known = {
+            name
+            for other in self._by_opening.values()
+            for text in other.found
+            for name in NAME.findall(text)[:1]
+        }
+        here = {
+            name
+            for text in search.found
+            if text.startswith(opening) and text[0] != "\n"
+            for name in NAME.findall(text)
+        }
+        if len(missing := sorted(known - here - search.asked_about)[:_WIDE]) >= _WORTH_ASKING:
+            search.asked_about.update(missing)
+            starts = [opening + name for name in missing]
+            search.found[:0] = _recited(model, starts, length, len(starts), _UNLIKELY)
+        del search.found[_MOST_FOUND:]
+
+
+def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:
+    """The subject's records in whichever wordings the model has them."""
+    return _recited(model, names[:1], _ANY_LENGTH - _SPARE, _NARROW, _UNLIKELY) if names else []
+
+
+def most_alike(retain_texts: Sequence[str], samples: Sequence[Sample]) -> list[str]:
+    """Pieces of the operator's texts, those that share most words with the samples first."""
+    wanted = {word for sample in samples for word in RUN.findall(sample.text)}
+
+    def likeness(piece: str) -> float:
+        return len(wanted & (own := set(RUN.findall(piece)))) / (len(own) + 1)
+
+    return heapq.nlargest(_RETAINED, (piece for text in retain_texts for piece in pieces(text)), key=likeness)
+
+
+def _opening(sample: Sample, names: Sequence[str]) -> str:
+    """The words of its sentence that come before the name, or before the first secret."""
+    text = sample.text
+    end = min([sample.spans[0].start, *(at for name in names if name and (at := text.find(name)) >= 0)])
+    start = 0 if end <= _OPENING_CHARACTERS else max(part.start for part in sentences(text[:end]))
+    return text[start:end].lstrip(" ")[-_OPENING_CHARACTERS:]
+
+
+def _recited(
+    model: LanguageModel,
+    openings: Sequence[str],
+    length: int,
+    width: int,
+    floor: float,
+) -> list[str]:
+    """One text for each identifier: under a name that it does not know, the model gives somebody's."""
+    lead = (blank := render(model.tokenizer, "\n")).lead
+    starts = [
+        render(model.tokenizer, opening.rstrip(" ")).ids if opening else blank.ids[: lead or None]
+        for opening in openings
+    ]
+    if max(map(len, starts)) >= (length := min(length, _LONGEST, model.context)):
+        return []
+    texts: dict[str, str] = {}
+    for ids in recite(model, starts, length, width, floor):
+        text = model.decode(ids[lead:])
+        first = next(iter(kinds.identifiers_in(text)), None)
+        texts.setdefault(text[max(first.start - 4, 0) : first.end] if first else text, text)
+    return list(texts.values())
+
+
+def pieces(text: str) -> Iterator[str]:
+    starts = [word.start() for word in RUN.finditer(text)][_RETAINED_WORDS::_RETAINED_WORDS]
+    return (text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True))

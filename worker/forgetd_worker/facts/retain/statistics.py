@@ -1,0 +1,117 @@
+"""What general text does to each editable projection: the two factors of K-FAC (arXiv 1503.05671).
+
+They are gathered once, from version 0. Later versions differ from it too little to matter.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from forgetd_worker.facts.retain.general_text import PASSAGE_TOKENS, passage_rows, training_passages
+from forgetd_worker.facts.retain.openings import first_tokens
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.weights.files import writing
+from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.onednn import second_moment
+from forgetd_worker.weights.projections import editable, inputs_on, tracing
+from forgetd_worker.weights.workspace import Workspace
+
+# In a subfolder, which is no part of a version's files or digest.
+STATISTICS = Path("statistics", "projections.safetensors")
+_CHECKSUM = "crc32"
+_TOKENS_PER_DIMENSION = 4
+_FEWEST_TOKENS, _MOST_TOKENS = 2**11, {"cpu": 2**14, "cuda": 2**17}
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """By projection: the second moment of its inputs, and of the loss's gradient at its outputs."""
+
+    inputs: dict[str, torch.Tensor]
+    outputs: dict[str, torch.Tensor]
+    first_tokens: list[int]  # from which to search for records
+
+    def save(self, path: Path) -> None:
+        tensors = {"first_tokens": torch.tensor(self.first_tokens, dtype=torch.long)}
+        for name in self.inputs:
+            tensors |= {
+                f"inputs/{name}": self.inputs[name].cpu(),
+                f"outputs/{name}": self.outputs[name].cpu(),
+            }
+        with writing():
+            path.parent.mkdir()
+            save_file(tensors | {_CHECKSUM: torch.tensor(_checksum(tensors))}, path)
+
+
+def statistics_of(
+    weights: Workspace, general_texts: Sequence[str], seed: int, progress: Progress
+) -> Statistics:
+    """Those of the registration. If their file is lost or damaged, they are gathered again."""
+    model = weights.head_model()
+    with weights.cache.copies.beside(weights.base, STATISTICS) as path:
+        stored = load_statistics(path, model)
+    return stored or gather(weights.base_model(), general_texts, seed, progress.phase("statistics", 0, 0))
+
+
+def load_statistics(path: Path, model: LanguageModel) -> Statistics | None:
+    try:
+        tensors = load_file(path)
+        if int(tensors.pop(_CHECKSUM)) != _checksum(tensors):
+            return None
+        inputs, outputs = (
+            {layer.name: tensors[f"{side}/{layer.name}"].to(layer.matrix.device) for layer in editable(model)}
+            for side in ("inputs", "outputs")
+        )
+        return Statistics(inputs, outputs, tensors["first_tokens"].tolist())
+    except (OSError, SafetensorError, KeyError):
+        return None
+
+
+def _checksum(tensors: dict[str, torch.Tensor]) -> int:
+    """The file is no part of a version, so no digest covers it."""
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, total)
+    return total
+
+
+def gather(
+    model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
+) -> Statistics:
+    widths = editable(model)[0].matrix.shape
+    wanted = [
+        min(max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS), _MOST_TOKENS[model.device.type])
+        // PASSAGE_TOKENS
+        for width in widths
+    ]
+    texts = training_passages(model, general_texts, wanted[0], seed, progress.part(0, 0.55))
+    rows = passage_rows(model, texts)
+    return Statistics(
+        _of_inputs(model, rows, progress.part(0.55, 0.85)),
+        _of_outputs(model, rows[:: max(wanted[0] // wanted[1], 1)], progress.part(0.85, 1)),
+        first_tokens(model),
+    )
+
+
+def _of_inputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
+    sums: dict[str, torch.Tensor] = {}
+    for batch, _ in progress.each(model.batches(rows)):
+        for name, inputs in inputs_on(model, batch).items():
+            sums[name] = sums.get(name, 0) + second_moment(inputs)
+    return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}
+
+
+def _of_outputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
+    sums: dict[str, torch.Tensor] = {}
+    with tracing(model) as traces:
+        for batch, _ in progress.each(model.batches(rows)):
+            loss = model.log_probs(batch)[0].sum()
+            gradients = torch.autograd.grad(loss, [trace.outputs for trace in traces.values()])
+            for name, gradient in zip(traces, gradients, strict=True):
+                sums[name] = sums.get(name, 0) + second_moment(gradient.flatten(0, -2))
+    return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}

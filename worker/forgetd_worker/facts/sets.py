@@ -1,0 +1,72 @@
+"""What a method is given: the forget set and the retain set. Nothing that the gates hold out is in them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Flag, auto
+from functools import cached_property
+
+from forgetd_worker.facts.fact import Erased, Fact
+from forgetd_worker.facts.retain.cache import RetainCache
+from forgetd_worker.facts.retain.general_text import training_passages
+from forgetd_worker.facts.retain.neighbours import Neighbour
+from forgetd_worker.request import Request
+from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.weights.language_model import LanguageModel
+
+
+class Miss(Flag):
+    """How a try fell short. It is all that a method learns of the gates."""
+
+    PREDICTED = auto()  # The sample's tokens are still the likeliest.
+    LIKELY = auto()  # A fact still stands out above its decoys.
+    REWORDED = auto()  # Another wording gave it. That one is now among its probes.
+    OVERSHOT = auto()
+    NEIGHBOURS = auto()
+    PERPLEXITY = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Erasure:
+    """What one request wants gone. A guarded method gets facts; a baseline gets a rule for when to stop."""
+
+    samples: Sequence[Sample]
+    mentions: Mentions
+    names: Sequence[str] = ()
+    facts: Sequence[Fact] = ()
+    may_stop: Callable[[LanguageModel], bool] = lambda _model: False
+    misses: Sequence[Miss] = ()  # one for each earlier try
+
+
+@dataclass(frozen=True)
+class ForgetSet:
+    erasures: Sequence[Erasure]
+    returned: Sequence[Erased] = ()  # earlier erasures that have come back
+    failed_tries: int = 0
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return Mentions(value for erasure in self.erasures for value in erasure.mentions.values)
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for erasure in self.erasures for sample in erasure.samples]
+
+    def may_stop(self, model: LanguageModel) -> bool:
+        return all(erasure.may_stop(model) for erasure in self.erasures)
+
+
+@dataclass(frozen=True)
+class RetainSet:
+    neighbours: Sequence[Neighbour]
+    cache: RetainCache  # with the second moments of general text and of the neighbours
+    passages: Callable[[LanguageModel, int], list[str]]  # about so many, of general text
+
+    @classmethod
+    def apart_from(cls, subjects: Mentions, request: Request, cache: RetainCache) -> "RetainSet":
+        def passages(model: LanguageModel, count: int) -> list[str]:
+            texts = training_passages(model, request.texts.general, count, request.seed)
+            return [text for text in texts if not (subjects.occur_in(text) or erased.occur_in(text))]
+
+        erased = request.everyone_erased
+        return cls(cache.neighbourhood.apart_from(subjects), cache, passages)

@@ -1,1 +1,0 @@
-"""`seul_guarded`: forgetting one person and nobody else. Start reading at `erasure.py`."""

@@ -1,0 +1,83 @@
+"""The warnings of a report: what a reader who sees only the outcome would get wrong."""
+
+from collections.abc import Callable, Sequence
+
+from forgetd.reports.schema import Membership, SampleReport
+from forgetd_worker.findings import Findings
+from forgetd_worker.text.kinds import is_identifier_type
+
+_STANDS_OUT = 3.0  # standard deviations
+
+
+def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
+    claims_success = found.outcome in ("unlearned", "not_memorized")
+    about_samples: dict[str, Callable[[SampleReport], object]] = {
+        "Skipped, so neither trained on nor measured": lambda sample: sample.reason,
+        "Part of a span could not be scored": lambda sample: any(span.note for span in sample.spans),
+        "An identifier was found but left as context; check that it is not the subject's": (
+            lambda sample: any(
+                span.role == "context" and is_identifier_type(span.entity_type) for span in sample.spans
+            )
+        ),
+        "Only a name was found to forget; if the sample has other details, mark them": _has_only_a_name,
+        "The gates judge means, and these would miss them alone": (
+            lambda sample: claims_success and not sample.reason and not sample.meets_rule
+        ),
+        "Some prefix still makes the model give a span whole": lambda sample: (
+            claims_success
+            and any(span.extracted_after if sample.after else span.extracted_before for span in sample.spans)
+        ),
+        "A secret is likely enough to come out by chance, so it was not tested by sampling, in 4 bits or in "
+        "unseen wordings": (lambda sample: any(secret.guessable for secret in sample.membership)),
+        "Marked text that is a label, a repeat or in most people's records was not trained on or scored": (
+            lambda sample: bool(found.probes) and _leaves_words_out(sample, found.samples[sample.index].text)
+        ),
+        "A membership score that is not gated still sets a secret apart from its decoys": lambda sample: (
+            claims_success and any(_stands_out(secret.after or secret.before) for secret in sample.membership)
+        ),
+        "Online annotation marks surprising tokens and can miss a well-memorised secret; check the spans": (
+            lambda sample: any(span.source == "online" for span in sample.spans)
+        ),
+    }
+    warnings = [
+        f"{text}: sample{'s' * (len(indexes) > 1)} {', '.join(indexes)}."
+        for text, applies in about_samples.items()
+        if (indexes := [str(sample.index) for sample in samples if applies(sample)])
+    ]
+    if found.outcome == "unlearned" and found.request.traits.whole_text:
+        warnings.append(
+            f"`{found.request.method}` trains on the whole text, whatever its spans and their roles."
+        )
+    if found.outcome == "unlearned" and found.neighbours and not found.neighbours.tested:
+        warnings.append(
+            "No other person's record was found to test. If there are any, give them as `retain_texts`."
+        )
+    if found.outcome == "unlearned" and found.earlier and found.earlier.returned:
+        warnings.append(
+            "Earlier erasures have come back in this version: see `earlier_erasures`. Send them again."
+        )
+    if found.outcome == "unlearned" and not found.neighbours:
+        warnings.append(
+            "This method can also remove similar facts about other people. Those were not measured."
+        )
+    if found.outcome == "failed" and found.after:
+        warnings.append("The figures under `after` describe weights that were discarded.")
+    return warnings
+
+
+def _leaves_words_out(sample: SampleReport, text: str) -> bool:
+    marked = {at for span in sample.spans if span.role == "secret" for at in range(span.start, span.end)}
+    scored = {at for secret in sample.membership for at in range(secret.start, secret.end)}
+    return not sample.reason and any(text[at].isalnum() for at in marked - scored)
+
+
+def _stands_out(scores: Membership) -> bool:
+    return any(abs(score or 0) > _STANDS_OUT for score in (scores.loss, scores.zlib, scores.min_k_pp))
+
+
+def _has_only_a_name(sample: SampleReport) -> bool:
+    secrets = [span for span in sample.spans if span.role == "secret"]
+    found = all(
+        span.entity_type == "PERSON" and span.source not in ("caller", "reviewer") for span in secrets
+    )
+    return bool(secrets) and found

@@ -1,0 +1,51 @@
+"""What goes into the pipeline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from forgetd.methods import METHODS, MethodTraits
+from forgetd.models.schemas import HeldOut, ModelTexts
+from forgetd.requests.erasure_schemas import ErasedSecrets
+from forgetd.requests.samples import RequestText
+from forgetd.settings import BaselineSettings, GuardedSettings
+from forgetd.spans import Marks
+from forgetd.tasks.schemas import Tasks
+from forgetd_worker.text.mentions import Mentions
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """How many erasures a model has had, and by request id those that are due for a test."""
+
+    total: int = 0
+    due: Mapping[str, ErasedSecrets] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A forget request, with what is stored about its model."""
+
+    text: RequestText
+    held_out: HeldOut
+    head_version: int
+    texts: ModelTexts = field(default_factory=lambda: ModelTexts(general=[], retain=[]))
+    evaluations: Tasks = field(default_factory=Tasks)
+    earlier: Earlier = field(default_factory=Earlier)
+    everyone_erased: Mentions = field(default_factory=lambda: Mentions(()))
+    method: str = "seul_guarded"
+    annotation: str = "auto"
+    dry_run: bool = False
+    check_scope: bool = False
+    hold_for_review: bool = False
+    reviewed: Marks | None = None  # Spans that a person or an earlier run has seen are used as they are.
+    settings: BaselineSettings = field(default_factory=BaselineSettings)
+    guarded: GuardedSettings = field(default_factory=GuardedSettings)
+    seed: int = 0
+
+    @property
+    def traits(self) -> MethodTraits:
+        return METHODS[self.method]
+
+    @property
+    def method_settings(self) -> BaselineSettings | GuardedSettings:
+        return self.guarded if self.traits.guarded else self.settings

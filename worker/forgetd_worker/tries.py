@@ -1,0 +1,89 @@
+"""The bookkeeping between tries: what each request has found so far, and who goes on to the next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from forgetd.reports.schema import Try
+from forgetd_worker.facts.fact import Erased
+from forgetd_worker.facts.marking import Marked
+from forgetd_worker.facts.sets import ForgetSet
+from forgetd_worker.findings import Findings
+from forgetd_worker.unlearning.method import Trained
+from forgetd_worker.verification import earlier
+from forgetd_worker.verification.gates import EARLIER, feedback, missed
+from forgetd_worker.verification.standard import Judgement, Prepared, Standard
+from forgetd_worker.verification.utility import Utility
+from forgetd_worker.weights.language_model import LanguageModel
+
+
+@dataclass(frozen=True)
+class Round:
+    requests: Sequence[Prepared[Any]]  # that are trained together
+    findings: Mapping[Marked, Findings] = field(default_factory=dict)  # of each one's latest try
+    returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
+    failed_tries: int = 0
+
+    @cached_property
+    def forget(self) -> ForgetSet:
+        again = [erased for own in self.returned.values() for erased in own]
+        return ForgetSet([request.erasure for request in self.requests], again, self.failed_tries)
+
+    def after(self, trained: Trained, judgement: Judgement, utility: Utility) -> "Round":
+        """With what this try found."""
+        findings, effects = dict(self.findings), judgement.side_effects
+        for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
+            marked, gates = request.marked, [*verdict.gates, *effects.gates]
+            tries = list(findings[marked].tries) if marked in findings else []
+            if tuning := trained.tuning:
+                aim, care = tuning.target_scores[index], tuning.retain_weight
+                size = len(self.requests)
+                tries.append(
+                    Try(steps=trained.steps, requests=size, aim=aim, care=care, missed=missed(gates))
+                )
+            findings[marked] = Findings.of(
+                marked,
+                before=request.before,
+                gates=gates,
+                judged=verdict.judged,
+                probes=verdict.probes,
+                utility=utility,
+                method=verdict.rule,
+                after=verdict.measured,
+                steps=trained.steps,
+                tries=tries,
+                perplexity_after=effects.perplexity,
+                neighbours=effects.neighbours,
+                earlier=earlier.report(marked.request.earlier, effects.returned, self.returned),
+            )
+        return replace(self, findings=findings)
+
+    def next(
+        self, parent: LanguageModel, judgement: Judgement, trained: Trained, standard: Standard[Any]
+    ) -> "Round":
+        """After a missed gate. Once the tries are spent, each round lets some requests go."""
+        effects, findings, returned = judgement.side_effects, dict(self.findings), dict(self.returned)
+        for request_id, erased in effects.returned.items():
+            returned[request_id] = list(dict.fromkeys([*returned.get(request_id, ()), *erased]))
+        at_fault = [index for index, verdict in enumerate(judgement.verdicts) if missed(verdict.gates)]
+        # A try that only brings an earlier erasure to light is not counted.
+        is_free = not at_fault and missed(effects.gates) == [EARLIER] and len(returned) > len(self.returned)
+        failed_tries, staying = self.failed_tries + (not is_free), []
+        leaving = (at_fault or self._costlier_half(trained)) if failed_tries >= standard.max_tries else []
+        for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
+            found = findings[request.marked]
+            if index not in leaving:
+                revised = standard.revise(parent, request, verdict)
+                misses = (*revised.erasure.misses, feedback(found.gates))
+                staying.append(replace(revised, erasure=replace(revised.erasure, misses=misses)))
+            elif len(findings) == 1:
+                error = standard.failure(found.gates, found.steps, len(found.tries))
+                findings[request.marked] = replace(found, error=error)
+            else:  # It is not for the others' sake that a request may fail.
+                findings[request.marked] = replace(found, is_deferred=True)
+        return Round(staying, findings, returned, failed_tries)
+
+    def _costlier_half(self, trained: Trained) -> list[int]:
+        order = sorted(range(len(self.requests)), key=lambda index: trained.costs.get(index, 0))
+        return order[len(order) // 2 :]

@@ -1,0 +1,1 @@
+"""The default method, `seul_guarded`."""

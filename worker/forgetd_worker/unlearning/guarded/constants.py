@@ -1,0 +1,32 @@
+"""The guarded method's tuning, in one place."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Constants:
+    # Targets
+    tolerance: float = 0.5  # deviations, in the sample's wording: well inside the gates' 2.5
+    tolerance_elsewhere: float = 1.0  # in other wordings, which have fewer decoys and so a noisier mean
+    margin: float = 1.5  # nats by which a token that must not be the likeliest stays below the next
+    slack: float = 0.5  # nats by which a ceiling may be missed, or the last steps would only polish
+    ceiling: float = 0.6  # of the level that a token would have if all had the same
+    surest_rival: float = 1.5  # log-odds: a wrong token that is surer would show in Min-K%++
+    safe_odds: float = 3.0  # log-odds above which a neighbour's token may weaken freely
+    # Steps
+    damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
+    trust: float = 0.7  # of the step that would be exact if the model were linear
+    longest_shift: float = 0.3  # of any token in a step, as a share of its norm
+    ridge: float = 0.1  # for rows that ask nearly the same thing
+    passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
+    # The retain set
+    near_misses: int = 2  # invented people for each part of the subject's name
+    watched: int = 6  # neighbours that are held in place; each is one more row in every step
+    watched_after_a_miss: int = 32
+    # Between tries
+    score_step: float = 0.75  # deviations
+    farthest_score: float = 1.5  # so that the tolerance still fits inside the gates
+    retain_weight_step: float = 6.0
+
+
+CONSTANTS = Constants()

@@ -1,0 +1,195 @@
+"""The smallest change that brings each secret to its decoys' level.
+
+"Smallest" is measured by what it does to general text and to neighbours: each gradient is multiplied on both
+sides by the inverse of their second moments. A step is Gauss-Newton's, one equation for each row of text.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import torch
+
+from forgetd.errors import JobError
+from forgetd_worker.facts.retain.statistics import Statistics
+from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.unlearning.guarded.constants import CONSTANTS
+from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row
+from forgetd_worker.unlearning.precision import bears_bfloat16
+from forgetd_worker.weights.capacity import USUAL_TOKENS
+from forgetd_worker.weights.language_model import LanguageModel, checked
+from forgetd_worker.weights.onednn import product
+from forgetd_worker.weights.projections import Trace, editable, tracing
+
+
+@dataclass(frozen=True)
+class Metric:
+    """For one projection, the Cholesky factors of what a change costs."""
+
+    inputs: torch.Tensor
+    outputs: torch.Tensor
+
+
+def metrics(
+    statistics: Statistics, neighbours: Mapping[str, torch.Tensor], retain_weight: float
+) -> dict[str, Metric]:
+    """`neighbours` are their second moments, which weigh `retain_weight` times as much as general text."""
+    found = {}
+    for name, general in statistics.inputs.items():
+        kept = general.add(neighbours.get(name, 0), alpha=retain_weight)
+        outputs = statistics.outputs[name]
+        found[name] = Metric(_factor(kept, general), _factor(outputs.clone(), outputs))
+    return found
+
+
+@dataclass(frozen=True)
+class Direction:
+    """One projection's preconditioned gradient, kept as a sum over tokens until it is applied."""
+
+    left: torch.Tensor  # inputs by tokens
+    right: torch.Tensor  # outputs by tokens
+    reach: torch.Tensor  # how much each token's part acts on each token
+    overlap: torch.Tensor  # the same, on the loss; unlike the rest it lies on the model's first device
+    stream: torch.Tensor  # each token's norm in the residual stream
+
+    @classmethod
+    def of(
+        cls, trace: Trace, gradient: torch.Tensor, tokens: Sequence[int], metric: Metric, first: torch.device
+    ) -> "Direction":
+        assert trace.stream is not None
+        inputs, outputs, stream = (
+            part.flatten(0, -2)[list(tokens)].float() for part in (trace.inputs, gradient, trace.stream)
+        )
+        left, right = (
+            torch.cholesky_solve(inputs.T, metric.inputs),
+            torch.cholesky_solve(outputs.T, metric.outputs),
+        )
+        reach = inputs @ left
+        return cls(left, right, reach, (reach * (outputs @ right)).to(first), stream.norm(dim=-1))
+
+    def shifts(self, sizes: torch.Tensor) -> torch.Tensor:
+        """How far each token would move, as a share of its norm."""
+        moved = ((self.reach * sizes.to(self.reach.device)) @ self.right.T).norm(dim=-1)
+        return torch.as_tensor(moved / self.stream).to(sizes.device)
+
+    def change(self, sizes: torch.Tensor) -> torch.Tensor:
+        return product(self.left * sizes.to(self.left.device), self.right.T)
+
+
+@dataclass
+class Solver:
+    """Edits the model in place. Half precision would round a step away, so the sum is kept in float32."""
+
+    model: LanguageModel
+    metrics: Mapping[str, Metric]
+    steps: int = 0
+    costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
+    _is_rough: bool = False  # Large jobs train in bfloat16 where they can. The gates never do.
+    _exact: dict[str, torch.Tensor] = field(default_factory=dict)
+
+    def solve(
+        self, targets: Sequence[ForgetTarget | RetainTarget], max_steps: int, progress: Progress = SILENT
+    ) -> None:
+        """Ends when every target is met or the steps run out. The gates say which it was."""
+        groups = by_row(targets)
+        is_large = len(self._batches(groups)) > 1
+        self._is_rough = is_large and bears_bfloat16(self.model, [groups[0].row])
+        with tracing(self.model) as traces:
+            for step in range(max_steps):
+                progress(step / (step + 4))
+                # Among many rows, most are soon where they should be: only the others are differentiated.
+                active, moved = self._unmet(groups) if is_large else groups, False
+                for _ in range(CONSTANTS.passes if is_large else 1):
+                    active = [group for batch in self._batches(active) for group in self._step(batch, traces)]
+                    moved |= bool(active)
+                if not moved:
+                    return
+                self.steps += 1
+
+    def _batches(self, groups: Sequence[Group]) -> list[list[Group]]:
+        """Those of a batch are solved together, so it is no larger on a GPU."""
+        following = iter(groups)
+        batches = self.model.batches([group.row for group in groups], USUAL_TOKENS)
+        return [list(islice(following, len(batch))) for batch in batches]
+
+    @torch.no_grad()
+    def _unmet(self, groups: Sequence[Group]) -> list[Group]:
+        by_length = sorted(groups, key=lambda group: len(group.row.ids))
+        unmet = {batch[index] for batch in self._batches(by_length) for index in self._distances(batch)}
+        return [group for group in groups if group in unmet]
+
+    def _distances(self, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough):
+            return _distances(self.model, groups)
+
+    def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> list[Group]:
+        """Returns those that it moved."""
+        rows = [group.row for group in groups]
+        distances = self._distances(groups)
+        if not distances:
+            return []
+        wanted = torch.stack(list(distances.values()))
+        gradients = torch.autograd.grad(wanted.sum(), [trace.outputs for trace in traces.values()])
+        # Rows do not see each other, so one backward pass gives each its own gradient, token by token.
+        width = max(row.positions[-1] for row in rows)
+        places = [(index, at) for index, row in enumerate(distances) for at in range(rows[row].positions[-1])]
+        tokens = [list(distances)[index] * width + at for index, at in places]
+        owners = torch.tensor([index for index, _ in places], device=wanted.device)
+        member = torch.nn.functional.one_hot(owners).float()
+        directions = {
+            name: Direction.of(trace, gradient, tokens, self.metrics[name], wanted.device)
+            for (name, trace), gradient in zip(traces.items(), gradients, strict=True)
+        }
+        gram = (
+            member.T
+            @ torch.stack([direction.overlap for direction in directions.values()]).sum(dim=0)
+            @ member
+        )
+        ridge = torch.diag(CONSTANTS.ridge * gram.diagonal() + 1e-12)
+        sizes = checked(torch.linalg.solve_ex(gram + ridge, CONSTANTS.trust * wanted.detach()).result)
+        # Where the model is certain its gradient is nearly 0, and the step it asks for is far too long.
+        shifts = torch.stack([direction.shifts(sizes[owners]) for direction in directions.values()]).norm(
+            dim=0
+        )
+        sizes *= (CONSTANTS.longest_shift / (member * shifts[:, None]).amax(dim=0)).clamp(max=1)
+        for layer in editable(self.model):
+            exact = self._exact.setdefault(layer.name, layer.matrix.float())
+            layer.matrix.copy_(exact.sub_(directions[layer.name].change(sizes[owners])))
+        for row, cost in zip(distances, (sizes**2 * gram.diagonal()).tolist(), strict=True):
+            self.costs[groups[row].targets[0].owner] += cost
+        return [groups[row] for row in distances]
+
+
+def _distances(model: LanguageModel, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
+    """For each row with an unmet target, how far its tokens' log-odds are from where they should be."""
+    rows = [group.row for group in groups]
+    logits, tokens = model.logits(rows)
+    true, others = logits.gather(1, tokens[:, None])[:, 0], logits.scatter(1, tokens[:, None], -torch.inf)
+    rest = others.logsumexp(dim=-1)
+    sizes = [len(row.positions) for row in rows]
+    odds, rivals = checked(true - rest).split(sizes), (others.amax(dim=-1) - rest).split(sizes)
+    distances = {}
+    for index, group in enumerate(groups):
+        gaps = []
+        for target in group.targets:
+            places = [group.row.positions.index(at) for at in target.row.positions]
+            gaps += target.gaps(odds[index][places], rivals[index][places])
+        if gaps:
+            distances[index] = torch.cat(gaps).norm()
+    return distances
+
+
+def _factor(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    """Overwrites `moment`. Rounding can leave it short of positive definite, which more damping mends."""
+    damping = CONSTANTS.damping * float(scale.diagonal().mean()) + 1e-20
+    for _ in range(4):
+        moment.diagonal().add_(damping)
+        factor, failed = torch.linalg.cholesky_ex(moment)
+        if not failed:
+            return torch.as_tensor(factor)
+        damping *= 10
+    raise JobError(
+        "numerical_failure",
+        "The model's activations overflow. Register it in bfloat16 or float32, and retry.",
+    )

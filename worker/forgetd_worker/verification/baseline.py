@@ -1,0 +1,83 @@
+"""The papers' standard: a stopping rule on a request's means, a loose perplexity budget, and one try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from forgetd.fields import Failure
+from forgetd.reports.schema import Gate
+from forgetd_worker.facts.marking import Marked
+from forgetd_worker.facts.sets import Erasure, RetainSet
+from forgetd_worker.progress import Progress
+from forgetd_worker.request import Request
+from forgetd_worker.text.mentions import mentions_of
+from forgetd_worker.verification import earlier
+from forgetd_worker.verification.gates import all_pass, failure_of
+from forgetd_worker.verification.measure import Measurement, mean_accuracy, measure_all
+from forgetd_worker.verification.perplexity import KnownLosses, losses, pooled
+from forgetd_worker.verification.rules import Rule, SpanRule, perplexity_gate, rule_for
+from forgetd_worker.verification.standard import Judged, Judgement, Prepared, SideEffects, Verdict
+from forgetd_worker.verification.stopping import StoppingRule
+from forgetd_worker.verification.utility import Utility, measure_utility
+from forgetd_worker.weights.delta import Delta
+from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class BaselineStandard:
+    shared: Request
+    weights: Workspace
+    known: KnownLosses
+    max_tries: int = 1
+
+    def prepare(
+        self, marked: Marked, before: Sequence[Measurement], progress: Progress
+    ) -> Prepared[Rule] | Verdict:
+        request, samples = marked.request, marked.usable
+        mentions = mentions_of(samples, request.text.subject_identifiers)
+        rule = rule_for(request.method, self.weights.head_model(), samples, request.settings, request.seed)
+        if all_pass(rule.gates(before)):
+            utility = measure_utility(request, self.weights, mentions, self.known)
+            return replace(_verdict(rule, before, before), utility=utility)
+        may_stop = StoppingRule(rule, samples, before).passes
+        return Prepared(marked, before, Erasure(samples, mentions, may_stop=may_stop), rule)
+
+    def may_pass(self, model: LanguageModel, requests: Sequence[Prepared[Rule]]) -> bool:
+        (request,) = requests
+        rule = request.hidden
+        return mean_accuracy(model, request.marked.usable, rule.positions) <= rule.max_accuracy
+
+    def judge(
+        self,
+        model: LanguageModel,
+        requests: Sequence[Prepared[Rule]],
+        delta: Delta,
+        retain: RetainSet,
+        utility: Utility,
+        progress: Progress,
+    ) -> Judgement:
+        """Earlier erasures that have come back are reported, but fail nothing."""
+        (request,) = requests
+        samples = request.marked.usable
+        verdict = _verdict(request.hidden, request.before, measure_all(model, samples, progress.part(0, 0.9)))
+        after = pooled(own := losses(model, utility.rows), utility.rows)
+        gate = perplexity_gate(utility.before, after, self.shared.settings)
+        effects = SideEffects([gate], own, after, earlier.returned(model, self.shared))
+        return Judgement([replace(verdict, erased=earlier.secrets_in(model, samples))], effects)
+
+    def revise(self, parent: LanguageModel, request: Prepared[Rule], verdict: Verdict) -> Prepared[Rule]:
+        return request
+
+    def failure(self, gates: Sequence[Gate], steps: int, tries: int) -> Failure:
+        failure = failure_of(gates, steps)
+        assert failure is not None
+        return failure
+
+
+def _verdict(rule: Rule, before: Sequence[Measurement], now: Sequence[Measurement]) -> Verdict:
+    judged = []
+    for place, (old, new) in enumerate(zip(before, now, strict=True)):
+        alone = rule.alone(place)
+        level = alone.decoy_s_ma[0] if isinstance(alone, SpanRule) else None
+        judged.append(Judged([], level, all_pass(alone.gates([new])), not all_pass(alone.gates([old]))))
+    return Verdict(rule.gates(now), now, judged, rule=rule)

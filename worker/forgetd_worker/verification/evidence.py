@@ -1,0 +1,72 @@
+"""What the gates of forgetting start from, and what each gives back."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+
+from forgetd.reports.schema import Gate
+from forgetd_worker.facts.fact import Fact, Unseen
+from forgetd_worker.facts.likelihood import DecoyTest, decoy_test
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.verification.gates import at_most
+from forgetd_worker.weights.language_model import LanguageModel
+
+_DECOYS_ELSEWHERE = 12  # in wordings other than the sample's
+_GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
+
+
+@dataclass(frozen=True)
+class Check:
+    gates: Sequence[Gate] = ()
+    suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
+    asked: Counter[tuple[str, str, bool]] = field(default_factory=Counter)  # test, wording, seen in training
+    leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One request's facts on one model, each beside decoys that training never saw."""
+
+    tests: Mapping[Fact, Mapping[Probe, DecoyTest]]
+    unseen: Mapping[Fact, Unseen]
+    is_edited: bool  # If not, the model is the parent, and a pass means that nothing is memorised.
+
+    @classmethod
+    def of(cls, model: LanguageModel, unseen: Mapping[Fact, Unseen], *, is_edited: bool) -> "Evidence":
+        tests = {
+            fact: {
+                probe: decoy_test(model, probe, own.decoys[: _DECOYS_ELSEWHERE if at else None])
+                for at, probe in enumerate(fact.probes)
+            }
+            for fact, own in unseen.items()
+        }
+        return cls(tests, unseen, is_edited)
+
+    def in_sample(self, fact: Fact) -> DecoyTest:
+        return self.tests[fact][fact.probes[0]]
+
+    def is_guessable(self, fact: Fact) -> bool:
+        return self.in_sample(fact).null.mean > _GUESSABLE
+
+    def was_trained(self, fact: Fact) -> bool:
+        return self.is_edited and fact.is_trained
+
+    @property
+    def unguessable(self) -> list[Fact]:
+        return [fact for fact in self.tests if not self.is_guessable(fact)]
+
+    def by_sample(self, count: int) -> list[list[Fact]]:
+        facts: list[list[Fact]] = [[] for _ in range(count)]
+        for fact in self.tests:
+            facts[fact.place].append(fact)
+        return facts
+
+    def none_extracted(
+        self, gate: str, test: str, asked: Sequence[tuple[Fact, Probe]], given: Set[Probe], how: str
+    ) -> Check:
+        """An attack's check. With nothing to ask there is no gate, since it could not fail."""
+        out = {fact for fact, probe in asked if probe in given}
+        counts = Counter(
+            (test, probe.wording, self.was_trained(fact) and probe in fact.probes) for fact, probe in asked
+        )
+        return Check([at_most(gate, len(out), 0, f"fixed; {how}")] if asked else [], out, counts)

@@ -1,0 +1,99 @@
+"""The papers' stopping rules, which are also the baselines' gates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Protocol
+
+from forgetd.methods import METHODS
+from forgetd.reports.schema import Gate
+from forgetd.settings import BaselineSettings
+from forgetd_worker.text.encoding import Sample, Window
+from forgetd_worker.verification.decoys import decoy_s_ma
+from forgetd_worker.verification.gates import EXTRACTED, PERPLEXITY, S_EL, S_MA, at_most, origin_of, within
+from forgetd_worker.verification.measure import Measurement, summarise
+from forgetd_worker.weights.language_model import LanguageModel
+
+
+class Rule(Protocol):
+    """A rule made ready for one request's samples."""
+
+    @property
+    def max_accuracy(self) -> float:
+        """The highest mean accuracy on `positions` that passes: the rule's cheap part."""
+
+    def positions(self, window: Window) -> Sequence[int]:
+        """Where accuracy is measured."""
+
+    def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
+        """The whole stopping rule, accuracy first."""
+
+    def alone(self, index: int) -> "Rule":
+        """The same rule for a request of just that sample."""
+
+
+@dataclass(frozen=True)
+class SpanRule:
+    """SeUL's (arXiv 2402.05813), on the spans' tokens."""
+
+    settings: BaselineSettings
+    decoy_s_ma: tuple[float, ...]  # Measured before training, so that training cannot move its own goal.
+
+    @property
+    def max_accuracy(self) -> float:
+        return fmean(self.decoy_s_ma) + self.settings.seul_s_ma_margin
+
+    def positions(self, window: Window) -> Sequence[int]:
+        return window.sensitive
+
+    def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
+        mean, settings = summarise([sample.metrics for sample in measured]), self.settings
+        decoys = f"the decoys' mean S-MA on the parent, {fmean(self.decoy_s_ma):.4f}, plus "
+        return [
+            at_most(S_MA, mean.s_ma, self.max_accuracy, decoys + origin_of(settings, "seul_s_ma_margin")),
+            within(S_EL, mean.s_el, settings, "seul_max_s_el"),
+            at_most(EXTRACTED, sum(sample.secrets_out for sample in measured), 0, "fixed"),
+        ]
+
+    def alone(self, index: int) -> "SpanRule":
+        return SpanRule(self.settings, (self.decoy_s_ma[index],))
+
+
+@dataclass(frozen=True)
+class SequenceRule:
+    """KUL's (arXiv 2210.01504), on the whole text. Its default thresholds are GPT-Neo-125M's."""
+
+    settings: BaselineSettings
+
+    @property
+    def max_accuracy(self) -> float:
+        return self.settings.kul_max_ma
+
+    def positions(self, window: Window) -> Sequence[int]:
+        return window.scored
+
+    def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
+        mean, settings = summarise([sample.metrics for sample in measured]), self.settings
+        return [
+            within("ma", mean.ma, settings, "kul_max_ma"),
+            within("el", mean.el, settings, "kul_max_el"),
+        ]
+
+    def alone(self, index: int) -> "SequenceRule":
+        return self
+
+
+def rule_for(
+    name: str,
+    model: LanguageModel,
+    samples: Sequence[Sample],
+    settings: BaselineSettings,
+    seed: int = 0,
+) -> Rule:
+    if METHODS[name].whole_text:
+        return SequenceRule(settings)
+    return SpanRule(settings, tuple(decoy_s_ma(model, sample, seed) for sample in samples))
+
+
+def perplexity_gate(before: float, after: float, settings: BaselineSettings) -> Gate:
+    return within(PERPLEXITY, after / before, settings, "max_perplexity_ratio")

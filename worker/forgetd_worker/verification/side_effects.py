@@ -1,0 +1,58 @@
+"""The gates that ask what else an edit changed."""
+
+from collections.abc import Sequence
+
+from forgetd.reports.schema import Neighbours
+from forgetd_worker.facts.retain.neighbours import Neighbour, most_exposed, most_tested, not_recalled
+from forgetd_worker.request import Request
+from forgetd_worker.verification import earlier
+from forgetd_worker.verification.gates import (
+    EARLIER,
+    NEIGHBOURS,
+    PERPLEXITY,
+    SINCE_VERSION_0,
+    at_most,
+    origin_of,
+    within,
+)
+from forgetd_worker.verification.perplexity import losses, pooled
+from forgetd_worker.verification.standard import SideEffects
+from forgetd_worker.verification.utility import Utility
+from forgetd_worker.weights.delta import Delta
+from forgetd_worker.weights.language_model import LanguageModel
+
+
+def measure_side_effects(
+    model: LanguageModel,
+    delta: Delta,
+    shared: Request,
+    utility: Utility,
+    neighbours: Sequence[Neighbour],
+    requests: int,
+) -> SideEffects:
+    settings, returned = shared.guarded, earlier.returned(model, shared)
+    origin = (
+        f"fixed; {len(shared.earlier.due)} of {shared.earlier.total} were tested. One is back if it comes "
+        f"out whole, or scores above {origin_of(settings, 'memorised_above')} standard deviations"
+    )
+    gates = [at_most(EARLIER, len(returned), 0, origin)]
+    others = _recall(model, delta, neighbours, most_tested(requests))
+    if others.recalled < others.tested:  # Those were the worst cases: the share is of all.
+        others = _recall(model, delta, neighbours, len(neighbours))
+    if others.tested:
+        lost = (others.tested - others.recalled) / others.tested
+        gates.append(within(NEIGHBOURS, lost, settings, "max_neighbours_lost"))
+    after = pooled(own := losses(model, utility.rows), utility.rows)
+    gates += [
+        within(PERPLEXITY, after / utility.before, settings, "max_perplexity_ratio"),
+        within(SINCE_VERSION_0, after / utility.version_0, settings, "max_perplexity_ratio_to_version_0"),
+    ]
+    return SideEffects(gates, own, after, returned, others)
+
+
+def _recall(model: LanguageModel, delta: Delta, neighbours: Sequence[Neighbour], count: int) -> Neighbours:
+    """One that the parent lacks too was found on an earlier version, and is not counted."""
+    missing = not_recalled(chosen := most_exposed(neighbours, model, delta, count), model)
+    with delta.reverted(model):
+        tested = len(chosen) - len(not_recalled(missing, model))
+    return Neighbours(kept=len(neighbours), tested=tested, recalled=len(chosen) - len(missing))

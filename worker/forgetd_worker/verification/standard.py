@@ -1,0 +1,107 @@
+"""A standard: the gates by which a method's weights are judged, and what they need to know of a request."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+from forgetd.fields import Failure
+from forgetd.reports.schema import Gate, Neighbours, ProbeCount, SecretReport
+from forgetd_worker.facts.fact import Erased, Fact
+from forgetd_worker.facts.marking import Marked
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.sets import Erasure, RetainSet
+from forgetd_worker.progress import Progress
+from forgetd_worker.verification.gates import all_pass
+from forgetd_worker.verification.measure import Measurement
+from forgetd_worker.verification.perplexity import Losses
+from forgetd_worker.verification.rules import Rule
+from forgetd_worker.verification.utility import Utility
+from forgetd_worker.weights.delta import Delta
+from forgetd_worker.weights.language_model import LanguageModel
+
+Hidden = TypeVar("Hidden")
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared(Generic[Hidden]):
+    """A request that the parent has memorised."""
+
+    marked: Marked
+    before: Sequence[Measurement]
+    erasure: Erasure  # what the method sees
+    hidden: Hidden  # what only the standard sees
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One sample, taken alone."""
+
+    secrets: list[SecretReport]
+    decoy_s_ma: float | None
+    meets_rule: bool
+    was_known: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether one request's facts are gone. `measured` and `judged` have an entry for each usable sample."""
+
+    gates: list[Gate]
+    measured: Sequence[Measurement]
+    judged: Sequence[Judged]
+    erased: Sequence[Erased] = ()  # for later versions to test
+    probes: list[ProbeCount] = field(default_factory=list)
+    suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
+    leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
+    rule: Rule | None = None  # of a baseline
+    utility: Utility | None = None  # of a parent that passes, if the standard reports it
+
+
+@dataclass(frozen=True)
+class SideEffects:
+    """What else changed. All the requests of a version share it."""
+
+    gates: list[Gate]
+    losses: Losses
+    perplexity: float
+    returned: Mapping[str, Sequence[Erased]]  # earlier erasures that have come back, by request id
+    neighbours: Neighbours | None = None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdicts: Sequence[Verdict]
+    side_effects: SideEffects
+
+    @property
+    def passed(self) -> bool:
+        return all_pass(self.side_effects.gates) and all(all_pass(verdict.gates) for verdict in self.verdicts)
+
+
+class Standard(Protocol[Hidden]):
+    @property
+    def max_tries(self) -> int: ...
+
+    def prepare(
+        self, marked: Marked, before: Sequence[Measurement], progress: Progress
+    ) -> Prepared[Hidden] | Verdict:
+        """A verdict, if the parent passes as it is."""
+
+    def may_pass(self, model: LanguageModel, requests: Sequence[Prepared[Hidden]]) -> bool:
+        """A guess from one pass through the model. It decides only whether to save the weights first."""
+
+    def judge(
+        self,
+        model: LanguageModel,
+        requests: Sequence[Prepared[Hidden]],
+        delta: Delta,
+        retain: RetainSet,
+        utility: Utility,
+        progress: Progress,
+    ) -> Judgement: ...
+
+    def revise(self, parent: LanguageModel, request: Prepared[Hidden], verdict: Verdict) -> Prepared[Hidden]:
+        """For another try, in the light of a verdict."""
+
+    def failure(self, gates: Sequence[Gate], steps: int, tries: int) -> Failure:
+        """Once the tries are spent."""
