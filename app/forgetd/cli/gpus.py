@@ -1,17 +1,13 @@
 """`forgetd worker --per-gpu`: one worker for each GPU, which sees that GPU alone."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
+from signal import SIGTERM
 
-import structlog
-
+from forgetd.cli.supervisor import Child, supervised
 from forgetd.errors import SetupError
-
-log = structlog.get_logger(__name__)
-_RESTART_SECONDS = 5
 
 
 def visible_gpus() -> list[str]:
@@ -28,19 +24,10 @@ def visible_gpus() -> list[str]:
 
 
 def run_one_for_each(gpus: list[str], stop: threading.Event) -> None:
-    workers = {gpu: _start(gpu) for gpu in gpus}
-    while not stop.wait(_RESTART_SECONDS):
-        for gpu, worker in workers.items():
-            if worker.poll() is not None:
-                log.warning("a worker ended and will be restarted", gpu=gpu, exit_code=worker.returncode)
-                workers[gpu] = _start(gpu)
-    for worker in workers.values():
-        worker.send_signal(signal.SIGTERM)
-    for worker in workers.values():
-        worker.wait()
-
-
-def _start(gpu: str) -> subprocess.Popen[bytes]:
-    # A session of its own, so that Ctrl-C reaches it once, from here.
-    command, own = [sys.executable, "-P", "-m", "forgetd", "worker"], {"CUDA_VISIBLE_DEVICES": gpu}
-    return subprocess.Popen(command, env=os.environ | own, start_new_session=True)
+    command = [sys.executable, "-P", "-m", "forgetd", "worker"]
+    workers = [  # SIGTERM lets each hand its job back.
+        Child(f"worker on {gpu}", command, environment={"CUDA_VISIBLE_DEVICES": gpu}, stop_with=SIGTERM)
+        for gpu in gpus
+    ]
+    with supervised(*workers):
+        stop.wait()

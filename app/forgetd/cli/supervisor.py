@@ -1,13 +1,15 @@
-"""Keeping a polling worker or an inference process alive beside the API, as Celery does for its pool."""
+"""Keeping workers and inference processes alive, as Celery does for its pool."""
 
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from subprocess import PIPE, Popen
 
 import structlog
 
@@ -18,7 +20,16 @@ from forgetd.workflows import attempts
 
 log = structlog.get_logger(__name__)
 _LONGEST_PAUSE = 30.0
-Ended = Callable[[bool], bool]  # Told whether the child was stopped on purpose; says if a job was lost.
+
+
+@dataclass(frozen=True)
+class Child:
+    name: str
+    command: list[str]
+    # Told whether the child was stopped on purpose; says if a job was lost.
+    ended: Callable[[bool], bool] = lambda _: False
+    environment: Mapping[str, str] = field(default_factory=dict)
+    stop_with: signal.Signals = signal.SIGKILL  # Its work needs no finishing: publishing is atomic.
 
 
 def supervised_worker(service: Service) -> AbstractContextManager[None]:
@@ -31,15 +42,12 @@ def supervised_worker(service: Service) -> AbstractContextManager[None]:
                 attempts.hand_back(session, worker_id)
             return attempts.recover_crashed(session, service, worker_id)
 
-    return _supervised(
-        "worker", worker_command("forgetd_worker.runtime.polling_worker", worker_id), release_its_job
-    )
+    command = worker_command("forgetd_worker.runtime.polling_worker", worker_id)
+    return supervised(Child("worker", command, release_its_job))
 
 
 def supervised_inference() -> AbstractContextManager[None]:
-    return _supervised(
-        "inference", worker_command("forgetd_worker.inference", "--supervised"), lambda _: False
-    )
+    return supervised(Child("inference", worker_command("forgetd_worker.inference", "--supervised")))
 
 
 def exit_with_supervisor() -> None:
@@ -53,38 +61,41 @@ def exit_with_supervisor() -> None:
 
 
 @contextmanager
-def _supervised(name: str, command: list[str], ended: Ended) -> Iterator[None]:
+def supervised(*children: Child) -> Iterator[None]:
     stop = threading.Event()
-    thread = threading.Thread(target=_keep_alive, args=(name, command, ended, stop), name="supervisor")
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    with ThreadPoolExecutor(len(children), "supervisor") as threads:
+        try:
+            for child in children:
+                threads.submit(_keep_alive, child, stop)
+            yield
+        finally:
+            stop.set()
 
 
-def _keep_alive(name: str, command: list[str], ended: Ended, stop: threading.Event) -> None:
+def _keep_alive(child: Child, stop: threading.Event) -> None:
     pause = 0.5
     while not stop.is_set():
         started, had_a_job = time.monotonic(), False
         try:
-            exit_code = _run_once(command, stop)
+            exit_code = _run_once(child, stop)
             if not stop.is_set():
-                log.warning("a child died and will be restarted", child=name, exit_code=exit_code)
-            had_a_job = ended(stop.is_set() or exit_code == -signal.SIGTERM)  # systemd signals them all.
+                log.warning("a child died and will be restarted", child=child.name, exit_code=exit_code)
+            had_a_job = child.ended(
+                stop.is_set() or exit_code == -signal.SIGTERM
+            )  # systemd signals them all.
         except Exception:
-            log.exception("supervising failed", child=name)
+            log.exception("supervising failed", child=child.name)
         # A job that kills workers has its own limit, and must not keep the other jobs waiting.
         can_start = had_a_job or time.monotonic() - started > _LONGEST_PAUSE
         pause = 0.5 if can_start else min(2 * pause, _LONGEST_PAUSE)
         stop.wait(pause)
 
 
-def _run_once(command: list[str], stop: threading.Event) -> int:
+def _run_once(child: Child, stop: threading.Event) -> int:
+    environment = {**os.environ, **child.environment}
     # A session of its own keeps a terminal's Ctrl-C from looking like a crash.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
-        while child.poll() is None and not stop.wait(0.2):
+    with Popen(child.command, stdin=PIPE, env=environment, start_new_session=True) as process:
+        while process.poll() is None and not stop.wait(0.2):
             pass
-        child.kill()  # Nothing that a child does needs finishing: publishing is atomic.
-    return child.returncode
+        process.send_signal(child.stop_with)
+    return process.returncode
