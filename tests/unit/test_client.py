@@ -18,7 +18,7 @@ from forgetd.client.discovery import find_service
 
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
-    monkeypatch.setattr("forgetd.client.connection.time.sleep", (taken := []).append)
+    monkeypatch.setattr("time.sleep", (taken := []).append)
     return taken
 
 

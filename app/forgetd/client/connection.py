@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -10,6 +9,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
+from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from forgetd import __version__
 from forgetd.client.discovery import LOOPBACK
@@ -72,31 +72,45 @@ class Connection:
 
     def _repeat(self, call: httpx.Request, stream: bool, pause_left: float) -> httpx.Response:
         """A call that got 429 did nothing, and only has to wait its turn: it uses up time, but no retry."""
-        is_repeatable, faults = call.method in ("GET", "PUT") or "Idempotency-Key" in call.headers, 0
-        while True:
-            try:
-                if (response := self.http.send(call, stream=stream)).is_success:
-                    return response
-                response.read()
-            except httpx.TransportError as error:
-                if not (is_repeatable or isinstance(error, _NEVER_SENT)) or faults == self.retries:
-                    raise self.unreachable(error) from None
-                time.sleep(_back_off(faults))
-                faults += 1
-                continue
-            refusal = ApiError(response)
-            is_busy = refusal.status == 429 and self.retries > 0
-            if is_busy:  # Those who share a key must not all come back at once.
-                pause = (refusal.retry_after or 1) + random.uniform(0, 0.25)
-            elif refusal.status in _PASSING and is_repeatable and faults < self.retries:
-                pause, faults = refusal.retry_after or _back_off(faults), faults + 1
-            else:
-                raise refusal
-            if (pause_left := pause_left - pause) < 0:
-                raise refusal
-            if is_busy and self._on_busy:
-                self._on_busy(refusal, pause)
-            time.sleep(pause)
+        is_repeatable = call.method in ("GET", "PUT") or "Idempotency-Key" in call.headers
+
+        def may_pass(error: BaseException) -> bool:
+            if isinstance(error, ApiError):
+                return is_repeatable and error.status in _PASSING
+            return isinstance(error, httpx.TransportError if is_repeatable else _NEVER_SENT)
+
+        def is_out_of_time(state: RetryCallState) -> bool:
+            nonlocal pause_left
+            pause_left -= state.upcoming_sleep if _refusal(state) else 0
+            return pause_left < 0
+
+        while_busy = Retrying(
+            retry=lambda state: self.retries > 0 and getattr(_refusal(state), "status", None) == 429,
+            stop=is_out_of_time,
+            wait=_turn,
+            before_sleep=self._tell_of_busy,
+            reraise=True,
+        )
+        while_failing = Retrying(
+            retry=retry_if_exception(may_pass),
+            stop=lambda state: state.attempt_number > self.retries or is_out_of_time(state),
+            wait=_back_off,
+            reraise=True,
+        )
+        try:
+            return while_failing(while_busy, self._send_once, call, stream)
+        except httpx.TransportError as error:
+            raise self.unreachable(error) from None
+
+    def _send_once(self, call: httpx.Request, stream: bool) -> httpx.Response:
+        if (response := self.http.send(call, stream=stream)).is_success:
+            return response
+        response.read()
+        raise ApiError(response)
+
+    def _tell_of_busy(self, state: RetryCallState) -> None:
+        if self._on_busy and (refusal := _refusal(state)):
+            self._on_busy(refusal, state.upcoming_sleep)
 
     def call(self, shape: type[Shape], method: str, path: str, body: object = None, **options: Any) -> Shape:
         response = self.send(method, path, body, **options)
@@ -119,8 +133,19 @@ class Connection:
         return UnreachableError("unreachable", detail)
 
 
-def _back_off(faults: int) -> float:
-    return min(random.uniform(0.125, 0.25) * 2.0**faults, _LONGEST_PAUSE)
+def _refusal(state: RetryCallState) -> ApiError | None:
+    error = state.outcome.exception() if state.outcome else None
+    return error if isinstance(error, ApiError) else None
+
+
+def _turn(state: RetryCallState) -> float:
+    """Those who share a key must not all come back at once."""
+    return (getattr(_refusal(state), "retry_after", None) or 1) + random.uniform(0, 0.25)
+
+
+def _back_off(state: RetryCallState) -> float:
+    own = min(random.uniform(0.125, 0.25) * 2.0 ** (state.attempt_number - 1), _LONGEST_PAUSE)
+    return getattr(_refusal(state), "retry_after", None) or own
 
 
 class _Page(BaseModel):
