@@ -20,14 +20,14 @@ from forgetd.workflows import attempts
 
 log = structlog.get_logger(__name__)
 _LONGEST_PAUSE = 30.0
+Ended = Callable[[bool], bool]  # Told whether the child was stopped on purpose; says if a job was lost.
 
 
 @dataclass(frozen=True)
 class Child:
     name: str
     command: list[str]
-    # Told whether the child was stopped on purpose; says if a job was lost.
-    ended: Callable[[bool], bool] = lambda _: False
+    ended: Ended = lambda _: False
     environment: Mapping[str, str] = field(default_factory=dict)
     stop_with: signal.Signals = signal.SIGKILL  # Its work needs no finishing: publishing is atomic.
 
@@ -80,9 +80,8 @@ def _keep_alive(child: Child, stop: threading.Event) -> None:
             exit_code = _run_once(child, stop)
             if not stop.is_set():
                 log.warning("a child died and will be restarted", child=child.name, exit_code=exit_code)
-            had_a_job = child.ended(
-                stop.is_set() or exit_code == -signal.SIGTERM
-            )  # systemd signals them all.
+            was_stopped = stop.is_set() or exit_code == -signal.SIGTERM  # systemd signals them all.
+            had_a_job = child.ended(was_stopped)
         except Exception:
             log.exception("supervising failed", child=child.name)
         # A job that kills workers has its own limit, and must not keep the other jobs waiting.

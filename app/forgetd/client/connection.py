@@ -98,7 +98,7 @@ class Connection:
             reraise=True,
         )
         try:
-            return while_failing(while_busy, self._send_once, call, stream)
+            return while_failing(lambda: while_busy(self._send_once, call, stream))
         except httpx.TransportError as error:
             raise self.unreachable(error) from None
 

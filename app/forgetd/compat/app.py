@@ -46,5 +46,6 @@ SPLIT: dict[str, tuple[str, ...]] = {
     "forgetd.signing.keys": ("forgetd.workflows.startup",),
 }
 RENAMED: dict[str, str] = {
+    "forgetd.cli.gpus:log": "forgetd.cli.supervisor:log",
     "forgetd.jobs.transitions:cancel": "forgetd.workflows.amend:cancel_job",
 }
