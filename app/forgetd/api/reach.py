@@ -48,7 +48,7 @@ def check_predecessors(service: Service, caller: Caller, name: str) -> None:
     """For answers that name the requests of the models that this one succeeds."""
     if caller.models is not None:
         with service.database.read() as session:
-            if not all(caller.sees(one.name) for one in line_of(session, find_model(session, name))):
+            if not all(caller.sees(model.name) for model in line_of(session, find_model(session, name))):
                 raise ForbiddenError("limited_key", "This call needs a key for the model's predecessors too")
 
 

@@ -55,7 +55,10 @@ def _requests(session: Session, names: dict[str, str]) -> Iterator[Metric]:
     def counted(label: Any, values: Sequence[str]) -> list[tuple[str, str, int]]:
         rows = select(ForgetRequest.model_id, label, func.count()).group_by(ForgetRequest.model_id, label)
         counts = {(model_id, value): count for model_id, value, count in session.execute(rows)}
-        return [(names[one], value, counts.get((one, value), 0)) for one, value in product(names, values)]
+        return [
+            (names[model_id], value, counts.get((model_id, value), 0))
+            for model_id, value in product(names, values)
+        ]
 
     def by_model(which: ColumnElement[bool]) -> list[tuple[str, int]]:
         rows = select(ForgetRequest.model_id, func.count()).where(which).group_by(ForgetRequest.model_id)

@@ -35,11 +35,11 @@ def doctor(as_json: AsJson = False) -> None:
         findings = [Finding("settings", "failed", error.detail)]
     else:
         findings = [Finding("settings", "ok", "valid"), *_this_machine(settings), *_the_service()]
-    is_well = all(one.status != "failed" for one in findings)
+    is_well = all(finding.status != "failed" for finding in findings)
     show(
         {"ok": is_well, "checks": findings},
         as_json,
-        *(f"{one.status:<8} {one.name:<12} {one.detail}" for one in findings),
+        *(f"{finding.status:<8} {finding.name:<12} {finding.detail}" for finding in findings),
     )
     raise typer.Exit(0 if is_well else Exit.FAILED)
 
@@ -47,18 +47,14 @@ def doctor(as_json: AsJson = False) -> None:
 def _this_machine(settings: Settings) -> Iterator[Finding]:
     if os.environ.get("FORGETD_URL") and not (settings.data_dir.exists() or settings.database_url):
         return  # It is only a client.
-    folder = next(one for one in (settings.data_dir, *settings.data_dir.parents) if one.exists())
+    folder = next(path for path in (settings.data_dir, *settings.data_dir.parents) if path.exists())
     free = shutil.disk_usage(folder).free
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        yield Finding(
-            "data folder", "failed", f"{folder} is no folder that can be written to; set FORGETD_DATA_DIR"
-        )
+    if folder.is_dir() and os.access(folder, os.W_OK):
+        detail = f"{settings.data_dir}, {free / 1e9:,.0f} GB free"
+        yield Finding("data folder", "ok" if free > _LITTLE_ROOM else "warning", detail)
     else:
-        yield Finding(
-            "data folder",
-            "ok" if free > _LITTLE_ROOM else "warning",
-            f"{settings.data_dir}, {free / 1e9:,.0f} GB free",
-        )
+        detail = f"{folder} is no folder that can be written to; set FORGETD_DATA_DIR"
+        yield Finding("data folder", "failed", detail)
     for path in (settings.admin_key_path, settings.master_key_path):
         if path.is_file() and path.stat().st_mode & 0o077:
             yield Finding("key file", "warning", f"others can read {path}; run chmod 600 on it")
@@ -85,12 +81,10 @@ def _connections(settings: Settings) -> Iterator[Finding]:
             yield Finding("database", "failed", error.detail)
     if settings.broker_url:
         with closing(Broker(settings.broker_url.get_secret_value())) as broker:
-            is_up = broker.is_reachable()
-        yield Finding(
-            "broker",
-            "ok" if is_up else "failed",
-            "reachable" if is_up else "FORGETD_BROKER_URL does not answer",
-        )
+            if broker.is_reachable():
+                yield Finding("broker", "ok", "reachable")
+            else:
+                yield Finding("broker", "failed", "FORGETD_BROKER_URL does not answer")
     if settings.store_url and settings.store_url.startswith("s3://"):
         try:
             Objects(settings).folders()

@@ -39,13 +39,8 @@ def list_keys(as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
     with connect() as client:
         keys = list(client.keys())
-    rows = [
-        (one.id, one.name, ", ".join(one.scopes), *_limits(one), one.created_at, one.revoked_at)
-        for one in keys
-    ]
-    show_table(
-        keys, as_json, ("Key", "Name", "Scopes", "Models", "Calls a minute", "Created (UTC)", "Revoked"), rows
-    )
+    header = ("Key", "Name", "Scopes", "Models", "Calls a minute", "Created (UTC)", "Revoked")
+    show_table(keys, as_json, header, map(_row, keys))
 
 
 @cli.command()
@@ -57,10 +52,10 @@ def revoke(key: Annotated[str, Argument(help="Its id or name.")], as_json: AsJso
 
 
 def _each(options: list[str]) -> list[str]:
-    return [one.strip() for given in options for one in given.split(",")]
+    return [part.strip() for given in options for part in given.split(",")]
 
 
-def _limits(key: KeyView) -> tuple[str, object]:
-    return ", ".join(
-        key.models or ["all"]
-    ), "default" if key.rate_limit is None else key.rate_limit or "no limit"
+def _row(key: KeyView) -> tuple[object, ...]:
+    scopes, models = ", ".join(key.scopes), ", ".join(key.models or ["all"])
+    rate = "default" if key.rate_limit is None else key.rate_limit or "no limit"
+    return key.id, key.name, scopes, models, rate, key.created_at, key.revoked_at

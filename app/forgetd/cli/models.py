@@ -1,5 +1,6 @@
 """`forgetd models`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitA
 from forgetd.cli.output import AsJson, Exit, Yes, confirm, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file
-from forgetd.models.schemas import VersionView
+from forgetd.models.schemas import RollbackPlan, VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
 _MOST_TEXTS = 400_000  # A model takes far more texts than a request, up to the values of one JSON body.
@@ -36,12 +37,11 @@ def add(
 ) -> None:
     """Register a model."""
     reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
+    folder = Path(source)
     with connect() as client:
         model = client.add_model(
             name,
-            Path(source).resolve()
-            if Path(source).is_dir()
-            else source,  # The service may run in another folder.
+            folder.resolve() if folder.is_dir() else source,  # The service may run in another folder.
             revision=revision,
             dtype=dtype,
             general_texts=_texts("--general-texts", general_texts, reading),
@@ -62,7 +62,10 @@ def list_models(as_json: AsJson = False) -> None:
     """List the models."""
     with connect() as client:
         models = list(client.models())
-    rows = [(one.name, one.status, one.head_version, one.dtype, one.succeeds, one.source) for one in models]
+    rows = [
+        (model.name, model.status, model.head_version, model.dtype, model.succeeds, model.source)
+        for model in models
+    ]
     show_table(models, as_json, ("Model", "Status", "Version", "Dtype", "Succeeds", "Source"), rows)
 
 
@@ -71,11 +74,7 @@ def versions(name: str, as_json: AsJson = False) -> None:
     """List a model's versions."""
     with connect() as client:
         found = list(client.versions(name))
-    rows = [
-        (one.version, one.created_at, _origin(one), one.digest[:12], "pruned" if one.pruned_at else "kept")
-        for one in found
-    ]
-    show_table(found, as_json, ("Version", "Made (UTC)", "By", "Digest", "Files"), rows)
+    show_table(found, as_json, ("Version", "Made (UTC)", "By", "Digest", "Files"), map(_row, found))
 
 
 @cli.command()
@@ -121,10 +120,10 @@ def check(name: str, deployment: str, as_json: AsJson = False) -> None:
         as_json,
         f"{done.deployment} gives out {len(result.leaks)} of {result.secrets_tested} secrets tested",
         *(
-            f"  {one.request_id}: sample {one.sample}, characters {one.start} to {one.end}"
-            for one in result.leaks
+            f"  {leak.request_id}: sample {leak.sample}, characters {leak.start} to {leak.end}"
+            for leak in result.leaks
         ),
-        *(f"  {one}: could not be tested" for one in result.untested),
+        *(f"  {request_id}: could not be tested" for request_id in result.untested),
         f"  {result.secrets_untested} secrets could not be asked for" if result.secrets_untested else None,
     )
     raise typer.Exit(0 if result.verdict == "nothing_found" else Exit.FAILED)
@@ -141,19 +140,11 @@ def rollback(
     with connect() as client:
         plan = client.plan_rollback(name, version)
         if not yes:
-            undone = (
-                f"  {one}" + " (its samples were deleted: it will fail)" * (one in plan.cannot_requeue)
-                for one in plan.undone
-            )
-            show(
-                plan,
-                as_json,
-                f"This undoes {len(plan.undone)} completed requests until they have run again:",
-                *undone,
-            )
+            heading = f"This undoes {len(plan.undone)} completed requests until they have run again:"
+            show(plan, as_json, heading, *_undone(plan, "", " (its samples were deleted: it will fail)"))
             confirm("Roll back?", as_json)
         done = client.roll_back(name, version, plan.confirmation)
-    undone = (f"  {one}: {'failed' if one in done.cannot_requeue else 'queued again'}" for one in done.undone)
+    undone = _undone(done, ": queued again", ": failed")
     show(done, as_json, f"Version {done.version} has the weights of version {version}", *undone)
 
 
@@ -174,10 +165,16 @@ def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:
         samples = read_file(file, reading, most=_MOST_TEXTS)["samples"] if file else []
     except InvalidInputError as error:
         raise InvalidInputError(error.code, f"{option}: {error.detail}") from None
-    return [one["text"] if isinstance(one, dict) else one for one in samples]
+    return [sample["text"] if isinstance(sample, dict) else sample for sample in samples]
 
 
-def _origin(version: VersionView) -> str:
-    if version.restores is not None:
-        return f"rollback to {version.restores}"
-    return ", ".join(version.requests) or "registration"
+def _undone(plan: RollbackPlan, if_kept: str, if_deleted: str) -> Iterator[str]:
+    for request_id in plan.undone:
+        yield f"  {request_id}{if_deleted if request_id in plan.cannot_requeue else if_kept}"
+
+
+def _row(version: VersionView) -> tuple[object, ...]:
+    applied = ", ".join(version.requests) or "registration"
+    origin = applied if version.restores is None else f"rollback to {version.restores}"
+    files = "pruned" if version.pruned_at else "kept"
+    return version.version, version.created_at, origin, version.digest[:12], files

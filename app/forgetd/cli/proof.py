@@ -46,21 +46,21 @@ def verify(
     """Check reports offline. Exits 1 if one was changed, or is signed by another key."""
     keys, contents = dsse.public_keys(public_key.read_bytes()), {file: file.read_bytes() for file in files}
     signed: dict[Path, SignedReport] = {}
-    for file in sorted(contents, key=lambda one: verifying.is_bare_report(contents[one])):
+    for file in sorted(contents, key=lambda path: verifying.is_bare_report(contents[path])):
         try:
             signed[file] = verifying.verify_file(keys, contents[file], list(signed.values()))
         except VerificationError as error:
             raise VerificationError(error.code, f"{file}: {error.detail}") from None
     gaps = verifying.check_chain(reports := list(signed.values()))
     matched = verifying.summary(verifying.check_folder(model_dir, reports)) if model_dir else None
-    found = {str(file): verifying.summary(one) for file, one in signed.items()}
+    found = {str(file): verifying.summary(report) for file, report in signed.items()}
     show(
         {"valid": True, "reports": found, "gaps": gaps, "model_dir": matched and matched.digest},
         as_json,
         *(
-            f"{file}: valid. {one.request_id} ended {one.outcome}, "
-            f"with {one.model} at version {one.version}. Key {one.keyid[:16]}"
-            for file, one in found.items()
+            f"{file}: valid. {report.request_id} ended {report.outcome}, "
+            f"with {report.model} at version {report.version}. Key {report.keyid[:16]}"
+            for file, report in found.items()
         ),
         *gaps,
         matched and f"{model_dir} holds exactly version {matched.version} of {matched.model}",

@@ -96,7 +96,10 @@ def status(
         if request_id is not None:
             return _conclude(client, client.request(request_id), wait, timeout, as_json)
         found = list(islice(client.requests(model=model, overdue=overdue or None), limit))
-    rows = [(one.id, one.external_id, one.model, one.outcome or one.status, _due(one)) for one in found]
+    rows = [
+        (request.id, request.external_id, request.model, request.outcome or request.status, _due(request))
+        for request in found
+    ]
     return show_table(found, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
 
 
@@ -134,7 +137,7 @@ def report(
         as_json,
         *lines,
         *(["", "Warnings"] if found.warnings else []),
-        *(f"  - {one}" for one in found.warnings),
+        *(f"  - {warning}" for warning in found.warnings),
     )
 
 
@@ -197,8 +200,8 @@ def events(request_id: RequestId, as_json: AsJson = False) -> None:
     with connect() as client:
         trail = client.events(request_id)
     rows = [
-        (one.at, one.type, one.actor, one.details.get("reason") or one.details.get("error_code"))
-        for one in trail
+        (event.at, event.type, event.actor, event.details.get("reason") or event.details.get("error_code"))
+        for event in trail
     ]
     show_table(trail, as_json, ("Time (UTC)", "Event", "Key", "Reason"), rows)
 

@@ -354,7 +354,7 @@ def _fields(options: Options) -> dict[str, Any]:
     """Only those that are set, so that the others keep the file's or the service's values."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"Unexpected keyword argument {min(unknown)!r}")
-    fields: dict[str, Any] = {name: one for name, one in options.items() if one}
+    fields: dict[str, Any] = {name: value for name, value in options.items() if value}
     if identifiers := fields.pop("identifiers", None):
         fields["subject"] = {"identifiers": _listed(identifiers)}
     return fields

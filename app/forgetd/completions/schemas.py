@@ -30,7 +30,7 @@ def _check_prompt(value: object) -> object:
     """By hand, so that an error names the field and not each type that it might have had."""
     if isinstance(value, str):
         return check_characters(value)
-    if isinstance(value, list) and value and all(type(one) is int and one >= 0 for one in value):
+    if isinstance(value, list) and value and all(type(token) is int and token >= 0 for token in value):
         return value
     raise ValueError("A prompt is a string or a list of token ids")
 

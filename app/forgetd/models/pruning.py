@@ -60,11 +60,11 @@ def _free(service: Service, model_id: str) -> int:
         versions = session.scalars(
             select(Version).where(Version.model_id == model_id, ~Version.is_freed)
         ).all()
-        pruned = {one.number: snapshot(one) for one in versions if one.pruned_at}
-        needed = {piece.key for one in versions if not one.pruned_at for piece in snapshot(one).pieces}
-    unused = {
-        piece.key: piece.size for one in pruned.values() for piece in one.pieces if piece.key not in needed
-    }
+        files = {version.number: snapshot(version) for version in versions}
+        pruned = {version.number for version in versions if version.pruned_at}
+    needed = {piece.key for number in files.keys() - pruned for piece in files[number].pieces}
+    pieces = (piece for number in pruned for piece in files[number].pieces)
+    unused = {piece.key: piece.size for piece in pieces if piece.key not in needed}
     service.store.objects.delete(unused)
     with service.database.write() as session:
         done = update(Version).where(Version.model_id == model_id, Version.number.in_(pruned))

@@ -74,9 +74,9 @@ def _was_undone(report: Report) -> bool:
 
 def _untested(report: Report) -> int:
     """Details that no prompt could be made for, in a text that was otherwise tested."""
-    tested = (one for one in report.samples if not (one.reason or one.restatement))
+    tested = (sample for sample in report.samples if not (sample.reason or sample.restatement))
     return sum(
-        span.role == "secret" and span.extracted_before is None for one in tested for span in one.spans
+        span.role == "secret" and span.extracted_before is None for sample in tested for span in sample.spans
     )
 
 

@@ -47,7 +47,7 @@ _GATES = {
 def sections(report: Report, signed: SignedReport) -> list[Section]:
     found: dict[str, list[Block]] = {
         "Why it failed": [Paragraph(f"{report.error.code}: {report.error.detail}")] if report.error else [],
-        "Warnings": [Bullets([_cut(one) for one in report.warnings])] if report.warnings else [],
+        "Warnings": [Bullets([_cut(warning) for warning in report.warnings])] if report.warnings else [],
         "Before and after": list(_charts(report)),
         "Gates": _gates(report),
         "Samples": _samples(report),
@@ -71,8 +71,11 @@ def _charts(report: Report) -> Iterator[Block]:
     summaries = {"What the model reproduces; lower is better": report.mean}
     if report.worst != report.mean:
         summaries = {"Mean over the samples; lower is better": report.mean, "Worst sample": report.worst}
-    for title, one in summaries.items():
-        bars = [Bar(label, _of(one.before, name), _of(one.after, name)) for name, label in _METRICS.items()]
+    for title, summary in summaries.items():
+        bars = [
+            Bar(label, _of(summary.before, name), _of(summary.after, name))
+            for name, label in _METRICS.items()
+        ]
         yield Chart(title, bars, 1, ".0%", series)
     if reasons := sorted(set(report.mean.before.undefined.values())):
         yield Paragraph("Not defined (n/a): " + " ".join(reasons))
@@ -84,7 +87,8 @@ def _charts(report: Report) -> Iterator[Block]:
         )
     if report.tasks:
         bars = [
-            Bar(f"{one.name} ({one.items} items)", one.before.value, one.after.value) for one in report.tasks
+            Bar(f"{task.name} ({task.items} items)", task.before.value, task.after.value)
+            for task in report.tasks
         ]
         yield Chart("Accuracy on the operator's tasks; higher is better", bars, 1, ".1%", series)
 
@@ -114,21 +118,25 @@ def _samples(report: Report) -> list[Block]:
     if not report.samples:
         return []
     figures = [
-        (str(one.index), one.outcome.replace("_", " "), *(_change(one, name) for name in _METRICS))
-        for one in report.samples
+        (str(sample.index), sample.outcome.replace("_", " "), *(_change(sample, name) for name in _METRICS))
+        for sample in report.samples
     ]
     spans = [
         (
-            str(one.index),
+            str(sample.index),
             f"{span.start} to {span.end}",
             span.entity_type or "",
             f"{span.role}, {span.source}",
             " ".join(filter(None, (span.reason, span.note))),
         )
-        for one in report.samples
-        for span in one.spans
+        for sample in report.samples
+        for span in sample.spans
     ]
-    skipped = [f"Sample {one.index} was skipped: {one.reason.detail}" for one in report.samples if one.reason]
+    skipped = [
+        f"Sample {sample.index} was skipped: {sample.reason.detail}"
+        for sample in report.samples
+        if sample.reason
+    ]
     blocks: list[Block] = [
         Paragraph("The report holds positions and figures, never the text. Pairs are before and after."),
         Table(
@@ -150,13 +158,16 @@ def _samples(report: Report) -> list[Block]:
 
 
 def _change(sample: SampleReport, name: str) -> str:
-    return " → ".join(figure(_of(one, name), ".2f") for one in (sample.before, sample.after) if one)
+    return " → ".join(
+        figure(_of(metrics, name), ".2f") for metrics in (sample.before, sample.after) if metrics
+    )
 
 
 def _attacks(report: Report) -> list[Block]:
     kinds = [(name.replace("_", " ").capitalize(), state) for name, state in report.attacks.items()]
     probes = [
-        (one.test, one.kind, str(one.count), "yes" if one.seen_in_training else "no") for one in report.probes
+        (probe.test, probe.kind, str(probe.count), "yes" if probe.seen_in_training else "no")
+        for probe in report.probes
     ]
     blocks: list[Block] = [
         Paragraph("A passed test is evidence about that kind of attack alone."),

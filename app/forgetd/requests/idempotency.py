@@ -29,7 +29,7 @@ def from_header(header: str, api_key_id: str, new: NewRequest, vault: Vault) -> 
 def first_requests(session: Session, keys: Collection[Key]) -> dict[Key, ForgetRequest]:
     used = tuple_(ForgetRequest.api_key_id, ForgetRequest.idempotency_key).in_(keys)
     found = session.scalars(select(ForgetRequest).where(used)) if keys else ()
-    return {Key(one.api_key_id, str(one.idempotency_key)): one for one in found}
+    return {Key(request.api_key_id, str(request.idempotency_key)): request for request in found}
 
 
 def repeat_of(first: ForgetRequest, body_fingerprint: str | None) -> ForgetRequest | ForgetdError:

@@ -34,8 +34,8 @@ def remove(session: Session, request_id: str) -> None:
 
 def ever_applied(*model_ids: str) -> Select[str]:
     """The ids of the requests that ended `unlearned`, or that a rollback has undone."""
-    own = select(ForgetRequest.id).where(ForgetRequest.model_id.in_(model_ids))
-    return own.where(or_(ForgetRequest.outcome == "unlearned", WAS_UNDONE))
+    requests = select(ForgetRequest.id).where(ForgetRequest.model_id.in_(model_ids))
+    return requests.where(or_(ForgetRequest.outcome == "unlearned", WAS_UNDONE))
 
 
 def count_untestable(session: Session, model_id: str) -> int:
@@ -62,6 +62,6 @@ def everyone_erased(session: Session, vault: Vault, model_id: str) -> list[str]:
     owners = select(Erasure.request_id).where(Erasure.model_id == model_id)
     return [
         value
-        for one in vault.get_all(session, owners, Contents.MENTIONS, MentionValues).values()
-        for value in one.values
+        for mentions in vault.get_all(session, owners, Contents.MENTIONS, MentionValues).values()
+        for value in mentions.values
     ]

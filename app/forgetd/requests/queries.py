@@ -44,7 +44,7 @@ def get_requests(service: Service, request_ids: Sequence[str]) -> list[RequestVi
     with service.database.read() as session:
         rows = session.connection().execute(_VIEWS, {"ids": list(set(request_ids))}).mappings()
         found = {row["id"]: _view(dict(row)) for row in rows}
-    return [found.get(one) or not_found("request") for one in request_ids]
+    return [found.get(request_id) or not_found("request") for request_id in request_ids]
 
 
 def list_requests(service: Service, query: RequestQuery, only: Only = None) -> Page[RequestView]:

@@ -47,9 +47,11 @@ def cell(value: object) -> str:
 
 def _rows(service: Service, requests: Iterable[RequestView]) -> Iterator[list[str]]:
     with service.database.read() as session:
-        for one in requests:
-            reason = one.extended_at and service.vault.get_line(session, one.id, Contents.EXTENSION_REASON)
-            values = dict(one) | {"extension_reason": reason, "error_code": one.error and one.error.code}
+        for request in requests:
+            reason, code = None, request.error and request.error.code
+            if request.extended_at:
+                reason = service.vault.get_line(session, request.id, Contents.EXTENSION_REASON)
+            values = dict(request, extension_reason=reason, error_code=code)
             yield [cell(values[name]) for name in COLUMNS]
 
 

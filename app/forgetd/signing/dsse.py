@@ -63,7 +63,7 @@ def check(keys: PublicKeys, kind: str, body: bytes, signatures: Sequence[Signatu
             with suppress(InvalidSignature, ValueError):
                 key.verify(_decode(signature.sig), signed, ec.ECDSA(hashes.SHA256()))
                 return keyid
-    named = [one.keyid for one in signatures if re.fullmatch("[0-9a-f]{64}", one.keyid)]
+    named = [signature.keyid for signature in signatures if re.fullmatch("[0-9a-f]{64}", signature.keyid)]
     if named and not any(keyid in keys for keyid in named):
         detail = f"It names the signing key {named[0]}, which is not among the public keys"
         raise VerificationError("unknown_signing_key", detail)

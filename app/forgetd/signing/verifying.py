@@ -45,7 +45,7 @@ def verify_file(keys: dsse.PublicKeys, content: bytes, others: Sequence[SignedRe
     """A DSSE envelope, a PDF or an HTML page; or a JSON report that equals one of `others`."""
     if not is_bare_report(content):
         return open_report(keys, _envelope_in(keys, content))
-    if same := next((one for one in others if one.body == json.loads(content)), None):
+    if same := next((other for other in others if other.body == json.loads(content)), None):
         return same
     if others:
         raise VerificationError("bad_signature", "It differs from every signed report that was given with it")
@@ -62,9 +62,9 @@ def is_bare_report(content: bytes) -> bool:
 
 def check_chain(reports: Sequence[SignedReport]) -> list[str]:
     """Raises if neighbours do not link. Returns the gaps, where no link could be checked."""
-    linked = {one.sha256: one for one in reports if one.body.get("chain")}
+    linked = {report.sha256: report for report in reports if report.body.get("chain")}
     places = sorted(
-        (one.body["model"]["name"], one.body["chain"]["number"], key) for key, one in linked.items()
+        (report.body["model"]["name"], report.body["chain"]["number"], key) for key, report in linked.items()
     )
     gaps = []
     for (model, number, sha256), (next_model, next_number, next_sha256) in pairwise(places):
@@ -81,7 +81,7 @@ def check_chain(reports: Sequence[SignedReport]) -> list[str]:
 
 def check_folder(folder: Path, reports: Sequence[SignedReport]) -> SignedReport:
     """The folder must hold exactly the weights of the latest of the reports."""
-    latest = max(reports, key=lambda one: one.body["model"]["version_after"] or 0)
+    latest = max(reports, key=lambda report: report.body["model"]["version_after"] or 0)
     model, digest = latest.body["model"], folder_digest(folder)
     if digest == model["digest_after"]:
         return latest

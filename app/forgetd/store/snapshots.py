@@ -65,7 +65,7 @@ class Snapshot:
 def model_digest(sha256_by_path: Mapping[str, str]) -> str:
     """The digest of OpenSSF model signing."""
     return hashlib.sha256(
-        b"".join(bytes.fromhex(one) for _, one in sorted(sha256_by_path.items()))
+        b"".join(bytes.fromhex(sha256) for _, sha256 in sorted(sha256_by_path.items()))
     ).hexdigest()
 
 

@@ -66,7 +66,7 @@ class MasterKeys:
 
     def _configured(self) -> list[bytes]:
         settings = self._settings
-        found = [one.get_secret_value() for one in (settings.new_master_key, settings.master_key) if one]
+        found = [key.get_secret_value() for key in (settings.new_master_key, settings.master_key) if key]
         # In this order, because a rotation renames the first to the second.
         for path in () if settings.master_key else (settings.new_master_key_path, settings.master_key_path):
             with suppress(FileNotFoundError):

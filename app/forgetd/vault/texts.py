@@ -38,7 +38,7 @@ class Vault:
         """In one statement, for owners that have none yet."""
         key = self.master.current(session, hold=True)
         rows = [
-            _seal(key, owner, contents, one.model_dump_json().encode()) for owner, one in by_owner.items()
+            _seal(key, owner, contents, value.model_dump_json().encode()) for owner, value in by_owner.items()
         ]
         session.execute(insert(SealedText), rows)
 

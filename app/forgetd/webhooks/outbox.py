@@ -14,7 +14,8 @@ from forgetd.service import Service
 from forgetd.webhooks.schemas import ALL_TYPES
 from forgetd.webhooks.tables import Delivery, Endpoint
 
-PAUSES = [timedelta(seconds=one) for one in (5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)]  # 27.6 hours
+# 27.6 hours in all
+PAUSES = [timedelta(seconds=pause) for pause in (5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)]
 _LEASE, _BATCH = timedelta(seconds=30), 32
 
 
@@ -38,9 +39,9 @@ def announce(session: Session, event: Event) -> None:
         select(Endpoint).where(Endpoint.disabled_at.is_(None)).with_for_update(read=True, key_share=True)
     )
     session.add_all(
-        Delivery(id=new_id("msg"), endpoint=one, event=event, status="pending", next_attempt_at=event.at)
-        for one in session.scalars(enabled).all()
-        if type_of(event) in one.events
+        Delivery(id=new_id("msg"), endpoint=endpoint, event=event, status="pending", next_attempt_at=event.at)
+        for endpoint in session.scalars(enabled).all()
+        if type_of(event) in endpoint.events
     )
 
 
@@ -55,15 +56,17 @@ def take_due(service: Service) -> list[Message]:
         deliveries = session.scalars(oldest.with_for_update(skip_locked=True)).all()
         for delivery in deliveries:
             delivery.next_attempt_at = now(session) + _LEASE
-        return [Message(one.id, one.endpoint_id, one.endpoint.url, _body(one.event)) for one in deliveries]
+        return [
+            Message(delivery.id, delivery.endpoint_id, delivery.endpoint.url, _body(delivery.event))
+            for delivery in deliveries
+        ]
 
 
 def note_attempt(service: Service, message: Message, result: int | str) -> None:
     """`result` is an HTTP status, or why there was none."""
     with service.database.write() as session:
-        session.get(
-            Endpoint, message.endpoint_id, with_for_update={"key_share": True}
-        )  # Before its messages.
+        # An endpoint is locked before its messages.
+        session.get(Endpoint, message.endpoint_id, with_for_update={"key_share": True})
         delivery = session.get(Delivery, message.id, with_for_update=True)
         if delivery is None or delivery.status == "delivered":
             return

@@ -56,7 +56,7 @@ async def _post(service: Service, http: httpx.AsyncClient, message: outbox.Messa
         "webhook-signature": Webhook(secret).sign(message.id, moment, message.body),
     }
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    for address in (str(one[4][0]) for one in found if targets.is_allowed(str(one[4][0]), networks)):
+    for address in (str(answer[4][0]) for answer in found if targets.is_allowed(str(answer[4][0]), networks)):
         call = http.build_request(
             "POST",
             url.copy_with(host=address),

@@ -50,8 +50,8 @@ def list_checks(service: Service, model: str, query: PageQuery) -> Page[CheckVie
 
 
 def _of(session: Session, model: str) -> Select[DeploymentCheck]:
-    own = select(DeploymentCheck).filter_by(model_id=find_model(session, model).id)
-    return own.options(joinedload(DeploymentCheck.job))
+    checks = select(DeploymentCheck).filter_by(model_id=find_model(session, model).id)
+    return checks.options(joinedload(DeploymentCheck.job))
 
 
 def _view(check: DeploymentCheck) -> CheckView:

@@ -24,12 +24,12 @@ _NEED_THEIR_TEXT = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.A
 def delete_samples(service: Service, request_id: str, api_key_id: str, only: Only = None) -> RequestView:
     with service.database.write() as session:
         family = _with_copies(session, request_id)
-        if only is not None and any(one.model.name not in only for one in family):
+        if only is not None and any(request.model.name not in only for request in family):
             raise ForbiddenError("limited_key", "This call needs a key for the model's successors too")
-        for one in family:
-            if one.status in _NEED_THEIR_TEXT:
-                which = "The request" if one is family[0] else "Its copy on a successor model"
-                detail = f"{which} is {one.status} and needs the text. Let it end, or cancel it"
+        for request in family:
+            if request.status in _NEED_THEIR_TEXT:
+                which = "The request" if request is family[0] else "Its copy on a successor model"
+                detail = f"{which} is {request.status} and needs the text. Let it end, or cancel it"
                 raise ConflictError("wrong_state", detail)
         _delete(session, family, api_key_id)
         deleted = view(family[0])
@@ -47,7 +47,7 @@ def delete_expired(service: Service) -> None:
         for request_id in due:
             with service.database.write() as session:
                 family = _with_copies(session, request_id)
-                if all(one.finished_at and one.finished_at <= ended_by for one in family):
+                if all(request.finished_at and request.finished_at <= ended_by for request in family):
                     _delete(session, family, None)
     service.database.scrub()  # The text of previews is deleted all the time.
 

@@ -43,9 +43,10 @@ def file_report(
             outcome="failed" if found else "rejected", error=found, model=_unchanged(session, request.model)
         )
     review = session.get(Review, request.id)
+    has_membership = any(sample.membership for sample in found.samples)
     attacks: dict[str, Literal["tested", "not tested"]] = {
         "regurgitation": "tested" if found.mean else "not tested",
-        "membership_inference": "tested" if any(one.membership for one in found.samples) else "not tested",
+        "membership_inference": "tested" if has_membership else "not tested",
         **dict.fromkeys(_UNTESTED_ATTACKS, "not tested"),
     }
     report = Report(
@@ -84,8 +85,8 @@ def end_by_hand(session: Session, service: Service, request: ForgetRequest, stat
 
 
 def _next_link(session: Session, model: Model) -> Chain:
-    own = select(StoredReport).where(StoredReport.model_id == model.id)
-    if last := session.scalar(own.order_by(StoredReport.number.desc()).limit(1)):
+    reports = select(StoredReport).where(StoredReport.model_id == model.id)
+    if last := session.scalar(reports.order_by(StoredReport.number.desc()).limit(1)):
         number = (last.number or 0) + 1
         return Chain(number=number, previous_request_id=last.request_id, previous_sha256=sha256_of(last.body))
     return Chain(number=1, previous_request_id=None, previous_sha256=None)

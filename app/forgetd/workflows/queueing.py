@@ -31,10 +31,10 @@ def enqueue_requests(session: Session, model: Model, *requests: ForgetRequest) -
         kinds = [kind_of_sharing(session, request) for request in requests]
         job, kind = last_job(session, model) if any(kinds) else (None, None)
         moment, assigned = now(session), []
-        for request, own in zip(requests, kinds, strict=True):
-            if not (job and job.room and own == kind):
-                job, kind = new_job(session, JobKind.FORGET, model, moment), own
-                job.room = MOST_REQUESTS if own else 1
+        for request, wanted in zip(requests, kinds, strict=True):
+            if not (job and job.room and wanted == kind):
+                job, kind = new_job(session, JobKind.FORGET, model, moment), wanted
+                job.room = MOST_REQUESTS if wanted else 1
             job.room -= 1
             assigned.append((request, job))
     _assign(session, *assigned)

@@ -77,7 +77,7 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
     with service.database.write() as session:
         request = lock_request(session, request_id)
         review = _open_review(session, request, verdict.revision)
-        spans = (span for own in Marks.model_validate(review.marks).spans for span in own)
+        spans = (span for marked in Marks.model_validate(review.marks).spans for span in marked)
         needs_a_secret = not (request.dry_run or METHODS[request.method].whole_text)
         if needs_a_secret and not any(span.role == "secret" for span in spans):
             raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
@@ -90,13 +90,8 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
 def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict) -> RequestView:
     with service.database.write() as session:
         request = lock_request(session, request_id)
-        _decide(
-            session,
-            _open_review(session, request, verdict.revision),
-            "rejected",
-            api_key_id,
-            verdict.reviewer,
-        )
+        review = _open_review(session, request, verdict.revision)
+        _decide(session, review, "rejected", api_key_id, verdict.reviewer)
         end_by_hand(session, service, request, RequestStatus.REJECTED)
         return view(request)
 

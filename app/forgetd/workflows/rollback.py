@@ -85,7 +85,8 @@ def _undone(session: Session, old: Version, *, lock: bool = False) -> list[Forge
     """`not_memorized` counts too: it was found of other weights, perhaps thanks to an earlier erasure."""
     line = select(Version.number, Version.parent, Version.restores).filter_by(model_id=old.model_id)
     origins = {
-        one.number: one.parent if one.restores is None else one.restores for one in session.execute(line)
+        version.number: version.parent if version.restores is None else version.restores
+        for version in session.execute(line)
     }
     ancestors, number = set(), old.number
     while number is not None:
@@ -100,15 +101,15 @@ def _undone(session: Session, old: Version, *, lock: bool = False) -> list[Forge
 
 
 def _plan(old: Version, head: int | None, undone: list[ForgetRequest]) -> RollbackPlan:
-    ids, lost = [one.id for one in undone], [one.id for one in undone if one.samples_deleted_at]
+    ids = [request.id for request in undone]
+    lost = [request.id for request in undone if request.samples_deleted_at]
     confirmation = hashlib.sha256(repr((old.model_id, old.number, head, ids, lost)).encode()).hexdigest()[:16]
     return RollbackPlan(restores=old.number, undone=ids, cannot_requeue=lost, confirmation=confirmation)
 
 
 def _unconfirmed(agreed: RollbackPlan, asked: Rollback) -> ConflictError:
-    named = ", ".join(agreed.undone[:_NAMED_IN_AN_ERROR]) + " and more" * (
-        len(agreed.undone) > _NAMED_IN_AN_ERROR
-    )
+    named = ", ".join(agreed.undone[:_NAMED_IN_AN_ERROR])
+    named += " and more" if len(agreed.undone) > _NAMED_IN_AN_ERROR else ""
     return ConflictError(
         "plan_changed" if asked.confirm else "confirmation_required",
         f"This would undo {len(agreed.undone)} completed requests ({named or 'none'}), of which "

@@ -49,22 +49,22 @@ def prepare(service: Service, new: NewRequest, api_key_id: str, idempotency_key:
 def accept(service: Service, submissions: Sequence[Submission]) -> list[Answer]:
     """Commit each request with its text and its job. One that is answered with a view cannot be lost."""
     by_model, answers = defaultdict[str, list[Submission]](list), dict[Submission, Answer]()
-    for one in submissions:
-        by_model[one.new.model].append(one)
-    for own in by_model.values():  # Apart, since each transaction locks its model.
-        answers.update(zip(own, _commit(service, own), strict=True))
-    return [answers[one] for one in submissions]
+    for sent in submissions:
+        by_model[sent.new.model].append(sent)
+    for batch in by_model.values():  # Apart, since each transaction locks its model.
+        answers.update(zip(batch, _commit(service, batch), strict=True))
+    return [answers[sent] for sent in submissions]
 
 
 def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: bool = False) -> list[Answer]:
     try:
         with service.database.write() as session:
             filed = _file(session, service, submissions)
-            return [one if isinstance(one, Exception) else view(one) for one in filed]
+            return [answer if isinstance(answer, Exception) else view(answer) for answer in filed]
     except IntegrityError as error:  # Another process has just committed one of the idempotency keys.
         if is_repeat:
             return [error]
-        return [_commit(service, [one], is_repeat=len(submissions) == 1)[0] for one in submissions]
+        return [_commit(service, [sent], is_repeat=len(submissions) == 1)[0] for sent in submissions]
     except Exception as error:
         return [error] * len(submissions)
 
@@ -72,11 +72,11 @@ def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: b
 def _file(
     session: Session, service: Service, submissions: Sequence[Submission]
 ) -> list[ForgetRequest | Exception]:
-    firsts = idempotency.first_requests(session, {one.key for one in submissions if one.key})
+    firsts = idempotency.first_requests(session, {sent.key for sent in submissions if sent.key})
     fresh: dict[object, Submission] = {}
-    for one in submissions:
-        if one.key not in firsts:
-            fresh.setdefault(one.key or one, one)
+    for sent in submissions:
+        if sent.key not in firsts:
+            fresh.setdefault(sent.key or sent, sent)
     added: dict[Submission, ForgetRequest] = {}
     refusal: Exception = service.backlog.refusal()
     if fresh:
@@ -87,12 +87,12 @@ def _file(
         else:
             room = service.backlog.admit(session, len(fresh))
             added = _add(session, service, model, list(fresh.values())[:room])
-    firsts |= {one.key: request for one, request in added.items() if one.key}
+    firsts |= {sent.key: request for sent, request in added.items() if sent.key}
     return [
-        idempotency.repeat_of(firsts[one.key], one.body_fingerprint)
-        if one.key in firsts
-        else added.get(one, refusal)
-        for one in submissions
+        idempotency.repeat_of(firsts[sent.key], sent.body_fingerprint)
+        if sent.key in firsts
+        else added.get(sent, refusal)
+        for sent in submissions
     ]
 
 
@@ -100,8 +100,8 @@ def _add(
     session: Session, service: Service, model: Model, submissions: Sequence[Submission]
 ) -> dict[Submission, ForgetRequest]:
     moment, days = now(session), service.settings.default_due_days
-    if added := {one: _new_row(one, model, moment, days) for one in submissions}:
-        service.vault.put_new(session, Contents.SAMPLES, {row.id: one.text for one, row in added.items()})
+    if added := {sent: _new_row(sent, model, moment, days) for sent in submissions}:
+        service.vault.put_new(session, Contents.SAMPLES, {row.id: sent.text for sent, row in added.items()})
         enqueue_requests(session, model, *added.values())
         record_receipts(session, added.values())
     return added

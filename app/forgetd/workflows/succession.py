@@ -48,7 +48,7 @@ def inherit(
     )
     owed = owed if only is None else owed.where(ForgetRequest.id.in_(only))
     held = session.scalars(owed.order_by(ForgetRequest.id).with_for_update(read=True, of=ForgetRequest))
-    made = [_copy(session, service, one, successor) for one in held.all()]
+    made = [_copy(session, service, original, successor) for original in held.all()]
     pass_on(session, service, successor, made)
 
 
@@ -80,15 +80,15 @@ def get_succession(service: Service, name: str) -> Succession:
 def progress_of(session: Session, model: Model) -> Succession:
     if model.succeeds is None:
         raise NotFoundError("no_predecessor", "This model succeeds no other")
-    own = select(ForgetRequest.id, ForgetRequest.status).where(
+    rows = select(ForgetRequest.id, ForgetRequest.status).where(
         ForgetRequest.model_id == model.id, ForgetRequest.reapplies.is_not(None)
     )
-    copies = session.execute(own.order_by(ForgetRequest.id)).all()
+    copies = session.execute(rows.order_by(ForgetRequest.id)).all()
     return Succession(
         succeeds=model.succeeds,
-        completed=[one.id for one in copies if one.status == RequestStatus.COMPLETED],
-        pending=[one.id for one in copies if one.status in (RequestStatus.QUEUED, RequestStatus.RUNNING)],
-        failed=[one.id for one in copies if one.status in (RequestStatus.FAILED, RequestStatus.CANCELLED)],
+        completed=[copy.id for copy in copies if copy.status == RequestStatus.COMPLETED],
+        pending=[copy.id for copy in copies if copy.status in (RequestStatus.QUEUED, RequestStatus.RUNNING)],
+        failed=[copy.id for copy in copies if copy.status in (RequestStatus.FAILED, RequestStatus.CANCELLED)],
         not_kept=_not_kept(session, model),
     )
 
@@ -105,8 +105,8 @@ def _not_kept(session: Session, model: Model) -> list[str]:
     lost, copy = list[str](), aliased(ForgetRequest)
     for successor, predecessor in pairwise(line_of(session, model)):
         is_copied = exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == successor.id)
-        own = select(ForgetRequest.id).filter_by(model_id=predecessor.id)
-        lost += session.scalars(own.where(_IS_OWED, ~is_copied))
+        rows = select(ForgetRequest.id).filter_by(model_id=predecessor.id)
+        lost += session.scalars(rows.where(_IS_OWED, ~is_copied))
     return sorted(lost)
 
 

@@ -25,16 +25,10 @@ def record(
 
 def record_receipts(session: Session, requests: Iterable[ForgetRequest]) -> None:
     """In one statement. No webhook announces these."""
-    kind = EventType.RECEIVED
+    alike = {"type": EventType.RECEIVED, "details": {}}
     rows = [
-        {
-            "request_id": one.id,
-            "type": kind,
-            "api_key_id": one.api_key_id,
-            "details": {},
-            "at": one.created_at,
-        }
-        for one in requests
+        {**alike, "request_id": request.id, "api_key_id": request.api_key_id, "at": request.created_at}
+        for request in requests
     ]
     session.execute(insert(Event), rows)
 
