@@ -14,6 +14,8 @@ install: .venv/.installed  ## Put the `forgetd` command at .venv/bin/forgetd
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker,s3,dev]'
+	@# Its table printer, which no test uses, would hold chardet below 7.
+	$(BIN)/python -m pip install --quiet --no-deps lm-eval
 	touch $@
 
 serve: install  ## Run the service on this machine, with no settings
