@@ -3,7 +3,6 @@
 import codecs
 import csv
 import gzip
-import io
 import json
 import time
 import tracemalloc
@@ -16,31 +15,14 @@ from hypothesis import strategies as st
 from forgetd.errors import InvalidInputError
 from forgetd.files.formats import format_of
 from forgetd.files.names import plain
-from forgetd.files.samples import Reading, read_file, read_request
+from forgetd.files.samples import read_file, read_request
+from tests.support.sample_files import refusal, samples, table
 from tests.support.workbooks import edited, inflating, workbook
 
 TEXTS = ["Zoë Quill, 4 Rue de l’Église; ring 555-0142.", 'Jürgen said "call me" for €40', "Ada\nMarlow Bay"]
 ROWS = [["id", "text", "note"], *([f"DSR-{at}", text, "new"] for at, text in enumerate(TEXTS))]
 OBJECTS = [{"id": at, " Text": text, "tags": ["a"]} for at, text in enumerate(TEXTS)]
 TITLE = [["Erasure requests"], ["Exported", "2026-01-31"], []]
-
-
-def table(rows, delimiter=",", end="\r\n", **options):
-    csv.writer(file := io.StringIO(), delimiter=delimiter, lineterminator=end, **options).writerows(rows)
-    return file.getvalue()
-
-
-def samples(content, hint=None, **choices):
-    content = content.encode() if isinstance(content, str) else content
-    return read_request(content, Reading(**choices), hint=hint)["samples"]
-
-
-def refusal(content, hint=None, **choices):
-    with pytest.raises(InvalidInputError) as caught:
-        samples(content, hint, **choices)
-    assert caught.value.code == "invalid_file"
-    assert "Mira" not in caught.value.detail
-    return caught.value.detail
 
 
 def by_cause(value):
@@ -110,24 +92,6 @@ def test_western_text_that_is_not_utf8_is_windows_1252(text):
     assert samples(text.encode("cp1252")) == [text]
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Ирина Вострова", "cp1251"),
-        ("Ελένη Παππά", "cp1253"),
-        ("Łucja Wąsik", "cp1250"),
-        ("佐藤花子の電話", "shift_jis"),
-        ("王小明的电话", "gbk"),
-        ("Jürgen Weiß", "mac_roman"),
-        ("Jürgen Möller", "cp850"),
-    ],
-)
-def test_another_encoding_is_refused_until_it_is_named(text, encoding):
-    content = f"text\nMira\n{text}\n".encode(encoding)
-    assert refusal(content).startswith("Line 3 is not valid utf-8")
-    assert samples(content, encoding=encoding) == ["Mira", text]
-
-
 def test_plain_text_is_split_as_asked():
     text = "\r\nDear Ada, hello. \r\nRing 555-0142.\r\n \r\n[2026-01-31] Otto owes 1,250.\r\n"
     one, two, three = "Dear Ada, hello.", "Ring 555-0142.", "[2026-01-31] Otto owes 1,250."
@@ -159,7 +123,7 @@ def test_the_users_choices_are_obeyed():
     assert samples("text,Message Body\nsms,Ada", column="message_body") == ["Ada"]
     assert samples('{"text": "sms", "body": "Ada"}', column="Body") == ["Ada"]
     book = workbook(Notes=[["Read me"]], May=[["text"], ["Ada"]], June=[["text"], ["Otto"]])
-    assert [samples(book, sheet=one) for one in ("may", "3")] == [["Ada"], ["Otto"]]
+    assert [samples(book, sheet=sheet) for sheet in ("may", "3")] == [["Ada"], ["Otto"]]
     assert "Sheets 2 and 3" in refusal(book)
     assert "from 1 to 3" in refusal(book, sheet="Mira")
     assert "not an xlsx" in refusal("Mira", sheet="1")
@@ -182,7 +146,7 @@ def test_a_name_or_media_type_settles_doubts(tmp_path):
         "text/plain",
         "application/vnd.ms-excel",
     )
-    assert [format_of(one) for one in names] == ["csv", "csv", "jsonl", None, None]
+    assert [format_of(name) for name in names] == ["csv", "csv", "jsonl", None, None]
     for name in ("a.TXT", "a.jsonl"):
         (tmp_path / name).write_text('"Ada"')
     assert [read_file(tmp_path / name)["samples"] for name in ("a.TXT", "a.jsonl")] == [['"Ada"'], ["Ada"]]
@@ -242,7 +206,7 @@ def test_a_name_or_media_type_settles_doubts(tmp_path):
         (None, '{"text": "a", "spans": [{"Mira": 1}]}', "Line 1, span 1: Extra inputs"),
         (None, "[" * 100, "nested more than 32 deep"),
         (None, "Mira\nOt\0to Brandt", "Line 2 holds a NUL"),
-        (None, "Zoë\n".encode() + "Mira Möller".encode("cp1252"), "Line 2 is not valid utf-8"),
+        (None, "Zoë\n".encode("utf-8-sig") + "Mira Möller".encode("cp1252"), "Line 2 is not valid utf-8"),
         (None, "Mira\nOtto".encode("utf-16")[:-1], "Line 2 is not valid utf-16"),
         (None, "<html><table><td>Mira", "HTML or XML"),
         (None, b"%PDF-1.7 Mira", "is a PDF"),
@@ -362,7 +326,7 @@ def test_any_texts_survive_a_table(texts, encoding, delimiter, order, has_title,
 
 @given(any_texts, encodings, st.booleans())
 def test_any_texts_survive_json(texts, encoding, escapes):
-    lines = "\n".join(json.dumps({"text": one}, ensure_ascii=escapes) for one in texts)
+    lines = "\n".join(json.dumps({"text": text}, ensure_ascii=escapes) for text in texts)
     whole = json.dumps(texts, ensure_ascii=escapes)
     assert samples(lines.encode(encoding)) == samples(whole.encode(encoding)) == texts
 
@@ -370,13 +334,13 @@ def test_any_texts_survive_json(texts, encoding, escapes):
 @settings(max_examples=25)
 @given(any_texts.filter(lambda texts: not {"\ufffe", "\uffff"} & set("".join(texts))))
 def test_any_texts_survive_a_workbook(texts):
-    escaped = [one.replace("_x", "_x005F_x") for one in texts]  # Excel does this, and openpyxl does not.
+    escaped = [text.replace("_x", "_x005F_x") for text in texts]  # Excel does this, and openpyxl does not.
     assert samples(workbook([["id", "text"], *enumerate(escaped)])) == texts
 
 
 @given(any_texts, encodings)
 def test_plain_text_loses_no_line_unless_it_is_refused(texts, encoding):
-    lines = [one.replace("\n", " ") for one in texts]
+    lines = [text.replace("\n", " ") for text in texts]
     content = "\r\n".join(lines).encode(encoding)
     assert samples(content, format="text") == lines
     if "text" not in plain("".join(lines)):  # That word may be a header.

@@ -44,6 +44,13 @@ def lines(*rows):
         ),
         TABLE.replace("\n", "\r\n,,,\r\n").encode("utf-8-sig"),
         TABLE.encode("utf-16"),
+        f"Quiz\nQuestion,Set 2\n\n{TABLE}".encode(),
+        f",Choices,,\n{TABLE}".encode(),
+        f"```csv\n{TABLE}```\n".encode(),
+        TABLE.replace(",B\n", ",B\nQuestion,A,B,Answer\n").encode(),
+        b"```json\n"
+        + lines({"choices": ["North", "South"], "answer": 1.0}, {"choices": [2, 1], "answer": 0.0})
+        + b"\n```",
         TABLE.encode("cp1252"),
         "question;choices;label\nWhich café?;North|South;South\nOne, and one?;2|1;2".encode(),
         "question\toption_1\toption_2\tgold\nWhich café?\tNorth\tSouth\t2\nOne, and one?\t2\t1\t1".encode(),
@@ -113,6 +120,7 @@ def test_without_choices_the_labels_are_the_classes_or_the_last_word_is_the_answ
         (b"text\n" + b"a secret\n" * 100_001, "more than 100,000"),
         (b"PK\x03\x04\x00", "not text"),
         (b'{"prompt": "secret"}\n{"prompt": ', "line 2"),
+        (b'// secret\n{"prompt": "a"}', "no comments"),
         (b"[" * 100_000, "nested"),
         (b'["secret"]', "Row 1 is not"),
         (b"prompt,A,B,answer\nsecret,x,y,A\nsecret,x,y,C", "row 2"),

@@ -13,4 +13,4 @@ FileFormat = Annotated[
 Column = Annotated[str, Option(help="The column or JSON key that holds the text.", rich_help_panel=_PANEL)]
 Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name or number.", rich_help_panel=_PANEL)]
 SplitAt = Annotated[Split, Option(help="What makes a sample of plain text.", rich_help_panel=_PANEL)]
-Encoding = Annotated[str | None, Option(help="If not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_PANEL)]
+Encoding = Annotated[str | None, Option(help="By default, detected. Such as cp1250.", rich_help_panel=_PANEL)]

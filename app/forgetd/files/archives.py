@@ -66,7 +66,7 @@ class Archive(ZipFile):
                 self._elements += chunk.count(b"<") - chunk.count(b"</")
                 if len(xml) > most_bytes or self._bytes > MOST_BYTES or self._elements > _MOST_ELEMENTS:
                     raise invalid(TOO_LARGE)
-        if any(re.search(one, xml) for one in _AMPLIFIERS):
+        if any(re.search(pattern, xml) for pattern in _AMPLIFIERS):
             raise BadZipFile
         return xml
 

@@ -5,16 +5,14 @@ import io
 import re
 from collections.abc import Iterator
 from email.message import Message
-from itertools import islice
+
+import chardet
 
 from forgetd.fields import MOST_CHARACTERS
 from forgetd.files.refusals import invalid, refuse_foreign
 
 LONGEST_ROW = 3 * MOST_CHARACTERS  # The longest text with its quotes doubled, and other cells.
 _MOST_LINES = 1_100_000  # More than a spreadsheet has rows.
-_CHUNK = 1 << 16
-_ENOUGH_WORDS = 10_000
-_FIX = "Save the file as UTF-8, or name its `encoding`, such as cp1252, cp1251, shift_jis or utf-16-le"
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -22,45 +20,44 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+_UNICODE = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# What spreadsheets save. Each further candidate is one more that a short Western file can be taken for.
+_ALPHABETS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac-roman")
+_OTHERS = ("koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949")
+# chardet weighs only the first 16 kB, so it is not shown the middle of long runs of ASCII.
+_ASCII_RUN = re.compile(rb"(?<![\t-\r -~])([\t-\r -~]{20})[\t-\r -~]+([\t-\r -~]{20})")
 _DEFAULT_CHARSETS = ("utf-8", "utf8", "iso-8859-1", "us-ascii", "binary")
 _NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
-# In UTF-16, every other byte of a Greek, Cyrillic, Hebrew or Arabic word is a control code.
-_WIDE_WORD = re.compile(rb"(?s)(?:.[\x01-\x06]){2,}+|(?:[\x01-\x06].){2,}+")
-_NOT_WESTERN = re.compile(
-    rb"(?=[\x80-\xff])(?:"
-    rb"[\xc2-\xc5][\x80-\xbf]|\xe1[\xb8-\xbb][\x80-\xbf]|[\xe2\xef][\x80-\xbf]{2}|\xf0\x9f"  # UTF-8
-    rb"|(?:[\xc6-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){2}"
-    rb"|(?:[\x82\x83][\x40-\xff]){2}|(?:[\x88-\x90\x93-\x9f][\x40-\xff]){3}"  # Shift JIS
-    # A sign or a capital inside a word: Mac Roman, DOS or Central European
-    rb"|(?<=[A-Za-z])[\x82-\x84\x86-\x89\x94\xa3-\xa5\xaf\xb3\xb9\xbe\xbf][a-z\xe0-\xff]"
-    rb"|(?<=[a-z])[\x8a\x8c\x8e\x9f]|(?<=[A-Z])\x9f[a-z]"
-    rb"|(?P<word>[\xa1-\xff]{4,}+|(?<![A-Za-z])[\xc0-\xff]{3}(?![A-Za-z])))"  # another alphabet
-)
-_WESTERN_LETTERS = [
-    (one + one.upper()).encode("cp1252") for one in ("äöüßåæøõé", "áéíóúüñ¿¡", "àâçéèêëîïôùû«»")
-]
-_MARK_ERRORS, _BAD = "forgetd.mark", "\udfff"  # No valid text decodes to half a character.
-codecs.register_error(_MARK_ERRORS, lambda error: (_BAD, getattr(error, "end", 0)))
+_FIX = "Save the file as UTF-8, or name its `encoding`, such as cp1252, cp1251, shift_jis or utf-16-le"
 
 
-def as_utf8(content: bytes, encoding: str | None = None) -> bytes:
-    """Without a byte-order mark, or the Ctrl-Z with which DOS programs end a file."""
+def as_utf8(content: bytes, encoding: str | None = None, charset: str | None = None) -> bytes:
+    """A byte-order mark overrides `encoding`, and any Unicode overrides a media type's `charset`."""
     refuse_foreign(content)
-    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
-    named = _known(encoding) if encoding else None
-    utf8 = _recode(content, marked or named or _unmarked(content))
+    if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
+        encoding = marked
+    elif not encoding or _codec(encoding) in ("utf-16", "utf-32"):  # These two name no byte order.
+        detected = chardet.detect(
+            _ASCII_RUN.sub(rb"\1\2", content, count=1000).replace(b"\r", b"\n"),  # CR would mean a Mac.
+            max_bytes=len(content) + 1,
+            include_encodings=_UNICODE + _ALPHABETS + _OTHERS,
+            compat_names=False,
+        )["encoding"]
+        encoding = detected if detected in _UNICODE else charset or detected
+    try:
+        utf8 = content.decode(codec := _codec(encoding or "utf-8")).encode()
+    except UnicodeDecodeError as error:
+        valid = error.object[: error.start].decode(codec, "replace").encode()
+        raise invalid(f"Line {line_at(valid, len(valid))} is not valid {codec}. {_FIX}") from None
     if (at := utf8.find(b"\0")) >= 0:
         raise invalid(f"Line {line_at(utf8, at)} holds a NUL, so the file is not text as it stands. {_FIX}")
-    return utf8.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a")
+    return utf8.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a")  # DOS programs end a file with Ctrl-Z.
 
 
-def declared_encoding(content: bytes, media_type: str) -> str | None:
-    """Its `charset`, unless the content is UTF-8, or it is a name that libraries send for any file."""
+def declared_charset(media_type: str) -> str | None:
+    """None for the names that libraries send with any file."""
     (header := Message())["Content-Type"] = media_type
-    charset = header.get_content_charset()
-    if not charset or charset in _DEFAULT_CHARSETS or (b"\0" not in content and _is_utf8(content)):
-        return None
-    return charset
+    return None if (charset := header.get_content_charset()) in _DEFAULT_CHARSETS else charset
 
 
 def lines(utf8: bytes) -> Iterator[str]:
@@ -78,11 +75,7 @@ def line_at(content: bytes, at: int) -> int:
     return 1 + content.count(b"\n", 0, at) + content.count(b"\r", 0, at) - content.count(b"\r\n", 0, at)
 
 
-def with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _known(encoding: str) -> str:
+def _codec(encoding: str) -> str:
     try:
         "a".encode(encoding)
         if (name := codecs.lookup(encoding).name) not in _NOT_FOR_FILES:
@@ -90,61 +83,3 @@ def _known(encoding: str) -> str:
     except (LookupError, ValueError):
         pass
     raise invalid("The `encoding` is not known. Examples are utf-8, cp1252, cp1251, shift_jis and utf-16-le")
-
-
-def _unmarked(content: bytes) -> str:
-    if b"\0" in (head := content[:_CHUNK]):
-        return _wide(head)
-    if _WIDE_WORD.fullmatch(head):
-        raise invalid(f"Line 1 is not UTF-8. {_FIX}")
-    return "cp1252" if not _is_utf8(content) and _is_western(content) else "utf-8"
-
-
-def _is_utf8(content: bytes) -> bool:
-    return not any(_BAD in piece for piece in _decoded(content, "utf-8"))
-
-
-def _is_western(content: bytes) -> bool:
-    """Whether Windows-1252, which reads almost any bytes, would make sense of these.
-
-    This only decides whether to refuse. A statistical detector misreads short files of names too often.
-    """
-    return all(
-        found["word"] and not all(found["word"].strip(letters) for letters in _WESTERN_LETTERS)
-        for found in islice(_NOT_WESTERN.finditer(content), _ENOUGH_WORDS)
-    )
-
-
-def _wide(head: bytes) -> str:
-    """The form of UTF-16 or UTF-32 in which most is ASCII. A stray NUL in other text gives too little."""
-
-    def share(encoding: str) -> float:
-        text = head.decode(encoding, "replace")
-        count = len(re.findall(r"[\t\n\r -~]", text))
-        is_credible = "\0" not in text and "\ufffd" not in text[:-1] and count >= min(3, len(text))
-        return count / len(text) if is_credible else 0
-
-    best = max(("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"), key=share)
-    return best if share(best) >= 0.1 else "utf-8"
-
-
-def _decoded(content: bytes, encoding: str) -> Iterator[str]:
-    file = io.TextIOWrapper(io.BytesIO(content), encoding, _MARK_ERRORS, newline="")
-    return iter(lambda: file.read(_CHUNK), "")
-
-
-def _recode(content: bytes, encoding: str) -> bytes:
-    if encoding == "utf-8" and _is_utf8(content):
-        return content
-    recoded = io.BytesIO()
-    try:
-        for piece in _decoded(content, encoding):
-            good, bad, _ = piece.partition(_BAD)
-            recoded.write(good.encode())
-            if bad:
-                break
-        else:
-            return recoded.getvalue()
-    except UnicodeError:  # UTF-16 was named, but not its byte order.
-        pass
-    raise invalid(f"Line {line_at(recoded.getvalue(), recoded.tell())} is not valid {encoding}. {_FIX}")

@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 from typing import Literal
 
-from forgetd.files.delimited import DELIMITERS, Layout, Record, declared_delimiter, find_layout, first_records
-from forgetd.files.headers import NO_COLUMN
+from forgetd.files import delimited
+from forgetd.files.decoding import line_at
+from forgetd.files.footers import ROW_COUNT
+from forgetd.files.headers import NO_COLUMN, USUAL_TITLE_ROWS, Row
 from forgetd.files.refusals import SAVE_AS, invalid
 
 Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "text"]
@@ -25,7 +28,8 @@ _JSON_START = re.compile(
       | \[ (?: [\s\[,.\d]++ | null )*+ (?: ["'{] | \xe2\x80\x9c[^\]]*+\]\s*+\Z | /[/*] | \]*+\s*+\Z ) )"""
 )
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-_FENCE = re.compile(rb"(\s*+)```\w*+[ \t]*+(?=[\r\n])")
+_FENCED = re.compile(rb"(\s*+)```\w*+[ \t]*+([\r\n](?:[^`]++|`(?!``))*+)(?<=[\r\n])```\s*+")
+_RULE = re.compile(r"(?m)-\+-|─┬─|─┼─|^-{2,}+(?: ++-{2,}+)++ *+\r?$".encode())  # under a shell's header
 _UNLIKE_A_TITLE = re.compile(r"[.!?]\Z|@|\d{3}[ -]?\d{3}")  # a sentence, an address or a number to ring
 _MARKUP = re.compile(rb"(?i)\s*+<(?:\?xml|!doctype|html|table)")
 
@@ -39,41 +43,47 @@ def format_of(name_or_media_type: str) -> Format | None:
 
 def unfenced(utf8: bytes) -> bytes:
     """Without a Markdown code fence around the whole file. Its lines keep their numbers."""
-    if (opening := _FENCE.match(utf8)) and utf8.count(b"```") == 2:
-        inside, _, after = utf8[opening.end() :].partition(b"```")
-        if inside.endswith((b"\n", b"\r")) and not after.strip():
-            return opening[1] + inside
-    return utf8
+    return found[1] + found[2] if (found := _FENCED.fullmatch(utf8)) else utf8
 
 
-def recognise(utf8: bytes, hint: Format | None, column: str) -> Layout | Literal["json", "text"]:
-    """Plain text is what remains: whatever looks like something else is read as that, or refused."""
-    if _JSON_START.match(utf8, 0, 1 << 16):
+def is_json(utf8: bytes) -> bool:
+    """It starts as JSON does, or as JSON with a common mistake."""
+    return bool(_JSON_START.match(utf8, 0, 1 << 16))
+
+
+def recognise(utf8: bytes, hint: Format | None, column: str) -> Row | Literal["json", "text"]:
+    """A table's header, or another format. Whatever looks like something else is not plain text."""
+    if is_json(utf8):
         return "json"
     if _MARKUP.match(utf8):
         raise invalid(f"The file is HTML or XML. {SAVE_AS}, or give `format` as text")
-    is_table = hint in ("csv", "tsv") or declared_delimiter(utf8) is not None
-    if (layout := find_layout(utf8, column)) and (is_table or _is_header(utf8, layout, hint)):
-        return layout
+    is_table = hint in ("csv", "tsv") or delimited.declared_delimiter(utf8) is not None
+    header = delimited.find_delimited_header(utf8, column)
+    if header and (is_table or _is_header(utf8, header, hint)):
+        return header
     if hint in ("json", "jsonl") or _is_json_lines(utf8, hint):
         return "json"
-    if is_table or column != "text" or any(_is_table(first_records(utf8, one), one) for one in DELIMITERS):
+    if is_table or column != "text" or any(_is_table(utf8, mark) for mark in delimited.DELIMITERS):
         raise invalid(f"{NO_COLUMN}. {_AS_TEXT}")
+    if rule := _RULE.search(utf8, 0, 1000):
+        raise invalid(f"Line {line_at(utf8, rule.start())} is a table's rule. Export it as CSV. {_AS_TEXT}")
+    if ROW_COUNT.fullmatch((body := utf8.rstrip())[-100:].splitlines()[-1].decode(errors="replace").strip()):
+        raise invalid(f"Line {line_at(body, len(body))} seems to be a table's footer. Delete it. {_AS_TEXT}")
     return "text"
 
 
-def _is_header(utf8: bytes, layout: Layout, hint: Format | None) -> bool:
+def _is_header(utf8: bytes, header: Row, hint: Format | None) -> bool:
     """Prose can have the word `text` between commas, or alone on a line. What is above it would be lost."""
-    header, rows = layout.header, first_records(utf8, layout.delimiter)
+    rows = [row for row in delimited.first_records(utf8, header.delimiter) if not delimited.is_rule(row)]
     above = [row.source.strip() for row in rows if row.number < header.number]
     if header.width == 1:
         is_sure = hint is None and len(above) <= 3 and not any(map(_UNLIKE_A_TITLE.search, above))
     else:
-        below = [row for row in rows if row.number > header.number]
-        is_sure = header.is_all_names and (not below or below[0].width >= header.width)
-        if layout.is_spaced and not is_sure:
+        below = next((row for row in rows if row.number > header.number), header)
+        is_sure = header.is_all_names and below.width >= header.width
+        if delimited.is_spaced(header) and not is_sure:
             return False
-    if above and not is_sure:
+    if len(above) > (USUAL_TITLE_ROWS if is_sure else 0):
         raise invalid(
             f"{header.place} may be a header under a title, or a sample. Give `format` as csv or text"
         )
@@ -81,28 +91,30 @@ def _is_header(utf8: bytes, layout: Layout, hint: Format | None) -> bool:
 
 
 def _is_json_lines(utf8: bytes, hint: Format | None) -> bool:
-    *lines, last = utf8[: 1 << 16].splitlines() or [b""]
-    lines = [one.strip() for one in (lines if len(utf8) > 1 << 16 else [*lines, last]) if one.strip()]
-    objects = sum(one.startswith(b'{"') for one in lines)
-    strings = sum(bool(_JSON_STRING.fullmatch(one)) for one in lines)
+    whole_lines = utf8[: 1 << 16].splitlines()[: -1 if len(utf8) > 1 << 16 else None]
+    lines = [line.strip() for line in whole_lines if line.strip()]
+    objects = sum(line.startswith(b'{"') for line in lines)
+    strings = sum(bool(_JSON_STRING.fullmatch(line)) for line in lines)
     if objects:
         return 2 * (objects + strings) >= len(lines)
     return hint is None and 0 < strings == len(lines)
 
 
-def _is_table(rows: list[Record], delimiter: str) -> bool:
+def _is_table(utf8: bytes, delimiter: str) -> bool:
     """Prose puts a space after its commas, but for those in numbers."""
     prose = re.compile({",": r" |\d{3}(?!\d)", "\t": "$"}.get(delimiter, " "))
-    tight = Counter(
-        row.width
-        for row in rows
-        if len(row.cells) > 1 and not all(prose.match(cell) for at, cell in row.cells.items() if at)
-    )
-    if (most := max(tight.values(), default=0)) >= 2 and 2 * most >= len(rows):
+
+    def is_tight(row: Row) -> bool:
+        return len(row.cells) > 1 and not all(prose.match(cell) for at, cell in row.cells.items() if at)
+
+    rows = delimited.first_records(utf8, delimiter)
+    last = list(takewhile(lambda row: is_tight(row) and row.width == rows[-1].width, reversed(rows)))
+    most = max(Counter(row.width for row in rows[:50] if is_tight(row)).values(), default=0)
+    if (most >= 2 and 2 * most >= len(rows[:50])) or (len(last) >= 2 and last[-1].is_all_names):
         return True
-    if len(rows) < 2 or not all(re.fullmatch(r" ?[^\W\d]\w*", one) for one in rows[0].cells.values()):
+    if len(rows) < 2 or not all(re.fullmatch(r" ?[^\W\d]\w*", cell) for cell in rows[0].cells.values()):
         return False
     # The first row has only single words, as a header does.
     if rows[0].width == 1:
-        return any(row.source.startswith('"') and row.source.rstrip().endswith('"') for row in rows[1:2])
-    return all(row.width >= rows[0].width for row in rows) and not all(row.is_all_names for row in rows)
+        return rows[1].source.startswith('"') and rows[1].source.rstrip().endswith('"')
+    return all(row.width >= rows[0].width for row in rows[:50]) and not all(row.is_all_names for row in rows)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -13,11 +14,10 @@ from forgetd.files.refusals import invalid
 
 Placed = Iterator[tuple[str, object]]
 _WRAPPERS = ("data", "items", "records", "results", "rows", "samples", "texts")
-_REQUEST_FIELDS = re.findall(
-    r"\w+",
-    "model annotation method dry_run review check_scope allow_public external_id regulation received_at "
-    "samples subject",
-)
+# To ignore one of these would change a model that was only to be measured, or looked at first.
+_SAFEGUARDS = ("dry_run", "review")
+_LABELS = ("model", "external_id", "regulation", "received_at", "subject")
+REQUEST_FIELDS = (*_SAFEGUARDS, *_LABELS, "annotation", "method", "check_scope", "allow_public", "samples")
 _BLANK = re.compile(r"[\s\ufeff]*")
 
 
@@ -75,33 +75,30 @@ def _cause(error: json.JSONDecodeError) -> str:
 def parse_cell(place: str, cell: str) -> list[Any]:
     """The cell of a table's `spans` column."""
     _check_size(cell.encode(errors="replace"))
-    try:
+    with suppress(RecursionError, ValueError):
         if isinstance(spans := _DECODER.decode(cell), list) and not _repeats(spans):
             return spans
-    except (RecursionError, ValueError):
-        pass
     raise invalid(f'{place} needs its `spans` as a JSON list such as [{{"text": "..."}}], or an empty cell')
 
 
 def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
     """A whole request's other fields, if it is one, and the samples."""
     values = json_values(utf8)
-    first = list(islice(values, 2))
-    if len(first) != 1:
-        return {}, (one for line, value in chain(first, values) for one in _samples(line, value, column))
+    if len(first := list(islice(values, 2))) != 1:
+        return {}, chain.from_iterable(_samples(line, value, column) for line, value in chain(first, values))
     line, value = first[0]
     if isinstance(value, dict) and len(keys := [key for key in value if is_named(key, "samples")]) == 1:
-        others = {key: one for key, one in value.items() if key != keys[0]}
-        if isinstance(value, _Repeating) or _repeats(others):
+        samples = value.pop(keys[0])
+        if _repeats(value):
             raise invalid("The request names a key twice. Keep one")
-        if not isinstance(value[keys[0]], list):
+        if not isinstance(samples, list):
             raise invalid("The request's `samples` must be a list")
-        return others, _items("Item", value[keys[0]], column)
+        return value, _items("Item", samples, column)
     if len(lists := list(islice(_lists(value, column), 2))) > 1 or (lists and _is_sample(value, column)):
         raise invalid("The JSON has texts in more than one place. Send one list, or name it `samples`")
     if isinstance(value, dict) and lists:  # Other keys are ignored, but not those that change a request.
-        keys = [plain(key) for key, one in value.items() if one is not lists[0]]
-        if option := next((one for one in _REQUEST_FIELDS if plain(one) in keys), None):
+        keys = [plain(key) for key, inner in value.items() if inner is not lists[0]]
+        if option := next((name for name in REQUEST_FIELDS if plain(name) in keys), None):
             raise invalid(f"The JSON has `{option}`, as a whole request does. Name its list `samples`")
     return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
 
@@ -118,11 +115,14 @@ def _repeats(value: object) -> bool:
     return isinstance(value, _Repeating) or any(map(_repeats, inside))
 
 
+def _named(fields: dict[str, Any], name: str) -> list[Any]:
+    return [value for key, value in fields.items() if is_named(key, name)]
+
+
 def _is_sample(value: object, column: str) -> bool:
-    return isinstance(value, dict) and any(
-        is_named(key, "spans") or (is_named(key, column) and not isinstance(one, list))
-        for key, one in value.items()
-    )
+    if not isinstance(value, dict):
+        return False
+    return bool(_named(value, "spans")) or any(not isinstance(text, list) for text in _named(value, column))
 
 
 def _lists(value: object, column: str) -> Iterator[list[Any]]:
@@ -133,47 +133,39 @@ def _lists(value: object, column: str) -> Iterator[list[Any]]:
         yield value
     elif isinstance(value, dict):
         is_sample = _is_sample(value, column)
-        for key, one in value.items():
-            if isinstance(one, dict) and not is_sample:
-                yield from _lists(one, column)
-            elif isinstance(one, list) and one:
+        for key, inner in value.items():
+            if isinstance(inner, dict) and not is_sample:
+                yield from _lists(inner, column)
+            elif isinstance(inner, list) and inner:
                 is_known = plain(key) in _WRAPPERS or is_named(key, column)
-                if is_known or (not is_sample and any(_is_sample(item, column) for item in one)):
-                    yield one
+                if is_known or (not is_sample and any(_is_sample(item, column) for item in inner)):
+                    yield inner
 
 
 def _samples(line: int, value: object, column: str) -> Placed:
     if isinstance(value, list):
-        yield from _items(f"Line {line}, item", value, column)
-    else:
-        yield f"Line {line}", _sample(f"Line {line}", value, column)
+        return _items(f"Line {line}, item", value, column)
+    return iter([_sample(f"Line {line}", value, column)])
 
 
 def _items(word: str, items: list[Any], column: str) -> Placed:
-    for number, item in enumerate(items, start=1):
-        yield f"{word} {number}", _sample(f"{word} {number}", item, column)
+    return (_sample(f"{word} {number}", item, column) for number, item in enumerate(items, start=1))
 
 
-def _ignored_option(key: str, value: object) -> str | None:
-    """To ignore one of these would change a model that was only to be measured, or looked at first."""
-    if value is True or value == "true":
-        return {"dryrun": "dry_run", "review": "review"}.get(plain(key))
-    return None
-
-
-def _sample(place: str, value: object, column: str) -> object:
+def _sample(place: str, value: object, column: str) -> tuple[str, object]:
     if isinstance(value, str):
-        return value
+        return place, value
     if not isinstance(value, dict):
         raise invalid(f"{place} is neither a string nor an object with a `text`")
-    texts = [one for key, one in value.items() if is_named(key, column)]
-    spans = [one for key, one in value.items() if plain(key) in ("spans", "span") and one is not None]
+    texts = _named(value, column)
+    spans = [given for key, given in value.items() if plain(key) in ("spans", "span") and given is not None]
     if len(texts) > 1 or len(spans) > 1 or _repeats(value):
         raise invalid(f"{place} names a key twice. Keep one")
-    if option := next(filter(None, (_ignored_option(*one) for one in value.items())), None):
+    switched_on = [plain(key) for key, given in value.items() if given is True or given == "true"]
+    if option := next((name for name in _SAFEGUARDS if plain(name) in switched_on), None):
         raise invalid(f"{place} has `{option}`, which is for a whole request. Give it as an option instead")
     if not texts:
         raise invalid(f"{place} has no key for its text. Call it `text`, or give its name as `column`")
     if not isinstance(texts[0], str):
         raise invalid(f"{place} has a text that is not a string. Put it in quotes, or delete the sample")
-    return {"text": texts[0], "spans": spans[0]} if spans else texts[0]
+    return place, {"text": texts[0], "spans": spans[0]} if spans else texts[0]

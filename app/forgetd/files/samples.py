@@ -1,7 +1,6 @@
 """A file of samples as the body of a request."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,11 @@ from pydantic import ValidationError
 
 from forgetd.errors import InvalidInputError
 from forgetd.fields import MOST_CHARACTERS
-from forgetd.files.decoding import as_utf8, declared_encoding
-from forgetd.files.delimited import DELIMITERS, Layout, delimited_samples, find_layout
+from forgetd.files.decoding import as_utf8, declared_charset
+from forgetd.files.delimited import DELIMITERS, delimited_samples, find_delimited_header
 from forgetd.files.formats import Format, format_of, recognise, unfenced
-from forgetd.files.headers import NO_COLUMN
-from forgetd.files.json_files import json_request
+from forgetd.files.headers import NO_COLUMN, Row
+from forgetd.files.json_files import Placed, json_request
 from forgetd.files.plain_text import Split, text_samples
 from forgetd.files.refusals import ZIP, invalid, refuse_foreign
 from forgetd.samples import MOST_SAMPLES, NewSample, NewSpan, check_span_count, locate
@@ -37,14 +36,18 @@ def read_file(file: Path, reading: Reading | None = None, *, most: int = MOST_SA
 
 
 def read_upload(content: bytes, reading: Reading, media_type: str) -> dict[str, Any]:
-    encoding = reading.encoding or declared_encoding(content, media_type)
-    return read_request(content, replace(reading, encoding=encoding), hint=format_of(media_type))
+    return read_request(content, reading, hint=format_of(media_type), charset=declared_charset(media_type))
 
 
 def read_request(
-    content: bytes, reading: Reading | None = None, *, hint: Format | None = None, most: int = MOST_SAMPLES
+    content: bytes,
+    reading: Reading | None = None,
+    *,
+    hint: Format | None = None,
+    charset: str | None = None,
+    most: int = MOST_SAMPLES,
 ) -> dict[str, Any]:
-    """`reading` is obeyed. `hint` comes from `format_of`, and only settles doubts."""
+    """`reading` is obeyed. `hint` and `charset` come with the file, and only settle doubts."""
     reading = reading or Reading()
     form, column, split = reading.format, reading.column, reading.split
     if content.startswith(ZIP) and form in (None, "xlsx"):
@@ -54,27 +57,23 @@ def read_request(
     if form == "xlsx" or reading.sheet is not None:
         refuse_foreign(content)
         raise invalid("The file is not an xlsx workbook. Leave out `format` and `sheet`")
-    utf8 = unfenced(as_utf8(content, reading.encoding))
+    utf8 = unfenced(as_utf8(content, reading.encoding, charset))
     if not utf8 or utf8.isspace():
         raise invalid("The file holds no text")
     if split != "lines" and hint in (None, "text"):  # Only plain text can be split.
         form = form or "text"
-    found = _as_chosen(utf8, form, column) if form else recognise(utf8, hint, column)
-    if isinstance(found, Layout):
+    found: Row | Format | None = form or recognise(utf8, hint, column)
+    if found in ("csv", "tsv"):
+        found = find_delimited_header(utf8, column, "\t" if form == "tsv" else DELIMITERS)
+    if found is None:
+        raise invalid(NO_COLUMN)
+    if isinstance(found, Row):
         return {"samples": _checked(delimited_samples(utf8, found, column), most)}
     others, samples = ({}, text_samples(utf8, split)) if found == "text" else json_request(utf8, column)
     return others | {"samples": _checked(samples, most)}
 
 
-def _as_chosen(utf8: bytes, form: Format, column: str) -> Layout | Format:
-    if form not in ("csv", "tsv"):
-        return form
-    if layout := find_layout(utf8, column, "\t" if form == "tsv" else DELIMITERS):
-        return layout
-    raise invalid(NO_COLUMN)
-
-
-def _checked(placed: Iterator[tuple[str, object]], most: int) -> list[object]:
+def _checked(placed: Placed, most: int) -> list[object]:
     samples, span_count = list[object](), 0
     for place, given in placed:
         if len(samples) == most:
@@ -104,6 +103,5 @@ def _within(place: str, path: tuple[str | int, ...]) -> str:
     """An unknown key is part of the file, so it is not repeated."""
     if len(path) < 2 or not isinstance(path[1], int):
         return f"{place}, `spans`" if path == ("spans",) else place
-    return f"{place}, span {path[1] + 1}" + "".join(
-        f", `{one}`" for one in path[2:] if one in NewSpan.model_fields
-    )
+    keys = [f"`{key}`" for key in path[2:] if key in NewSpan.model_fields]
+    return ", ".join([place, f"span {path[1] + 1}", *keys])

@@ -4,8 +4,10 @@ Its `load_workbook` trusts a sheet's recorded size, pads sparse rows, and reads 
 calculated as an empty cell.
 """
 
+import re
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import chain, islice
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -17,15 +19,17 @@ from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from forgetd.errors import InvalidInputError
 from forgetd.files.archives import MOST_BYTES, TOO_LARGE, Archive
-from forgetd.files.headers import NO_COLUMN, Row, find_header, table_samples
+from forgetd.files.headers import FIRST_ROWS, NO_COLUMN, Row, find_header, table_samples
+from forgetd.files.json_files import Placed
 from forgetd.files.refusals import invalid
 
+_NOTES = re.compile(r"(?i)notes?|read ?me|about|info\w*|instructions?|cover|summary|legend|lookups?|metadata")
 _NOT_TEXT = "has a number, date or truth value, which may not be stored as it is shown. Enter it as text"
 _ERROR = "has an error where its text should be. Mend the formula"
 _NO_VALUE = "has a formula without a saved value. Open the file in a spreadsheet program and save it"
 
 
-def workbook_samples(content: bytes, column: str, sheet: str | None) -> Iterator[tuple[str, object]]:
+def workbook_samples(content: bytes, column: str, sheet: str | None) -> Placed:
     try:
         with Archive(content) as archive:
             yield from _samples(archive, column, sheet)
@@ -38,35 +42,53 @@ def workbook_samples(content: bytes, column: str, sheet: str | None) -> Iterator
         ) from None
 
 
-def _samples(archive: Archive, column: str, sheet: str | None) -> Iterator[tuple[str, object]]:
+def _samples(archive: Archive, column: str, sheet: str | None) -> Placed:
     ZipFile(empty := BytesIO(), "w").close()
     reader: Any = ExcelReader(empty, keep_links=False)
     reader.archive = archive
     reader.read_manifest()
     reader.read_workbook()
-    if not (sheets := [(one.name, reader.parser.rels[one.id].target) for one in reader.parser.sheets]):
+    if not (sheets := [(tab.name, reader.parser.rels[tab.id].target) for tab in reader.parser.sheets]):
         raise BadZipFile
     part = reader.package.find(SHARED_STRINGS)
     strings = list(_strings(archive, part.PartName[1:])) if part else []
-    tables = {}
+    tables, headless = {}, {}
     for number in _chosen([name for name, _ in sheets], sheet):
-        rows = _rows(archive, sheets[number - 1][1], strings, f" of sheet {number}" * (len(sheets) > 1))
-        if header := find_header(rows, column):
-            tables[number] = header, rows
+        name, path = sheets[number - 1]
+        rows = _rows(archive, path, strings, f" of sheet {number}" * (len(sheets) > 1))
+        if header := find_header(first := list(islice(rows, FIRST_ROWS)), column):
+            tables[number] = header, chain([row for row in first if row.number > header.number], rows)
+        elif not _NOTES.fullmatch(name.strip()):
+            headless[number] = first
         if len(tables) > 1:
             both = " and ".join(map(str, tables))
             raise invalid(f"Sheets {both} both have the text's column. Give a name or number as `sheet`")
     if not tables:
         raise invalid(NO_COLUMN)
-    yield from table_samples(*tables.popitem()[1], column)
+    found, (header, below) = tables.popitem()
+    for number, first in headless.items():
+        if any(_may_continue(header, row, column) for row in first):
+            raise invalid(
+                f"Sheet {number} has no header with the text's column, but may go on from sheet {found}. "
+                f"Move its rows there, or give `sheet` as {found} to leave it out"
+            )
+    yield from table_samples(header, below, column)
+
+
+def _may_continue(header: Row, row: Row, column: str) -> bool:
+    """It has text in the text's column, or is as wide as the table and has words somewhere."""
+    texts = {at: cell for at, cell in row.cells.items() if at not in row.faults}
+    if header.positions(column)[0] in texts:
+        return True
+    return len(row.cells) >= len(header.cells) and any(" " in text.strip() for text in texts.values())
 
 
 def _chosen(names: list[str], sheet: str | None) -> list[int]:
     numbers = list(range(1, len(names) + 1))
     if sheet is None:
         return numbers
-    named = [one for one in numbers if names[one - 1].strip().casefold() == sheet.strip().casefold()]
-    if chosen := named or [one for one in numbers if str(one) == sheet.strip()]:
+    named = [number for number in numbers if names[number - 1].strip().casefold() == sheet.strip().casefold()]
+    if chosen := named or [number for number in numbers if str(number) == sheet.strip()]:
         return chosen
     raise invalid(f"The workbook has no such `sheet`. Give a name, or a number from 1 to {len(names)}")
 

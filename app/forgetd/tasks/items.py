@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from forgetd.fields import Text
 from forgetd.files.refusals import invalid
-from forgetd.tasks.layouts import Entry, read_entry
+from forgetd.tasks.layouts import COLUMNS, Entry, read_entry
 from forgetd.tasks.rows import read_rows
 from forgetd.tasks.schemas import Item
 
@@ -28,12 +28,12 @@ _BY_NUMBER: list[Callable[[Entry], Sequence[str]]] = [
 
 def read_items(content: bytes, limit: int | None = None, seed: int = 0) -> list[Item]:
     """With `limit`, a seeded choice of that many."""
-    entries = [read_entry(number, row) for number, row in enumerate(read_rows(content), start=1)]
-    if all(one.is_plain_text and one.answer is None and not one.choices for one in entries):
-        entries = [_with_its_last_word(one) for one in entries]
-    if None in (answers := [one.answer for one in entries]):
+    entries = [read_entry(number, row) for number, row in enumerate(read_rows(content, COLUMNS), start=1)]
+    if all(entry.is_plain_text and entry.answer is None and not entry.choices for entry in entries):
+        entries = [_with_its_last_word(entry) for entry in entries]
+    if None in (answers := [entry.answer for entry in entries]):
         raise invalid(f"Row {answers.index(None) + 1} has no `answer`")
-    if not any(one.choices for one in entries):
+    if not any(entry.choices for entry in entries):
         entries = _with_answers_as_choices(entries)
     for number, entry in enumerate(entries, start=1):
         _check(number, entry)
@@ -50,13 +50,13 @@ def _with_its_last_word(entry: Entry) -> Entry:
 
 
 def _with_answers_as_choices(entries: Sequence[Entry]) -> list[Entry]:
-    classes = sorted({str(one.answer) for one in entries})
+    classes = sorted({str(entry.answer) for entry in entries})
     are_classes = len(classes) <= _MOST_CLASSES
-    if are_classes and all(len(one) == 1 and one.isascii() for one in classes):
+    if are_classes and all(len(name) == 1 and name.isascii() for name in classes):
         raise invalid("The answers are letters or numbers, but no `choices` were found for them to name")
     return [
-        replace(one, choices=classes if are_classes else [str(one.answer)], answer=str(one.answer))
-        for one in entries
+        replace(entry, choices=classes if are_classes else [str(entry.answer)], answer=str(entry.answer))
+        for entry in entries
     ]
 
 
@@ -73,7 +73,7 @@ def _check(number: int, entry: Entry) -> None:
 
 def _indices(entries: Sequence[Entry]) -> list[int]:
     """By the first way of naming a choice that suits every row: its label, text, letter, from 0, from 1."""
-    furthest, is_numbered = 0, all(isinstance(one.answer, int) for one in entries)
+    furthest, is_numbered = 0, all(isinstance(entry.answer, int) for entry in entries)
     for way in _BY_NUMBER if is_numbered else (*_BY_NAME, *_BY_NUMBER):
         found = []
         for entry in entries:

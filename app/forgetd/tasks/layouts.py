@@ -1,11 +1,12 @@
 """One row of a task file, under the column names of common benchmarks. What is not understood is refused."""
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import from_json
 
 from forgetd.files.refusals import invalid
 from forgetd.tasks.rows import Fields
@@ -15,6 +16,7 @@ _QUESTIONS = ("question", "questionstem")
 _PROMPTS = ("prompt", "ctx", "goal", "query", "sentence", "text")
 _CHOICES = ("choices", "options", "endings")
 _ANSWERS = ("answer", "answerkey", "correctanswer", "gold", "label", "finaldecision", "target")
+COLUMNS = frozenset((*_CONTEXTS, *_QUESTIONS, *_PROMPTS, *_CHOICES, *_ANSWERS))
 _CHOICE_COLUMN = re.compile(r"(?:answer|choice|option|sol|ending)(\d{1,2}|[a-z])|[a-j]")
 _JOINING = {"cause": "because", "effect": "therefore"}  # COPA
 
@@ -40,13 +42,15 @@ def _entry(row: Fields) -> Entry:
         row = row | {"question": nested.get("stem"), "choices": nested.get("choices")}
     prompt, (choices, labels), answer = _prompt(row), _choices(row), _first(row, _ANSWERS)
     if wrong := [
-        _text(one) for name, one in row.items() if name.startswith("distractor") and one is not None
+        _text(cell) for name, cell in row.items() if name.startswith("distractor") and cell is not None
     ]:
         choices = sorted([*wrong, _text(answer)])  # SciQ
     if row.get("sentence") and choices and prompt.count("_") == 1:  # WinoGrande: each fills the blank.
         prompt, _, rest = prompt.partition("_")
         prompt, labels = prompt.strip() or "\n", labels or choices
         choices = [choice + rest for choice in choices]
+    if isinstance(answer, float) and answer.is_integer() and str(answer) not in choices:
+        answer = int(answer)  # as pandas writes whole numbers
     is_plain_text = _first(row, (*_QUESTIONS, *_CONTEXTS)) is None and row.get("text") is not None
     return Entry(
         prompt,
@@ -92,8 +96,8 @@ def _choices(row: Fields) -> tuple[list[str], list[str]]:
             choices.pop()
         return choices, []
     if isinstance(listed, str) and listed.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            listed = json.loads(listed)
+        with suppress(ValueError):
+            listed = from_json(listed)
     elif isinstance(listed, str):
         listed = listed.split("|")
     labels: Any = []
@@ -101,8 +105,8 @@ def _choices(row: Fields) -> tuple[list[str], list[str]]:
         listed, labels = (
             (listed["text"], listed.get("label")) if "text" in listed else ([*listed.values()], [*listed])
         )
-    elif isinstance(listed, list) and all(isinstance(one, dict) for one in listed):
-        listed, labels = [one.get("text") for one in listed], [one.get("label") for one in listed]
+    elif isinstance(listed, list) and all(isinstance(choice, dict) for choice in listed):
+        listed, labels = [choice.get("text") for choice in listed], [choice.get("label") for choice in listed]
     if not isinstance(listed, list) or len(listed) < 2:
         raise ValueError("needs two or more `choices`: a JSON list, or texts with `|` between them")
     return list(map(_text, listed)), list(map(_text, labels)) if isinstance(labels, list) else []

@@ -56,4 +56,4 @@ def _changing(service: Service, name: str) -> Iterator[dict[str, tuple[Item, ...
 
 
 def _view(name: str, items: Sequence[Item]) -> TaskView:
-    return TaskView(name=name, items=len(items), most_choices=max(len(one.choices) for one in items))
+    return TaskView(name=name, items=len(items), most_choices=max(len(item.choices) for item in items))

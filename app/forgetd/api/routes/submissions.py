@@ -30,7 +30,7 @@ class ImportOptions(RequestOptions):
     column: ShortText = Field(default="text", description="Of a table.")
     sheet: ShortText | None = Field(default=None, description="Of a workbook.")
     split: Split = Field(default="lines", description="What makes a sample of plain text.")
-    encoding: ShortText | None = Field(default=None, description="If not UTF-8, UTF-16 or Windows-1252.")
+    encoding: ShortText | None = Field(default=None, description="By default, detected. Such as cp1250.")
 
 
 @router.post("", status_code=202, response_model=RequestView, responses=documented(415))
