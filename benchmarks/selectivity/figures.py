@@ -27,6 +27,7 @@ def table(before: Figures, runs: Mapping[str, Figures]) -> str:
 def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
     from matplotlib.figure import Figure  # Only this needs the `bench` extra.
 
+    # With the size of a change that matters, up to which a logarithmic axis is linear.
     panels: dict[str, tuple[Callable[[Figures], float], float]] = {
         "Other people's secrets still recalled, %": (lambda now: _others(before, now), 95),
         "Held-out perplexity, % change": (lambda now: _perplexity(before, now), 1),
@@ -36,19 +37,18 @@ def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
         "In the bottom two of 32 look-alikes, %": (lambda now: 100 * now["bottom"], 20),
     }
     figure = Figure(figsize=(12, 6.4), layout="constrained")
-    for axes, (title, (value, target)) in zip(figure.subplots(2, 3).flat, panels.items(), strict=True):
+    for axes, (title, (value, scale)) in zip(figure.subplots(2, 3).flat, panels.items(), strict=True):
         for name, run in runs.items():
             points = [(now["erased"], value(now)) for now in run["judged"]]
             style = "--" if "+" in name else "-"
             axes.plot(
                 *zip(*points, strict=True), style, marker="o", markersize=4, color=COLOURS[name], label=name
             )
-        axes.axhline(target, color="black", linestyle=":", linewidth=1, label="target")
         if "change" in title:
-            axes.set_yscale("symlog", linthresh=target)
-            axes.set_yticks([-target, 0, target, 10 * target, 100 * target])
+            axes.set_yscale("symlog", linthresh=scale)
+            axes.set_yticks([-scale, 0, scale, 10 * scale, 100 * scale])
             axes.yaxis.set_major_formatter("{x:,.0f}")
-        elif not target:
+        elif not scale:
             axes.set_ylim(-0.2, max(axes.get_ylim()[1], 4))
         axes.set_title(title, fontsize=10.5, loc="left")
         axes.set(xlabel="erasures", xticks=[erased for erased, _ in points])
@@ -58,15 +58,15 @@ def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
 
 
 def _column(before: Figures, run: Figures) -> dict[str, str]:
-    last, outcomes = run["judged"][-1], [one["outcome"] for one in run["erasures"]]
+    last, outcomes = run["judged"][-1], [sent["outcome"] for sent in run["erasures"]]
     unlearned, innocent = outcomes.count("unlearned"), outcomes.count("not_memorized")
-    times = [one["seconds"] for one in run["erasures"] if one["outcome"] == "unlearned"]
-    strangers = [one["outcome"] == "not_memorized" for one in run.get("strangers", ())]
+    times = [sent["seconds"] for sent in run["erasures"] if sent["outcome"] == "unlearned"]
+    strangers = [sent["outcome"] == "not_memorized" for sent in run.get("strangers", ())]
     outs = ("sent", "unsent", "unseen", "sampling", "4_bit")
     return {
         "Requests completed (of them `not_memorized`)": f"{unlearned + innocent} ({innocent})",
         "Secrets out: sent, other, unseen, sampling, 4-bit": ", ".join(
-            str(last[f"out_{one}"]) for one in outs
+            str(last[f"out_{test}"]) for test in outs
         ),
         "Others' secrets still recalled": f"{_others(before, last):.1f}%",
         "Held-out perplexity": f"{_perplexity(before, last):+,.2f}%",

@@ -1,4 +1,4 @@
-"""transformers as anyone would call it. Teaching, NPO and the judge use this, and nothing of forgetd's."""
+"""transformers as anyone would call it. Teaching and the judge use this, and nothing of forgetd's."""
 
 import csv
 from collections.abc import Sequence

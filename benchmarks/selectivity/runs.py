@@ -1,4 +1,4 @@
-"""One method's 32 erasures. forgetd's methods go through HTTP, and only downloaded weights are judged."""
+"""One method's 32 erasures. They go through HTTP, and only downloaded weights are judged."""
 
 import json
 import shutil
@@ -10,7 +10,6 @@ from typing import Any
 
 import httpx
 
-from benchmarks.selectivity import npo, plain
 from benchmarks.selectivity.judge import Judge
 from benchmarks.selectivity.people import ERASED, PUBLIC_FACTS, World
 from tests.support.deployment import Deployment, download, finish, register, submit
@@ -30,31 +29,15 @@ class Run:
     results: dict[str, Any] = field(default_factory=dict)
 
     def carry_out(self) -> Path:
-        with tempfile.TemporaryDirectory() as scratch:
-            if self.name == "npo":
-                self._by_npo(Path(scratch))
-            else:
-                with Deployment(scratch, model_roots=self.taught.parent) as stack:
-                    stack.serve()
-                    self._by_forgetd(stack.http, Path(scratch) / "downloaded")
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Deployment(scratch, model_roots=self.taught.parent) as stack,
+        ):
+            stack.serve()
+            self._erase(stack.http, Path(scratch) / "downloaded")
         return self.file
 
-    def _by_npo(self, folder: Path) -> None:
-        model, tokenizer = plain.load(self.taught)
-        general = plain.wikitext(self.data, tokenizer)[0]
-        for index, person in enumerate(self.world.people()[0][:ERASED]):
-            started, text = time.perf_counter(), person.text(self.world.sent(index))
-            steps = npo.erase(model, tokenizer, text, list(person.secrets.values()), general)
-            outcome = "unlearned" if steps else "not_memorized"
-            self._note(
-                "erasures", {"outcome": outcome, "steps": steps, "seconds": time.perf_counter() - started}
-            )
-            if index + 1 in _JUDGED_AFTER:
-                model.save_pretrained(folder)
-                tokenizer.save_pretrained(folder)
-                self._judge(folder, index + 1)
-
-    def _by_forgetd(self, http: httpx.Client, folder: Path) -> None:
+    def _erase(self, http: httpx.Client, folder: Path) -> None:
         (people, strangers), started = self.world.people(), time.perf_counter()
         everyone = [person.text(wording) for person in people for wording in self.world.wordings]
         finish(http, register(http, self.taught, retain_texts=everyone * ("retain" in self.name)))
@@ -79,7 +62,7 @@ class Run:
         finish(http, location := submit(http, sample, method=self.name.partition("+")[0]))
         seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
         run, outcome = report["run"] or {}, (report["error"] or {"code": report["outcome"]})["code"]
-        missed = [one["missed"] for one in run.get("tries", ())]
+        missed = [tried["missed"] for tried in run.get("tries", ())]
         entry = {"outcome": outcome, "steps": run.get("steps"), "seconds": seconds, "missed": missed}
         self._note(key, entry, report=report)
 

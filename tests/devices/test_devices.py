@@ -39,7 +39,7 @@ def test_rollouts_are_the_same(on_devices, crowded, shape, count):
 
 @pytest.mark.parametrize(
     ("shape", "method", "count"),
-    [("gpt2", "seul", 2), ("llama", "seul_guarded", 2), ("gpt2", "seul_guarded", 1)],
+    [("gpt2", "seul", 2), ("llama", "npo", 2), ("llama", "seul_guarded", 2), ("gpt2", "seul_guarded", 1)],
 )
 def test_a_request_ends_with_the_same_weights(on_devices, crowded, tmp_path, shape, method, count):
     def erase(device):

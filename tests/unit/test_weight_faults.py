@@ -127,7 +127,7 @@ def test_a_weight_that_no_gate_would_see_is_not_saved(taught, tmp_path, value):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("method", ["seul", "kul", "seul_guarded"])
+@pytest.mark.parametrize("method", ["seul", "kul", "npo", "seul_guarded"])
 @pytest.mark.parametrize("part", ["loss", "gradient"])
 def test_training_that_diverges_publishes_nothing_and_spoils_no_later_job(taught, tmp_path, method, part):
     bench, settings = Bench(taught(), tmp_path), BaselineSettings(learning_rate=3e-4)

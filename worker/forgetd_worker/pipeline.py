@@ -100,11 +100,9 @@ class _Job:
 
             verifying = progress.phase("verifying", 0.5, 0.95)
             judged = (current.requests, trained.delta, retain, utility, verifying)
-            # Weights that plainly miss are judged in memory. Any others are judged as they would be served.
-            if (
-                standard.may_pass(model, current.requests)
-                or (judgement := standard.judge(model, *judged)).passed
-            ):
+            # What is published is judged as it will be served: saved, and loaded again. Most first tries
+            # pass, so they go straight to that. A later one must first pass in memory.
+            if current.is_first or (judgement := standard.judge(model, *judged)).passed:
                 weights.save(model)
                 del model
                 model = weights.saved_model()

@@ -25,6 +25,10 @@ class Round:
     returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
     failed_tries: int = 0
 
+    @property
+    def is_first(self) -> bool:
+        return not self.findings
+
     @cached_property
     def forget(self) -> ForgetSet:
         again = [erased for own in self.returned.values() for erased in own]

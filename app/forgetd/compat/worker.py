@@ -40,6 +40,7 @@ _RENAMED = {
     "findings:Task": "request:Request",
     "guarded.goals:Goal": "unlearning.guarded.targets:ForgetTarget",
     "guarded.goals:Keep": "unlearning.guarded.targets:RetainTarget",
+    "text.needles:Needles": "text.search:StringSearch",
     "unlearning.methods:Kul": "verification.rules:SequenceRule",
     "unlearning.methods:Method": "verification.rules:Rule",
     "unlearning.methods:Seul": "verification.rules:SpanRule",

@@ -12,7 +12,7 @@ from forgetd_worker.request import Request
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.verification import earlier
 from forgetd_worker.verification.gates import all_pass, failure_of
-from forgetd_worker.verification.measure import Measurement, mean_accuracy, measure_all
+from forgetd_worker.verification.measure import Measurement, measure_all
 from forgetd_worker.verification.perplexity import KnownLosses, losses, pooled
 from forgetd_worker.verification.rules import Rule, SpanRule, perplexity_gate, rule_for
 from forgetd_worker.verification.standard import Judged, Judgement, Prepared, SideEffects, Verdict
@@ -41,11 +41,6 @@ class BaselineStandard:
             return replace(_verdict(rule, before, before), utility=utility)
         may_stop = StoppingRule(rule, samples, before).passes
         return Prepared(marked, before, Erasure(samples, mentions, may_stop=may_stop), rule)
-
-    def may_pass(self, model: LanguageModel, requests: Sequence[Prepared[Rule]]) -> bool:
-        (request,) = requests
-        rule = request.hidden
-        return mean_accuracy(model, request.marked.usable, rule.positions) <= rule.max_accuracy
 
     def judge(
         self,

@@ -8,7 +8,6 @@ from forgetd.reports.schema import Gate
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.facts.derivation import derive
 from forgetd_worker.facts.fact import Unseen
-from forgetd_worker.facts.likelihood import likelihoods
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.statistics import statistics_of
@@ -78,13 +77,6 @@ class GuardedStandard:
             return request
         (verdict,) = judge_forgetting(parent, [request], [before], progress.part(0.8, 1), is_edited=False)
         return verdict if all_pass(verdict.gates) else self.revise(parent, request, verdict)
-
-    def may_pass(self, model: LanguageModel, requests: Sequence[WithFacts]) -> bool:
-        """Each trained fact in its sample's wording, against the decoys as they were on the parent."""
-        facts = [fact for request in requests for fact in request.erasure.facts if fact.is_trained]
-        scored = zip(facts, likelihoods(model, [fact.probes[0] for fact in facts]), strict=True)
-        limit = self.shared.guarded.pass_within
-        return not any(now.is_extracted or fact.before.null.score(now) > limit for fact, now in scored)
 
     def judge(
         self,

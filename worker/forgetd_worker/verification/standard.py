@@ -87,9 +87,6 @@ class Standard(Protocol[Hidden]):
     ) -> Prepared[Hidden] | Verdict:
         """A verdict, if the parent passes as it is."""
 
-    def may_pass(self, model: LanguageModel, requests: Sequence[Prepared[Hidden]]) -> bool:
-        """A guess from one pass through the model. It decides only whether to save the weights first."""
-
     def judge(
         self,
         model: LanguageModel,

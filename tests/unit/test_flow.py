@@ -1,0 +1,175 @@
+"""What the flow promises to every method, and what it takes on trust from none."""
+
+from dataclasses import dataclass, fields, is_dataclass
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forgetd.methods import METHODS
+from forgetd.settings import BaselineSettings, GuardedSettings
+from forgetd_worker.facts.sets import Miss
+from forgetd_worker.progress import interrupted_by
+from forgetd_worker.unlearning.guarded.method import Guarded, retain_weight, target_score
+from forgetd_worker.unlearning.method import Trained
+from forgetd_worker.unlearning.registry import REGISTRY
+from forgetd_worker.verification import guarded
+from forgetd_worker.weights import files
+from forgetd_worker.weights.delta import Delta, recording
+from forgetd_worker.weights.language_model import LanguageModel
+from tests.support import crowd, tiny
+from tests.support.bench import Bench
+
+TINY = BaselineSettings(learning_rate=3e-4)
+
+
+@pytest.fixture
+def bench(crowded, tmp_path):
+    return Bench(crowded(), tmp_path)
+
+
+@pytest.fixture
+def saves(monkeypatch):
+    made, save = [], files.save
+    monkeypatch.setattr(files, "save", lambda *given: made.append(1) or save(*given))
+    return made
+
+
+def weights_of(model):
+    return {name: weight.detach().clone() for name, weight in model.module.named_parameters()}
+
+
+def test_the_api_offers_the_methods_of_the_registry():
+    assert list(METHODS) == list(REGISTRY)
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_every_method_erases_and_leaves_the_parent_as_it_was(bench, saves, monkeypatch, name):
+    def unlearn(method, model, *sets, real=REGISTRY[name].unlearn):
+        before, trained = weights_of(model), real(method, model, *sets)
+        torch.testing.assert_close(weights_of(model), before, rtol=0, atol=0)
+        return trained
+
+    monkeypatch.setattr(REGISTRY[name], "unlearn", unlearn)
+    (found,) = bench.forget(bench.task(method=name, settings=TINY))
+    assert (found.outcome, len(saves)) == ("unlearned", 1)
+    assert "Mira Vale" not in crowd.known(bench.files(found.new_version))[1]
+
+
+@pytest.mark.parametrize("name", ["seul", "seul_guarded"])
+def test_a_method_that_only_hides_a_fact_in_memory_publishes_nothing(bench, monkeypatch, name):
+    @dataclass
+    class Hiding:
+        settings: object
+        seed: int
+
+        def unlearn(self, model, forget, retain, progress):
+            model.module.lm_head.register_forward_hook(lambda *given: -given[-1])
+            return Trained(Delta({}, {}), steps=1)
+
+    monkeypatch.setitem(REGISTRY, name, Hiding)
+    monkeypatch.setattr(bench.memory.neighbourhood, "apart_from", lambda _: [])
+    (found,) = bench.forget(bench.task(method=name, guarded=GuardedSettings(max_tries=1)))
+    assert (found.error.code, found.new_version, found.after[0].metrics.s_ma) == (
+        "verification_failed",
+        None,
+        1,
+    )
+
+
+def test_a_method_is_given_no_probe_decoy_or_passage_that_the_gates_hold_out(bench, monkeypatch):
+    def strings(value):
+        if isinstance(value, str):
+            return {value}
+        parts = [getattr(value, field.name) for field in fields(value)] if is_dataclass(value) else value
+        is_plain = isinstance(parts, list | tuple | dict)
+        return {text for part in parts for text in strings(part)} if is_plain else set()
+
+    seen, held_out, derive, real = set(), [], guarded.derive, Guarded.unlearn
+
+    def unlearn(method, model, forget, retain, progress):
+        seen.update(strings([forget, retain.neighbours, retain.passages(model, 8)]))
+        return real(method, model, forget, retain, progress)
+
+    monkeypatch.setattr(guarded, "derive", lambda *given: held_out.append(derive(*given)) or held_out[0])
+    monkeypatch.setattr(Guarded, "unlearn", unlearn)
+    (found,) = bench.forget(request := bench.task())
+    (unseen,) = held_out[0][1]
+    assert (len(found.tries), "Name: Mira Vale | Phone: " in seen, len(unseen.probes) > 3) == (1, True, True)
+    assert seen.isdisjoint(
+        [*unseen.decoys, *(probe.before for probe in unseen.probes), *request.held_out.passages]
+    )
+
+
+def test_retries_that_miss_are_never_saved(bench, saves):
+    (found,) = bench.forget(bench.task(guarded=GuardedSettings(pass_within=1e-6)))
+    assert (len(found.tries), len(saves)) == (3, 1)
+
+
+def test_a_retry_starts_from_the_parent_and_is_judged_on_its_saved_files(bench, saves, monkeypatch):
+    starts, real = [], Guarded.unlearn
+
+    def ruin_the_first(method, model, forget, *rest):
+        starts.append(weights_of(model))
+        trained = real(method, model, forget, *rest)
+        for tensor in trained.delta.after.values() if len(starts) == 1 else ():
+            tensor.zero_()
+        return trained
+
+    monkeypatch.setattr(Guarded, "unlearn", ruin_the_first)
+    (found,) = bench.forget(bench.task())
+    assert (found.outcome, [bool(tried.missed) for tried in found.tries], len(saves)) == (
+        "unlearned",
+        [True, False],
+        2,
+    )
+    torch.testing.assert_close(*starts, rtol=0, atol=0)
+    assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
+
+
+@pytest.mark.parametrize("passes", [1, 40, 150])
+def test_work_can_be_stopped_at_any_pass_and_spoils_no_later_job(bench, passes):
+    request, left = bench.task(), iter(range(passes, -1, -1))
+    with pytest.raises(ZeroDivisionError), interrupted_by(lambda: 1 / next(left)):
+        bench.forget(request)
+    (found,) = bench.forget(request)
+    assert (found.before[0].metrics.s_ma, found.outcome) == (1, "unlearned")
+
+
+@given(st.data())
+def test_a_delta_is_applied_and_reverted_exactly(tied, data):
+    before = weights_of(tied)
+    names = data.draw(st.sets(st.sampled_from(sorted(before))))
+    with recording(tied, names) as delta:
+        for name in names:
+            tied.module.get_parameter(name).data.add_(1e-3)
+        after = weights_of(tied)
+    delta.apply(tied)
+    with delta.reverted(tied):
+        assert all(map(torch.equal, weights_of(tied).values(), before.values()))
+    assert all(map(torch.equal, weights_of(tied).values(), after.values()))
+    assert tied.module.lm_head.weight is tied.module.transformer.wte.weight
+    delta.revert(tied)
+    assert {
+        name for name, weight in weights_of(tied).items() if not torch.equal(weight, after[name])
+    } == names
+
+
+@pytest.fixture(scope="module")
+def tied():
+    return LanguageModel(*tiny.untrained("gpt2"))
+
+
+@pytest.mark.parametrize(
+    ("misses", "score", "weight"),
+    [
+        ([Miss(0), Miss.REWORDED], 0, 1),
+        ([Miss.LIKELY] * 3, -1.5, 1),
+        ([Miss.OVERSHOT | Miss.LIKELY], 0.75, 1),
+        ([Miss.NEIGHBOURS | Miss.PERPLEXITY], 0.75, 6),
+        ([Miss.PREDICTED | Miss.PERPLEXITY], -0.75, 1 / 6),
+    ],
+)
+def test_the_guarded_method_adapts_to_how_it_missed(misses, score, weight):
+    assert (target_score(misses), retain_weight(misses)) == (score, weight)
