@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start Python some hundreds of times, and each would compile the same files again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install serve demo test test-gpu bench-gpu lint format check-wheel
 
@@ -24,8 +26,9 @@ serve: install  ## Run the service on this machine, with no settings
 demo: install  ## Run the main job on invented people
 	$(BIN)/forgetd demo
 
+# Three processes keep two cores busy while one waits for a server or a lease.
 test: .venv/.installed-dev  ## Run every test, on real Postgres, Redis and Chromium
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-gpu: .venv/.installed-dev  ## Check the GPU path. It needs no network once installed
 	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/devices tests/gpu --gpu $(ARGS)
