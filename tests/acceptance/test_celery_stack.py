@@ -12,7 +12,7 @@ def test_requests_travel_the_whole_stack(deploy, postgres, taught, tmp_path):
         assert stack.run("migrate").returncode == 0
         api, http = stack.serve(), stack.http
         register(http, taught())
-        location = submit(http, tiny.sample())
+        location = submit(http, tiny.sample(), method=None)
         with redis.Redis.from_url(broker) as client:
             eventually(lambda: client.llen("forgetd") and client.llen("forgetd.model.bot"))
             messages = client.lrange("forgetd", 0, -1) + client.lrange("forgetd.model.bot", 0, -1)
@@ -21,6 +21,7 @@ def test_requests_travel_the_whole_stack(deploy, postgres, taught, tmp_path):
 
         stack.start("worker")
         assert wait(http, location)["outcome"] == "unlearned"
+        assert http.get(f"{location}/report").json()["request"]["method"] == "seul_guarded"
         assert not tiny.recites(download(http, "bot", 1, tmp_path / "head"), "Mira Vale")
         ready = {"status": "ready", "database": "ok", "broker": "ok", "workers": 1, "inference": 0}
         assert http.get("/readyz").json() == ready

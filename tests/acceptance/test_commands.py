@@ -27,7 +27,7 @@ def test_the_commands_find_the_service_and_exit_with_the_outcome(deploy, taught)
         assert run("doctor")["ok"]
         (stack.folder / "mira.jsonl").write_text(json.dumps(tiny.sample()))
         assert run("forget", "mira.jsonl", "--model", "nobody", code=2)["error"]["code"] == "unknown_model"
-        held = run("forget", "mira.jsonl", "--model=bot", "--method=seul", "--review", "--wait", code=3)["id"]
+        held = run("forget", "mira.jsonl", "--model=bot", "--review", "--wait", code=3)["id"]
         assert run("approve", held, "--wait")["outcome"] == "unlearned"
         assert "555-0142" not in run("models", "complete", "bot", PROMPT)["text"]
         assert "The model was changed" in stack.run("report", held).stdout
@@ -59,7 +59,7 @@ def test_the_client_waits_and_a_webhook_outlives_a_killed_service(deploy, taught
         server = stack.serve()
         hook = stack.http.post("/v1/webhooks", json={"url": url}).json()
         client.add_model("bot", taught())
-        request = client.forget("bot", tiny.sample(), method="seul", regulation="gdpr")
+        request = client.forget("bot", tiny.sample(), regulation="gdpr")
         with pytest.raises(WaitTimeoutError):
             client.wait(request, timeout=0)
         seen = []

@@ -20,9 +20,10 @@ def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
         register(http, taught())
         assert http.post("/v1/forget-requests", json={"samples": ["Mira Vale, 555-0142"]}).status_code == 422
         assert http.get("/v1/models/Mira Vale?q=555-0142").status_code == 404
-        location = submit(http, tiny.sample())
+        location = submit(http, tiny.sample(), method=None)
         assert wait(http, location)["outcome"] == "unlearned"
         report = http.get(f"{location}/report").json()
+        assert report["request"]["method"] == "seul_guarded"
 
         on_disk = b"".join(path.read_bytes() for path in (stack.log, *data.glob("forgetd.sqlite3*")))
         assert not any(secret.encode() in on_disk for secret in ("Mira", "555-0142", key))

@@ -128,7 +128,7 @@ def test_no_call_fails_during_a_swap_and_none_is_old_after_it(client, stack, tau
     with ThreadPoolExecutor() as pool:
         askers = [pool.submit(keep_asking, stream) for stream in (True, False)]
         try:
-            request = wait(stack.http, submit(stack.http, tiny.sample(), model="swapped"))
+            request = wait(stack.http, submit(stack.http, tiny.sample(), model="swapped", method=None))
             completed.set()
             assert (request["outcome"], {ask() for _ in range(5)}) == ("unlearned", {("v1", False)})
         finally:

@@ -30,7 +30,7 @@ def roll_back(http, number):
 
 def test_a_rollback_names_what_it_undoes_and_queues_it_again(http, bot, forget, work, tmp_path):
     kept, undone, moot = (
-        forget(tiny.sample(name))[0] for name in ("Mira Vale", "Otto Brandt", "Otto Brandt")
+        forget(tiny.sample(name), method=None)[0] for name in ("Mira Vale", "Otto Brandt", "Otto Brandt")
     )
     stale = http.get(f"{VERSIONS}/0/rollback").json()["confirmation"]
     refused = [http.post(f"{VERSIONS}/1/rollback", json=body).json() for body in ({}, {"confirm": stale})]
@@ -122,12 +122,12 @@ def test_retention_prunes_old_versions_but_not_what_a_rollback_restored(http, se
 def test_a_successor_gets_every_erasure_whose_samples_are_kept(
     http, service, bot, forget, work, taught, tmp_path
 ):
-    reviewed = submit(http, tiny.sample(), review=True, external_id="DSR-1")
+    reviewed = submit(http, tiny.sample(), method=None, review=True, external_id="DSR-1")
     work(), http.post(f"{reviewed}/approve"), work()
     lost, _ = forget(tiny.sample("Otto Brandt"))
     forget(tiny.sample("Ravi Stone"), dry_run=True)
     http.delete(f"{REQUESTS}/{lost['id']}/samples")
-    late = submit(http, tiny.sample("Lena Fisk"))
+    late = submit(http, tiny.sample("Lena Fisk"), method=None)
 
     register(http, source := tmp_path / "models/retrained", name="next", succeeds="bot")
     work()

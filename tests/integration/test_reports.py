@@ -4,6 +4,7 @@ import hashlib
 import json
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import jsonschema
 import pypdfium2
@@ -42,7 +43,7 @@ def pages_of(pdf):
 
 
 def test_an_independent_library_verifies_the_statement_about_the_new_weights(http, bot, forget, tmp_path):
-    request, report = forget(tiny.sample())
+    request, report = forget(tiny.sample(), method=None)
     envelope = Envelope.from_dict(json.loads(fetch(http, request, "dsse")))
     (keyid,) = envelope.signatures
     assert envelope.verify(
@@ -64,10 +65,14 @@ def test_an_independent_library_verifies_the_statement_about_the_new_weights(htt
 
 
 @sqlite_only
-def test_every_outcome_has_a_true_first_page_and_fits_the_published_schema(http, bot, forget, work, tmp_path):
-    held = submit(http, tiny.sample("Lena Fisk"), review=True)
+@pytest.mark.parametrize("method", [None, "seul"])
+def test_every_outcome_has_a_true_first_page_and_fits_the_published_schema(
+    http, bot, forget, work, tmp_path, method
+):
+    forget = partial(forget, method=method)
+    held = submit(http, tiny.sample("Lena Fisk"), method=method, review=True)
     register(http, tmp_path / "models/missing", name="broken")
-    unprepared = submit(http, "A text.", model="broken")
+    unprepared = submit(http, "A text.", model="broken", method=method)
     work()
     ended = {
         "only measured": forget(tiny.sample(), dry_run=True)[0],

@@ -10,7 +10,7 @@ RECORD = tiny.record("Mira Vale")
 
 @pytest.fixture
 def held(http, work, bot):
-    location = submit(http, RECORD, review=True)
+    location = submit(http, RECORD, method=None, review=True)
     assert http.get(f"{location}/spans").status_code == 409
     work()
     request = http.get(location, params={"wait": 3600}).json()

@@ -47,7 +47,7 @@ def test_an_ending_is_announced_with_ids_only_and_survives_a_dead_sender(http, s
     with chat_server(lambda _: (204, {}, "")) as (url, calls):
         hook = subscribe(http, url.replace("127.0.0.1", "localhost"))
         subscribe(http, url, events=["request.failed"])
-        request, _ = forget(tiny.sample(), external_id="DSR-1042")
+        request, _ = forget(tiny.sample(), method=None, external_id="DSR-1042")
         (taken,) = outbox.take_due(service)  # by a sender that then dies
         send_due(service)
         assert calls == []

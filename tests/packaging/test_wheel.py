@@ -50,17 +50,14 @@ def test_an_api_without_torch_and_a_worker_serve_a_request(wheel, tmp_path, post
 
     with Deployment(tmp_path, command=api) as alone:
         assert "`worker` extra" in alone.run("serve", "--port", "0").stderr
-    settings = {
-        "database_url": postgres.new_database(),
-        "model_roots": model_root,
-        "baselines__learning_rate": 3e-4,
-    }
+    settings = {"database_url": postgres.new_database(), "model_roots": model_root}
     with running_redis() as broker, Deployment(tmp_path, command=api, broker_url=broker, **settings) as stack:
+        stack.environment["OMP_NUM_THREADS"] = "1"  # Other tests have the other core.
         stack.serve()
         stack.command = worker
         stack.start("worker")
         register(stack.http, taught())
-        location = submit(stack.http, tiny.sample())
+        location = submit(stack.http, tiny.sample(), method=None)
         assert wait(stack.http, location)["outcome"] == "unlearned"
         assert stack.http.get(f"{location}/report").json()["model"]["version_after"] == 1
         assert stack.http.get("/console/main.js").is_success
