@@ -1,5 +1,6 @@
+import fcntl
+import gc
 import os
-from functools import cache
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
 from tests.support import crowd, tiny
+from tests.support.deployment import HOOKS
 from tests.support.seaweed import running_seaweed
 from tests.support.servers import running_postgres
 
@@ -17,6 +19,7 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 silence_libraries()
 torch.set_num_threads(1)  # The models are tiny: more threads only wait for each other.
+gc.set_threshold(100_000, 20, 100)  # As in tests/support/hooks.
 
 
 def pytest_addoption(parser):
@@ -26,6 +29,13 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--gpu") and not torch.cuda.is_available():
         raise pytest.UsageError(f"--gpu needs a GPU, and torch {torch.__version__} sees none.")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hooks_in_every_child():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(HOOKS), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -62,21 +72,31 @@ def annotator():
 
 @pytest.fixture(scope="session")
 def model_root(tmp_path_factory):
-    return tmp_path_factory.mktemp("models")
+    """One for the whole run: xdist gives each of its workers a temporary folder inside the run's."""
+    own = tmp_path_factory.getbasetemp()
+    (root := (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "models").mkdir(exist_ok=True)
+    return root
+
+
+def taught_once(teach, shape, folder):
+    """By whichever test process asks first."""
+    with folder.with_suffix(".lock").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not folder.exists():
+            teach(shape, folder.with_suffix(".draft")).rename(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")
 def taught(model_root):
     """The folder of a model of the given shape that has memorised `tiny.PEOPLE`."""
-    folder_of = cache(lambda shape: tiny.save_taught(shape, model_root / shape))
-    return lambda shape="gpt2": folder_of(shape)
+    return lambda shape="gpt2": taught_once(tiny.save_taught, shape, model_root / shape)
 
 
 @pytest.fixture(scope="session")
 def crowded(model_root):
     """The folder of a model of the given shape that has memorised `crowd.PEOPLE` in two wordings."""
-    folder_of = cache(lambda shape: crowd.save_taught(shape, model_root / f"crowd-{shape}"))
-    return lambda shape="gpt2": folder_of(shape)
+    return lambda shape="gpt2": taught_once(crowd.save_taught, shape, model_root / f"crowd-{shape}")
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.deployment import all_ended, tiny_deployment
+from tests.support.deployment import HOOKS, all_ended, tiny_deployment
 from tests.support.servers import Redis, eventually, running_postgres
 
 MODES = ("celery", "embedded")
@@ -43,8 +43,8 @@ class Stack(ExitStack):
             settings |= {"database_url": self.postgres.new_database(), "broker_url": self.redis.url}
         self.deployment = self.enter_context(tiny_deployment(folder, model_root, **settings))
         environment = self.deployment.environment
-        hooks = [str(Path(__file__).with_name("hooks")), *filter(None, [environment.get("PYTHONPATH")])]
-        environment |= {"PYTHONPATH": os.pathsep.join(hooks), "TRAP_FOLDER": str(self.traps)}
+        hooks = filter(None, [HOOKS, Path(__file__).with_name("hooks"), environment.get("PYTHONPATH")])
+        environment |= {"PYTHONPATH": os.pathsep.join(map(str, hooks)), "TRAP_FOLDER": str(self.traps)}
         self.http, self.data = self.deployment.http, folder / "data"
         self.api, self.workers = None, []
 

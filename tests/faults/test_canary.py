@@ -109,6 +109,7 @@ def send_good_calls(stack):
     assert CANARY in http.put(f"{reviewed}/spans", json=edit).text
     http.post(f"{reviewed}/extend", json={"reason": RAW}).raise_for_status()
     http.post(f"{reviewed}/approve").raise_for_status()
+    assert wait(http, reviewed)["outcome"] == "measured"  # Or the trap could catch this one.
 
     body = {"model": "bot", "samples": [SAMPLE], "subject": {"identifiers": [CANARY]}, "external_id": CONTROL}
     body["allow_public"] = True
@@ -120,9 +121,9 @@ def send_good_calls(stack):
         imported = http.post(f"{REQUESTS}/import?model=bot&format=csv", content=large).headers["Location"]
         http.post(f"{imported}/cancel").raise_for_status()
         runner.kill()  # It leaves whatever it has written.
-    assert wait(http, reviewed)["outcome"] == "measured"
     assert (ended := wait(http, erasure))["outcome"] == "unlearned", ended["error"]
 
+    eventually(lambda: http.get("/readyz").json()["inference"])
     for stream in (False, True):
         asked = {"model": "bot", "prompt": RAW, "stop": CANARY, "user": CANARY, "stream": stream}
         http.post("/openai/v1/completions", json=asked).raise_for_status()

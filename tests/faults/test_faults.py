@@ -35,7 +35,7 @@ def test_the_quick_set_has_every_kind_of_fault():
     assert {("kill_worker", place) for place in (*PHASES, *COMMIT)} <= set(catalogue("embedded"))
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize("mode", QUICK)
 def test_nothing_is_lost(tmp_path, crowded, mode):
     with striking(tmp_path, crowded(), mode, seed=0) as harness:

@@ -1,5 +1,8 @@
 """The API and the job runner in this process, on each of the two databases."""
 
+import shutil
+from functools import cache
+
 import pytest
 from fastapi.testclient import TestClient
 
@@ -13,9 +16,41 @@ from tests.support.deployment import KEY, register, submit
 TINY_MODEL_SETTINGS = BaselineSettings(learning_rate=3e-4)
 
 
+def client_of(service):
+    return TestClient(create_app(service), headers={"Authorization": f"Bearer {KEY}"})
+
+
+def register_bot(http, source):
+    return register(http, source, general_texts=tiny.general_texts(12, seed=1000))
+
+
+@pytest.fixture(scope="session")
+def with_bot(tmp_path_factory, model_root, taught):
+    """The data folder and the database's URL of a service that has prepared `bot`, to be copied."""
+
+    @cache
+    def on(postgres):
+        folder, url = tmp_path_factory.mktemp("with-bot"), postgres and postgres.new_database()
+        own = Settings(
+            data_dir=folder, database_url=url, admin_key=KEY, model_roots=[model_root], device="cpu"
+        )
+        with open_service(own) as service, client_of(service) as http:
+            register_bot(http, taught())
+            Runner(service).run_next("test-worker")
+        return folder, url
+
+    return on
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request):
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+def database_url(request, tmp_path, store_url, with_bot):
+    """For a test that wants `bot`, it and the data folder already hold that, unless the store is a bucket."""
+    postgres = request.getfixturevalue("postgres") if request.param == "postgres" else None
+    if "bot" not in request.fixturenames or store_url:
+        return postgres and postgres.new_database()
+    folder, url = with_bot(postgres)
+    shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("scratch"))
+    return postgres and postgres.new_database(like=url)
 
 
 @pytest.fixture
@@ -44,7 +79,7 @@ def service(settings):
 
 @pytest.fixture
 def http(service):
-    with TestClient(create_app(service), headers={"Authorization": f"Bearer {KEY}"}) as client:
+    with client_of(service) as client:
         yield client
 
 
@@ -69,7 +104,16 @@ def work(runner):
 @pytest.fixture
 def bot(http, work, taught):
     """A ready model called `bot`."""
-    location = register(http, taught(), general_texts=tiny.general_texts(12, seed=1000))
+    if not http.get("/v1/models/bot").is_success:
+        register_bot(http, taught())
+        work()
+    assert http.get("/v1/models/bot").json()["status"] == "ready"
+
+
+@pytest.fixture
+def loaded_bot(http, work, taught):
+    """As `bot`, but the test's own worker prepared it, and so has it in memory and on its disk."""
+    location = register_bot(http, taught())
     work()
     assert http.get(location).json()["status"] == "ready"
 

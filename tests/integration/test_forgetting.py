@@ -177,7 +177,7 @@ def test_online_annotation_always_asks_version_0(forget, bot):
     assert {span["source"] for span in before} == {"online"}
 
 
-def test_the_model_stays_loaded_between_jobs(forget, bot, monkeypatch):
+def test_the_model_stays_loaded_between_jobs(forget, loaded_bot, monkeypatch):
     loads, load = [], workspace.load
     monkeypatch.setattr(
         workspace, "load", lambda folder, *rest: loads.append(folder.name) or load(folder, *rest)

@@ -122,7 +122,7 @@ def test_no_text_reaches_the_log(send):
     with capture_logs() as lines:
         for content in ("text\nMira", "id,text\nMira,", b"PK\x03\x04Mira"):
             send(content, external_id="Mira")
-        eventually(lambda: sum(str(one.get("route")).endswith("/import") for one in lines) == 3, seconds=10)
+        eventually(lambda: sum(str(one.get("route")).endswith("/import") for one in lines) == 3)
     assert "Mira" not in str(lines)
 
 
@@ -139,7 +139,7 @@ def test_large_uploads_work_where_no_temporary_file_can_be_made(imported, monkey
 
 @sqlite_only
 def test_a_workbook_that_inflates_is_refused_quickly(send):
-    content, started = inflating(200), time.monotonic()
+    content, started = inflating(200), time.process_time()
     response = send(content)
     assert (response.status_code, "too large when unpacked" in response.json()["detail"]) == (422, True)
-    assert time.monotonic() - started < 10
+    assert time.process_time() - started < 10  # The server is in this process.

@@ -134,7 +134,7 @@ def test_ranges_cross_pieces(http, bot, taught):
 
 @on_disk_and_s3
 @pytest.mark.parametrize("damage", ["changed", "missing"])
-def test_a_damaged_store_is_never_measured_or_built_on(http, service, forget, bot, damage):
+def test_a_damaged_store_is_never_measured_or_built_on(http, service, forget, loaded_bot, damage):
     piece = piece_of(service, "config.json")
     service.store.objects.delete([piece.key])
     if damage == "changed":
@@ -152,7 +152,9 @@ def test_a_damaged_store_is_never_measured_or_built_on(http, service, forget, bo
 
 
 @sqlite_only
-def test_a_workers_damaged_copy_is_replaced_and_a_dead_workers_is_removed(service, runner, forget, bot):
+def test_a_workers_damaged_copy_is_replaced_and_a_dead_workers_is_removed(
+    service, runner, forget, loaded_bot
+):
     scratch = service.settings.data_dir / "scratch"
     (copy,) = scratch.glob("*/*/model.safetensors")
     runner.loaded.clear()

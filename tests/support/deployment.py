@@ -10,9 +10,21 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.servers import eventually, free_port
+from tests.support.servers import PATIENCE, eventually, free_port
 
 KEY = "test-admin-key"
+HOOKS = Path(__file__).with_name("hooks")
+
+
+def admin_client(port):
+    return httpx.Client(
+        base_url=f"http://127.0.0.1:{port}",
+        headers={"Authorization": f"Bearer {KEY}"},
+        timeout=PATIENCE + 30,
+        # By default it keeps an idle connection for exactly as long as uvicorn, and the two race.
+        limits=httpx.Limits(max_connections=100, keepalive_expiry=1),
+        trust_env=False,
+    )
 
 
 class Deployment(ExitStack):
@@ -30,12 +42,7 @@ class Deployment(ExitStack):
         self.environment |= {
             f"FORGETD_{name.upper()}": str(value) for name, value in settings.items() if value
         }
-        headers = {"Authorization": f"Bearer {KEY}"}
-        self.http = self.enter_context(
-            httpx.Client(
-                base_url=f"http://127.0.0.1:{self.port}", headers=headers, timeout=150, trust_env=False
-            )
-        )
+        self.http = self.enter_context(admin_client(self.port))
 
     def start(self, *arguments):
         with self.log.open("a") as log:
@@ -53,7 +60,7 @@ class Deployment(ExitStack):
             cwd=self.folder,
             capture_output=True,
             text=True,
-            timeout=150,
+            timeout=PATIENCE + 30,
             input="",
         )
 
@@ -99,6 +106,7 @@ def kill_tree(process):
         for child in children:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
+        eventually(lambda: all_ended(children))
     process.wait()
 
 
@@ -124,7 +132,7 @@ def key_with(http, *scopes, **limits):
 
 
 def wait(http, location):
-    return http.get(location, params={"wait": 120}).raise_for_status().json()
+    return http.get(location, params={"wait": PATIENCE}).raise_for_status().json()
 
 
 def finish(http, location):

@@ -4,13 +4,12 @@ import socket
 import threading
 from contextlib import contextmanager
 
-import httpx
 import uvicorn
 
 from forgetd.api.app import create_app
 from forgetd.requests.samples import RequestText
 from forgetd.vault.tables import Contents
-from tests.support.deployment import KEY, register
+from tests.support.deployment import admin_client, register
 from tests.support.servers import eventually
 
 
@@ -19,11 +18,11 @@ def listening(service):
     """An HTTP client with the admin key. The model `bot` takes requests, which stay queued."""
     server = uvicorn.Server(uvicorn.Config(create_app(service), log_config=None, access_log=False, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as bound:
-        url, headers = f"http://127.0.0.1:{bound.getsockname()[1]}", {"Authorization": f"Bearer {KEY}"}
+        port = bound.getsockname()[1]
         (thread := threading.Thread(target=server.run, args=([bound],))).start()
         try:
             eventually(lambda: server.started)
-            with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http:
+            with admin_client(port) as http:
                 register(http, "invented/never-fetched")
                 yield http
         finally:

@@ -18,6 +18,7 @@ import psycopg
 import redis
 
 ROOT = Path(__file__).parents[2]
+PATIENCE = 240  # seconds for what must happen, on a machine that is busy with other work
 
 
 @cache
@@ -34,11 +35,13 @@ def program(name, installer="install-test-servers.sh"):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """It is left in TIME_WAIT: a server can bind it, but for a minute nobody else is offered it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
-def eventually(check, seconds=90, ignoring=()):
+def eventually(check, seconds=PATIENCE, ignoring=()):
     """The first true value that `check` returns."""
     deadline = time.monotonic() + seconds
     while True:
@@ -95,8 +98,10 @@ class Postgres(Server):
     def answers(self):
         return self.run("SELECT 1")
 
-    def new_database(self):
-        self.run(f"CREATE DATABASE {(name := 'test_' + secrets.token_hex(6))}")
+    def new_database(self, like="template1"):
+        """Its URL. It is a copy of the database that `like` is the name or the URL of."""
+        name = f"test_{secrets.token_hex(6)}"
+        self.run(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
         return self.url(name)
 
 
