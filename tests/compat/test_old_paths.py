@@ -13,29 +13,44 @@ from forgetd.compat import hook
 ROOT = Path(__file__).parents[2]
 RELEASED = (Path(__file__).parent / "release_0_1_0/names.txt").read_text().splitlines()
 MODULES = [line for line in RELEASED if ":" not in line]
+# Steps inside the file reader that are gone or take other arguments. `forgetd.files.samples` is its door.
+GIVEN_UP = {
+    "forgetd.files.decoding": {"declared_encoding", "with_line_feeds"},
+    "forgetd.files.delimited": {"Record", "Layout", "find_layout", "delimited_samples"},
+    "forgetd.files.headers": {"AnyRow", "doubtful_header"},
+}
 LOST_NAMES = {*hook.SPLIT, *(old.partition(":")[0] for old in hook.RENAMED)}
 
 
 @pytest.mark.parametrize("module", MODULES)
 def test_a_released_module_keeps_its_names_and_signatures(module):
     import_module(module)
-    for line in (line for line in RELEASED if line.startswith(f"{module}:")):
-        name, is_function, parameters = line.partition("(")
+    lines = [line for line in RELEASED if line.startswith(f"{module}:")]
+    broken = {line.partition("(")[0].partition(":")[2] for line in lines if not still_works(line)}
+    assert broken == GIVEN_UP.get(module, set())
+
+
+def still_works(line):
+    name, is_function, parameters = line.partition("(")
+    try:
         found = pkgutil.resolve_name(name)
-        if is_function:
-            check_calls(
-                name, inspect.signature(eval(f"lambda {parameters[:-1]}: 0")), inspect.signature(found)
-            )
+    except AttributeError:
+        return False
+    return not is_function or takes_the_calls_of(eval(f"lambda {parameters[:-1]}: 0"), found)
 
 
-def check_calls(name, old, new):
+def takes_the_calls_of(old, new):
     """The old parameters keep their names and places, and a call may leave out what it could."""
+    old, new = inspect.signature(old), inspect.signature(new)
     named = [given for given in old.parameters.values() if given.kind != given.VAR_KEYWORD]
     by_place = [given.name for given in named if given.kind != given.KEYWORD_ONLY]
-    assert list(new.parameters)[: len(by_place)] == by_place, name
     named = [given for given in named if given.kind != given.VAR_POSITIONAL]
-    new.bind(**{given.name: None for given in named})
-    new.bind(**{given.name: None for given in named if given.default is given.empty})
+    try:
+        new.bind(**{given.name: None for given in named})
+        new.bind(**{given.name: None for given in named if given.default is given.empty})
+    except TypeError:
+        return False
+    return list(new.parameters)[: len(by_place)] == by_place
 
 
 def test_every_entry_of_the_tables_leads_somewhere():
