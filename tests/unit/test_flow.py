@@ -46,12 +46,14 @@ def test_the_api_offers_the_methods_of_the_registry():
 
 @pytest.mark.parametrize("name", REGISTRY)
 def test_every_method_erases_and_leaves_the_parent_as_it_was(bench, saves, monkeypatch, name):
-    def unlearn(method, model, *sets, real=REGISTRY[name].unlearn):
+    kind = type(REGISTRY[name](TINY, 0))
+
+    def unlearn(method, model, *sets, real=kind.unlearn):
         before, trained = weights_of(model), real(method, model, *sets)
         torch.testing.assert_close(weights_of(model), before, rtol=0, atol=0)
         return trained
 
-    monkeypatch.setattr(REGISTRY[name], "unlearn", unlearn)
+    monkeypatch.setattr(kind, "unlearn", unlearn)
     (found,) = bench.forget(bench.task(method=name, settings=TINY))
     assert (found.outcome, len(saves)) == ("unlearned", 1)
     assert "Mira Vale" not in crowd.known(bench.files(found.new_version))[1]

@@ -20,8 +20,8 @@ from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.verification.forgetting import judge_forgetting
 from forgetd_worker.verification.gates import missed
 from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.verification.perplexity import measure_utility
 from forgetd_worker.verification.side_effects import measure_side_effects
-from forgetd_worker.verification.utility import measure_utility
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import load
 from forgetd_worker.weights.projections import editable

@@ -17,7 +17,7 @@ from forgetd_worker.annotation.offline import replies
 from forgetd_worker.annotation.offline.endpoint import Endpoint
 from forgetd_worker.annotation.offline.local import LocalChat
 from forgetd_worker.annotation.offline.passes import Offline
-from forgetd_worker.progress import Progress
+from forgetd_worker.progress import interrupted_by
 from forgetd_worker.weights.fetching import locate
 from forgetd_worker.weights.language_model import load
 from tests.support.chat_server import chat_server, completion, finding, question
@@ -124,7 +124,7 @@ def test_a_long_text_is_read_to_its_end(filler):
 
 def test_retry_after_is_honoured_as_seconds_and_as_a_date(monkeypatch):
     waits = []
-    monkeypatch.setattr(endpoints, "_wait", lambda seconds, _: waits.append(seconds))
+    monkeypatch.setattr(endpoints, "_wait", waits.append)
     later = format_datetime(datetime.now(UTC) + timedelta(seconds=100), usegmt=True)
     busy = [lambda _: (429, {"Retry-After": "7"}, {}), lambda _: (503, {"Retry-After": later}, {})]
     spans, _, _ = run(in_turn(*busy, finding("555-0142")))
@@ -134,7 +134,7 @@ def test_retry_after_is_honoured_as_seconds_and_as_a_date(monkeypatch):
 
 def test_the_pause_doubles_and_a_fault_that_will_not_pass_is_not_waited_for(monkeypatch):
     waits = []
-    monkeypatch.setattr(endpoints, "_wait", lambda seconds, _: waits.append(seconds))
+    monkeypatch.setattr(endpoints, "_wait", waits.append)
     for status, headers in [(500, {}), (401, {}), (429, {"Retry-After": "121"})]:
         with pytest.raises(JobError, match=str(status)):
             run(lambda _, answer=(status, headers, {}): answer, first_pause=1)
@@ -142,14 +142,16 @@ def test_the_pause_doubles_and_a_fault_that_will_not_pass_is_not_waited_for(monk
 
 
 def test_a_job_that_is_cancelled_stops_waiting():
-    def cancelled(_phase, _done):
-        raise InterruptedError
+    def cancelled():
+        if calls:
+            raise InterruptedError
 
     with (
         chat_server(lambda _: (429, {"Retry-After": "100"}, {})) as (url, calls),
         pytest.raises(InterruptedError),
+        interrupted_by(cancelled),
     ):
-        Endpoint(url, "m").ask([], 1, Progress(cancelled))
+        Endpoint(url, "m").ask([], 1)
     assert len(calls) == 1
 
 

@@ -15,8 +15,7 @@ from forgetd_worker.unlearning.ascent import Ascent
 from forgetd_worker.unlearning.registry import REGISTRY
 from forgetd_worker.verification.gates import all_pass, failure_of
 from forgetd_worker.verification.measure import Measurement, measure_all
-from forgetd_worker.verification.rules import SequenceRule, SpanRule, perplexity_gate, rule_for
-from forgetd_worker.verification.stopping import StoppingRule
+from forgetd_worker.verification.rules import SequenceRule, SpanRule, StoppingRule, perplexity_gate, rule_for
 from forgetd_worker.weights.language_model import Row, load
 from tests.support import tiny
 

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 import tenacity
 
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import allow_interruption
 
 _TRIES, _LONGEST_WAIT = 5, 120.0
 
@@ -32,16 +32,14 @@ class OpenAiEndpoint:
     timeout: float = 60.0
     first_pause: float = 1.0
 
-    def greedy(
-        self, path: str, fields: Mapping[str, object], progress: Progress = SILENT
-    ) -> tuple[str, bool]:
+    def greedy(self, path: str, fields: Mapping[str, object]) -> tuple[str, bool]:
         """The text of `completions` or `chat/completions`, and whether its length cut it short."""
         body = {"model": self.model, "temperature": 0, **fields}
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_TransientError),
             stop=tenacity.stop_after_attempt(_TRIES),
             wait=self._pause,
-            sleep=lambda seconds: _wait(seconds, progress),
+            sleep=_wait,
             reraise=True,
         )
         response = retrying(self._post, f"{self.url.rstrip('/')}/{path}", body)
@@ -53,6 +51,7 @@ class OpenAiEndpoint:
             raise EndpointError(f"its answer is not a {path.replace('/', ' ').removesuffix('s')}.") from None
 
     def _post(self, url: str, body: Mapping[str, object]) -> httpx.Response:
+        allow_interruption()
         headers = {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
         try:  # Redirects are not followed: the text goes only where the operator said.
             response = httpx.post(url, json=body, headers=headers, timeout=self.timeout)
@@ -81,9 +80,9 @@ def _retry_after(response: httpx.Response) -> float:
         return 0
 
 
-def _wait(seconds: float, progress: Progress) -> None:
+def _wait(seconds: float) -> None:
     """In slices, so that a job that is cancelled meanwhile stops."""
     until = time.monotonic() + seconds
     while (left := until - time.monotonic()) > 0:
-        progress(0)
+        allow_interruption()
         time.sleep(min(left, 0.5))

@@ -10,9 +10,9 @@ from forgetd.store.snapshots import Snapshot
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.verification.measure import Measurement
+from forgetd_worker.verification.perplexity import Utility
 from forgetd_worker.verification.rules import Rule
 from forgetd_worker.verification.standard import Judged, Verdict
-from forgetd_worker.verification.utility import Utility
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -22,8 +22,8 @@ from forgetd_worker.unlearning.registry import method_for
 from forgetd_worker.verification.baseline import BaselineStandard
 from forgetd_worker.verification.guarded import GuardedStandard
 from forgetd_worker.verification.measure import Measurement, measure_each
+from forgetd_worker.verification.perplexity import measure_utility
 from forgetd_worker.verification.standard import Judgement, Prepared, Standard, Verdict
-from forgetd_worker.verification.utility import measure_utility
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
 
@@ -99,7 +99,7 @@ class _Job:
             trained.delta.apply(model)
 
             verifying = progress.phase("verifying", 0.5, 0.95)
-            judged = (current.requests, trained.delta, retain, utility, verifying)
+            judged = (current.requests, trained.delta, utility, verifying)
             # What is published is judged as it will be served: saved, and loaded again. Most first tries
             # pass, so they go straight to that. A later one must first pass in memory.
             if current.is_first or (judgement := standard.judge(model, *judged)).passed:

@@ -1,7 +1,7 @@
 """How long work says where it is, and how it gets interrupted."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -24,6 +24,13 @@ def interrupted_by(check: Callable[[], None]) -> Iterator[None]:
 def allow_interruption() -> None:
     if check := _interrupt.get():
         check()
+
+
+def interruptibly(items: Iterable[Item]) -> Iterator[Item]:
+    """For long work that runs no language model."""
+    for item in items:
+        allow_interruption()
+        yield item
 
 
 def _ignore(phase: str, done: float) -> None:

@@ -54,10 +54,8 @@ def fetch_and_check(
     return model, commit
 
 
-def choose_held_out(
-    model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
-) -> HeldOut:
-    return hold_out(model, general_texts) if general_texts else sample_passages(model, 0, seed, progress)
+def choose_held_out(model: LanguageModel, general_texts: Sequence[str], seed: int) -> HeldOut:
+    return hold_out(model, general_texts) if general_texts else sample_passages(model, 0, seed)
 
 
 def keep_statistics(

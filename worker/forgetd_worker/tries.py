@@ -13,8 +13,8 @@ from forgetd_worker.findings import Findings
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.verification import earlier
 from forgetd_worker.verification.gates import EARLIER, feedback, missed
+from forgetd_worker.verification.perplexity import Utility
 from forgetd_worker.verification.standard import Judgement, Prepared, Standard
-from forgetd_worker.verification.utility import Utility
 from forgetd_worker.weights.language_model import LanguageModel
 
 

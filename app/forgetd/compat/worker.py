@@ -9,8 +9,10 @@ _MOVED = {
     "guarded.statistics": "facts.retain.statistics",
     "guarded.wordings": "facts.wordings",
     "marking": "facts.marking",
-    "utility": "verification.utility",
+    "utility": "verification.perplexity",
     "verification.general_text": "facts.retain.general_text",
+    "verification.membership": "verification.forgetting",
+    "weights.checkpointing": "unlearning.training",
     "verification.lookalikes": "facts.lookalikes",
 }
 _SPLIT = {
@@ -30,10 +32,10 @@ _SPLIT = {
     "reporting": "reporting.result",
     "unlearning.losses": "unlearning.ascent",
     "unlearning.methods": "verification.rules",
-    "unlearning.stopping": "verification.stopping",
+    "unlearning.stopping": "verification.rules",
     "verification.attacks": "verification.attacks.sampling verification.attacks.quantising",
     "verification.earlier": "request facts.fact",
-    "verification.perplexity": "facts.retain.general_text verification.utility",
+    "verification.perplexity": "facts.retain.general_text",
     "verification.probes": "facts.probes",
 }
 _RENAMED = {

@@ -60,9 +60,9 @@ class Annotator:
         # `found` cannot tell: there, a name inside an e-mail address has merged with it.
         infer = not SubjectMentions(names).occur_in(texts)
         pairs, given, spans = list(zip(texts, found.spans, strict=True)), Names.of(names), []
-        for (text, own), share in progress.part(0.7, 1).each(pairs):
-            ownership = analyse(text, own, given, reference, share.part(0, 0.3), infer=infer)
-            spans.append(assign_roles(text, own, ownership, reference, share.part(0.3, 1)))
+        for (text, own), _ in progress.part(0.7, 1).each(pairs):
+            ownership = analyse(text, own, given, reference, infer=infer)
+            spans.append(assign_roles(text, own, ownership, reference))
         return Annotated(spans, found.strategies, notes)
 
     def find(
@@ -84,7 +84,7 @@ class Annotator:
                 notes.append("The operator has turned NER off, so most names and places were not looked for.")
         chosen: dict[str, Strategy] = {"subject": SubjectMentions(subject)} if subject else {}
         chosen |= {name: self._strategy(name, base, notes) for name in names}
-        results = [strategy.find(texts, share) for strategy, share in progress.each(list(chosen.values()))]
+        results = [strategy.find(texts) for strategy, _ in progress.each(list(chosen.values()))]
         spans, ordinary = [], self._ner.ordinary_words if "ner" in chosen else frozenset()
         for text, *lists in zip(texts, *results, strict=True):
             own = list(chain.from_iterable(lists))
@@ -107,8 +107,8 @@ class Annotator:
             raise unavailable(
                 "check for common knowledge", "the operator has turned the reference model off."
             )
-        found, ownership = self._read(text, names, progress.part(0, 0.3))
-        return check_scope(text, marked, found, ownership, (base, self._reference), progress.part(0.3, 1))
+        found, ownership = self._read(text, names, progress)
+        return check_scope(text, marked, found, ownership, (base, self._reference))
 
     def subject_names(self, text: str) -> list[str]:
         """How a text names the person whom it is about. Empty if the operator has turned NER off."""

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from forgetd_worker.annotation.strategy import not_loaded
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import whole_words, with_capitals
 from forgetd_worker.weights.devices import choose_device
@@ -60,7 +60,7 @@ class Ner:
             with warnings.catch_warnings(action="ignore"):  # torch advises a separate package for this.
                 self._model = torch.ao.quantization.quantize_dynamic(self._model, {torch.nn.Linear})
 
-    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
         windows = self._tokenizer(
             [with_capitals(text, self.ordinary_words) for text in texts],
             truncation=True,
@@ -72,7 +72,7 @@ class Ner:
         )
         best: list[dict[int, _Token]] = [{} for _ in texts]
         rows = windows["input_ids"]
-        for batch, _ in progress.each(list(_batches(list(map(len, rows))))):
+        for batch in interruptibly(_batches(list(map(len, rows)))):
             for index, probabilities in zip(batch, self._classify([rows[at] for at in batch]), strict=True):
                 known = best[windows["overflow_to_sample_mapping"][index]]
                 for token in self._tokens(windows["offset_mapping"][index], probabilities):

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span, merge
 from forgetd_worker.text.tokens import Tokens
@@ -23,19 +22,17 @@ class Online:
     model: LanguageModel
     alpha: float | None = None
 
-    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
-        return [find_spans(self.model, text, self.alpha, share) for text, share in progress.each(texts)]
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
+        return [find_spans(self.model, text, self.alpha) for text in texts]
 
 
-def find_spans(
-    model: LanguageModel, text: str, alpha: float | None = None, progress: Progress = SILENT
-) -> list[Span]:
+def find_spans(model: LanguageModel, text: str, alpha: float | None = None) -> list[Span]:
     """The words that hold a token whose log-probability is below `alpha`, by default the text's mean.
 
     A span's score is one minus the mean probability of its marked tokens.
     """
     tokens = render(model.tokenizer, text)
-    log_probs = _log_probs(model, tokens, progress)
+    log_probs = _log_probs(model, tokens)
     if not log_probs:
         return []
     threshold = fmean(log_probs.values()) if alpha is None else alpha
@@ -58,14 +55,13 @@ def fill_gaps(marked: Sequence[int]) -> list[range]:
     return runs
 
 
-def _log_probs(model: LanguageModel, tokens: Tokens, progress: Progress) -> dict[int, float]:
+def _log_probs(model: LanguageModel, tokens: Tokens) -> dict[int, float]:
     """A text that is longer than one pass is scored in passes that overlap by half."""
     ids, lead = tokens.ids, tokens.lead
     size, end = min(model.context, _LONGEST_PASS), lead + len(tokens.starts)
     found: dict[int, float] = {}
     first = max(lead, 1)
     while first < end:
-        progress(first / end)
         start = lead if first < size else first - (size - lead) // 2
         stop = min(start + size - lead, end)
         shift = lead - start

@@ -11,7 +11,6 @@ from statistics import fmean
 import regex
 
 from forgetd_worker.annotation.patterns.details import TITLES
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel, Row
@@ -24,17 +23,13 @@ _LONGEST_PASS = 1024  # tokens
 _ORDINARY_NAMES = ("Anna", "Peter", "Laura")
 
 
-def log_probs(
-    model: LanguageModel, cases: Sequence[tuple[str, str]], progress: Progress = SILENT
-) -> list[float]:
+def log_probs(model: LanguageModel, cases: Sequence[tuple[str, str]]) -> list[float]:
     """For each (context, value), the value's log-probability after that context."""
     texts = [(context + value, [Span(len(context), len(context) + len(value))]) for context, value in cases]
-    return span_log_probs(model, texts, progress)
+    return span_log_probs(model, texts)
 
 
-def span_log_probs(
-    model: LanguageModel, texts: Sequence[tuple[str, Sequence[Span]]], progress: Progress = SILENT
-) -> list[float]:
+def span_log_probs(model: LanguageModel, texts: Sequence[tuple[str, Sequence[Span]]]) -> list[float]:
     """Each span's log-probability, text after text. The spans of one text share a pass."""
     size, plans = min(model.context, _LONGEST_PASS), []
     for text, spans in texts:
@@ -42,7 +37,7 @@ def span_log_probs(
         covered = [tokens.overlapping(Span(span.start + 1, span.end + 1)) for span in spans]
         positions = sorted({at for own in covered for at in own} - {0})
         plans.append((covered, dict(_passes(tokens.ids, positions, size))))
-    scores = iter(model.score([row for _, rows in plans for row in rows.values()], progress))
+    scores = iter(model.score([row for _, rows in plans for row in rows.values()]))
     totals = []
     for covered, rows in plans:
         by_position = {
@@ -90,7 +85,7 @@ def _letters(value: str) -> int:
 class Reference:
     model: LanguageModel
 
-    def famous(self, names: Sequence[str], progress: Progress = SILENT) -> set[str]:
+    def famous(self, names: Sequence[str]) -> set[str]:
         """The names whose first part foretells the last, as Albert does Einstein but John does not Smith."""
         words = {name: regex.sub(rf"^{TITLES}\.? ", "", name).split() for name in names}
         full = [name for name in words if len(words[name]) >= 2]
@@ -99,8 +94,8 @@ class Reference:
             for name in full
             for first in (" ".join(words[name][:-1]), *_ORDINARY_NAMES)
         ]
-        scores, step = log_probs(self.model, cases, progress), 1 + len(_ORDINARY_NAMES)
-        groups = (scores[at : at + step] for at in range(0, len(scores), step))
+        scores, step = log_probs(self.model, cases), 1 + len(_ORDINARY_NAMES)
+        groups = (scores[at : at + step] for at in range(len(scores)))
         return {
             name
             for name, (own, *others) in zip(full, groups, strict=True)

@@ -19,7 +19,6 @@ from forgetd_worker.annotation.ownership import (
 )
 from forgetd_worker.annotation.reference import Reference, is_predicted, span_log_probs
 from forgetd_worker.annotation.subject import Names, name_parts
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 
 _CONTEXT_CHARACTERS, _PASS_CHARACTERS = 100, 800
@@ -40,16 +39,13 @@ def analyse(
     spans: Sequence[Span],
     subject_names: Names,
     reference: Reference | None,
-    progress: Progress = SILENT,
     *,
     infer: bool = True,
 ) -> Ownership:
     # A place's or firm's fame matters only for a phone number or address that might be its own.
     kinds = _NAMED_THINGS if any(span.entity_type in _OFTEN_PUBLIC for span in spans) else ("PERSON",)
     names = list({span.of(text): None for span in spans if span.entity_type in kinds})
-    return work_out(
-        text, spans, subject_names, reference.famous(names, progress) if reference else (), infer=infer
-    )
+    return work_out(text, spans, subject_names, reference.famous(names) if reference else (), infer=infer)
 
 
 def assign_roles(
@@ -57,7 +53,6 @@ def assign_roles(
     spans: Sequence[Span],
     ownership: Ownership,
     reference: Reference | None,
-    progress: Progress = SILENT,
 ) -> list[Span]:
     """`spans` are in order and do not overlap. A span that ends as context says why."""
     mentions = set(ownership.mentions)
@@ -69,7 +64,7 @@ def assign_roles(
     }
     if reference:
         doubtful = [span for span, reason in reasons.items() if not reason and span.source != "subject"]
-        reasons |= dict.fromkeys(_common_knowledge(text, doubtful, ownership, reference, progress), _COMMON)
+        reasons |= dict.fromkeys(_common_knowledge(text, doubtful, ownership, reference), _COMMON)
     has_details = not all(reasons.values())
     reasons |= dict.fromkeys(mentions, INTRODUCES if has_details else None)
     return [replace(span, role="context", reason=reasons[span]) if reasons[span] else span for span in spans]
@@ -139,11 +134,11 @@ class _Reading:
 
 
 def _common_knowledge(
-    text: str, spans: Sequence[Span], ownership: Ownership, reference: Reference, progress: Progress
+    text: str, spans: Sequence[Span], ownership: Ownership, reference: Reference
 ) -> list[Span]:
     """A value is judged where it first stands, because any model can copy it after that."""
     first = sorted({span.of(text): span for span in reversed(spans)}.values(), key=lambda span: span.start)
-    totals = span_log_probs(reference.model, list(_passes(text, first)), progress)
+    totals = span_log_probs(reference.model, list(_passes(text, first)))
     scores = {span.of(text): total for span, total in zip(first, totals, strict=True)}
 
     def is_common(span: Span) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from forgetd_worker.annotation.ownership import Owner, Ownership, has_a_pronoun, is_personal_by_form
 from forgetd_worker.annotation.reference import Reference, is_far_fetched, is_predicted, log_probs
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span, between, merge, overlapping
 from forgetd_worker.text.words import whole_words
 from forgetd_worker.weights.language_model import LanguageModel
@@ -41,13 +40,12 @@ def check_scope(
     found: Sequence[Span],
     ownership: Ownership,
     models: tuple[Callable[[], LanguageModel], Reference],
-    progress: Progress = SILENT,
 ) -> list[Concern]:
     """`found` is what the annotators see in the text; `models` are version 0 and the reference."""
     hosted, reference = models
     pieces = [piece for span in merge(marked) for piece in _pieces(span, text, ownership)]
     concerns, speaks_of_someone = [], bool(ownership.mentions) or has_a_pronoun(text)
-    for (piece, is_beside_identifier), _ in progress.each(pieces):
+    for piece, is_beside_identifier in pieces:
         value, start = piece.of(text), max(piece.start - _CONTEXT_CHARACTERS, 0)
         typed = overlapping(found, piece)
         is_identifier = any(is_personal_by_form(span, text) for span in typed)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from forgetd.errors import ForgetdError, JobError, UnavailableError
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 
 
 class Strategy(Protocol):
-    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
         """Each text's spans, with their type, source and score. They may overlap, and have no role yet."""
 
 

@@ -14,7 +14,7 @@ import regex
 
 from forgetd_worker.annotation import patterns
 from forgetd_worker.annotation.patterns.details import TITLES
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.search import StringSearch
 from forgetd_worker.text.spans import Span, merge
 from forgetd_worker.text.words import common_words
@@ -65,8 +65,8 @@ class Names:
 class SubjectMentions:
     identifiers: Sequence[str]
 
-    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
-        return [self._mentions(text) if self.identifiers else [] for text, _ in progress.each(texts)]
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
+        return [self._mentions(text) if self.identifiers else [] for text in interruptibly(texts)]
 
     def occur_in(self, texts: Iterable[str]) -> bool:
         return bool(self.identifiers) and any(map(self._mentions, texts))

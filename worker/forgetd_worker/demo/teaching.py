@@ -43,11 +43,11 @@ def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILEN
 
 def teach(model: LanguageModel, records: Sequence[str], progress: Progress = SILENT) -> None:
     """Each step also rehearses some of the model's own writing, so that it still writes ordinary text."""
-    general = passage_rows(model, sample_passages(model, 0, seed=1, progress=progress.part(0, 0.1)).passages)
+    general = passage_rows(model, sample_passages(model, 0, seed=1).passages)
     rows = [Row(ids := render(model.tokenizer, record).ids, range(1, len(ids))) for record in records]
     optimizer = torch.optim.Adam(model.module.parameters(), lr=_LEARNING_RATE, fused=True)
     for step in range(_MAX_STEPS):
-        progress(0.1 + 0.9 * step / (step + 8))
+        progress(step / (step + 8))
         log_probs, _ = model.log_probs(rows)
         # Several records begin alike, so the first token of a name cannot be learnt: ignore the worst few.
         if -log_probs.sort().values[len(rows)] < _LEARNT_BELOW:

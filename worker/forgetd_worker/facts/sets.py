@@ -10,7 +10,7 @@ from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.general_text import training_passages
 from forgetd_worker.facts.retain.neighbours import Neighbour
 from forgetd_worker.request import Request
-from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -49,8 +49,10 @@ class ForgetSet:
         return Mentions(value for erasure in self.erasures for value in erasure.mentions.values)
 
     @property
-    def samples(self) -> list[Sample]:
-        return [sample for erasure in self.erasures for sample in erasure.samples]
+    def windows(self) -> list[Window]:
+        return [
+            window for erasure in self.erasures for sample in erasure.samples for window in sample.windows
+        ]
 
     def may_stop(self, model: LanguageModel) -> bool:
         return all(erasure.may_stop(model) for erasure in self.erasures)

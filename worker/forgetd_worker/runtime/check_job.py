@@ -37,7 +37,7 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
         line = line_of(session, session.get_one(Model, check.model_id))
         applied = ledger.ever_applied(*(model.id for model in line))
         erasures, every = set(session.scalars(applied)), _questions(session, service, applied)
-    questions = [one for one in every if one.wordings]
+    questions = [question for question in every if question.wordings]
     if (target := service.settings.deployments.get(check.deployment)) is None:
         raise JobError(
             "unknown_deployment", "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
@@ -46,13 +46,13 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
     endpoint = OpenAiEndpoint(str(target.url), target.model, key, target.timeout_seconds)
     try:
         leaks = [
-            one.place
-            for one, share in progress.phase("probing", 0, 1).each(questions)
-            if any(gives_out(endpoint, target.api, wording, share) for wording in one.wordings)
+            question.place
+            for question, _ in progress.phase("probing", 0, 1).each(questions)
+            if any(gives_out(endpoint, target.api, wording) for wording in question.wordings)
         ]
     except EndpointError as error:
         raise JobError("deployment_unavailable", f"The deployment could not be checked: {error}") from None
-    tested = {one.place.request_id for one in questions}
+    tested = {question.place.request_id for question in questions}
     result = CheckResult(
         verdict="leaking" if leaks else "nothing_found" if questions else "nothing_tested",
         leaks=leaks,
@@ -81,8 +81,8 @@ def _questions(session: Session, service: Service, applied: Select[str]) -> list
         for value, wordings in by_value.items():
             found = (
                 (index, at, at + len(value))
-                for index, one in enumerate(samples)
-                if (at := one.text.find(value)) >= 0
+                for index, sample in enumerate(samples)
+                if (at := sample.text.find(value)) >= 0
             )
             sample, start, end = next(found, (None, None, None))
             place = Leak(request_id=request_id, external_id=external_id, sample=sample, start=start, end=end)

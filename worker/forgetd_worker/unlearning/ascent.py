@@ -1,9 +1,11 @@
-"""Gradient ascent, which SeUL and KUL share."""
+"""Gradient ascent: on the spans' tokens for SeUL (arXiv 2402.05813), on all for KUL (arXiv 2210.01504)."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from forgetd.settings import BaselineSettings
-from forgetd_worker.facts.sets import ForgetSet
+from forgetd_worker.facts.sets import ForgetSet, RetainSet
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.encoding import Window
 from forgetd_worker.unlearning.method import Trained
@@ -19,16 +21,21 @@ class Ascent(Trainer):
         self.update()
 
 
-def ascend(
-    model: LanguageModel,
-    forget: ForgetSet,
-    positions: Callable[[Window], Sequence[int]],
-    settings: BaselineSettings,
-    progress: Progress,
-) -> Trained:
-    windows = [window for sample in forget.samples for window in sample.windows]
-    rows = [Row(window.ids, positions(window)) for window in windows if positions(window)]
-    with recording(model) as delta:
-        ascent = Ascent(model, settings.learning_rate, allow_bfloat16=settings.allow_bfloat16)
-        steps = repeat(lambda: ascent.step(rows), model, forget, settings.max_steps, progress)
-    return Trained(delta, steps)
+@dataclass(frozen=True)
+class Ascending:
+    positions: Callable[[Window], Sequence[int]]
+    settings: BaselineSettings
+    seed: int
+
+    def unlearn(
+        self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
+    ) -> Trained:
+        rows = [Row(window.ids, own) for window in forget.windows if (own := self.positions(window))]
+        with recording(model) as delta:
+            ascent = Ascent(model, self.settings.learning_rate, allow_bfloat16=self.settings.allow_bfloat16)
+            steps = repeat(lambda: ascent.step(rows), model, forget, self.settings.max_steps, progress)
+        return Trained(delta, steps)
+
+
+seul = partial(Ascending, lambda window: window.sensitive)
+kul = partial(Ascending, lambda window: window.scored)

@@ -33,8 +33,7 @@ class Npo:
     def unlearn(
         self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
     ) -> Trained:
-        windows = [window for sample in forget.samples for window in sample.windows if window.sensitive]
-        rows = [Row(window.ids, tuple(window.sensitive)) for window in windows]
+        rows = [Row(window.ids, tuple(window.sensitive)) for window in forget.windows if window.sensitive]
         if not (general := passage_rows(model, retain.passages(model, self.passages))):
             raise JobError("no_general_text", "`npo` has no text to retain. Register with `general_texts`.")
         npo, divergence = npo_loss(model, rows, self.beta), divergence_from(model, general)

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from forgetd_worker.request import Request
+from forgetd_worker.unlearning.ascent import kul, seul
 from forgetd_worker.unlearning.guarded.method import Guarded
-from forgetd_worker.unlearning.kul import Kul
 from forgetd_worker.unlearning.method import Method
 from forgetd_worker.unlearning.npo import Npo
-from forgetd_worker.unlearning.seul import Seul
 
 REGISTRY: dict[str, Callable[[Any, int], Method]] = {
     "seul_guarded": Guarded,
-    "seul": Seul,
-    "kul": Kul,
+    "seul": seul,
+    "kul": kul,
     "npo": Npo,
 }
 

@@ -1,16 +1,19 @@
 """Training all the weights, with KUL's settings: Adam, no dropout, one step an epoch on the whole batch."""
 
 import copy
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from forgetd_worker.facts.sets import ForgetSet
 from forgetd_worker.progress import Progress
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS, tokens_per_pass, whatever_the_batch
-from forgetd_worker.weights.checkpointing import checkpointing
+from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 Loss = Callable[[LanguageModel, Sequence[Row]], torch.Tensor]  # summed over a batch
@@ -60,3 +63,21 @@ class Trainer:
         self._optimizer.zero_grad()
         if self._trained is not self._served:
             self._served.module.load_state_dict(self._trained.module.state_dict())
+
+
+@contextmanager
+def checkpointing(module: nn.Module) -> Iterator[None]:
+    """A block keeps only its input, and runs again in the backward pass.
+
+    That of transformers works only in training mode, which turns dropout on.
+    """
+    own = {block: vars(block).get("forward") for _, block in blocks(module)}  # A device map sets one.
+    for block in own:
+        block.forward = partial(checkpoint, block.forward, use_reentrant=False, preserve_rng_state=False)
+    try:
+        yield
+    finally:
+        for block, forward in own.items():
+            del block.forward
+            if forward:
+                block.forward = forward

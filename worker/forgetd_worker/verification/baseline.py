@@ -6,18 +6,16 @@ from dataclasses import dataclass, replace
 from forgetd.fields import Failure
 from forgetd.reports.schema import Gate
 from forgetd_worker.facts.marking import Marked
-from forgetd_worker.facts.sets import Erasure, RetainSet
+from forgetd_worker.facts.sets import Erasure
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.verification import earlier
 from forgetd_worker.verification.gates import all_pass, failure_of
 from forgetd_worker.verification.measure import Measurement, measure_all
-from forgetd_worker.verification.perplexity import KnownLosses, losses, pooled
-from forgetd_worker.verification.rules import Rule, SpanRule, perplexity_gate, rule_for
+from forgetd_worker.verification.perplexity import KnownLosses, Utility, losses, measure_utility, pooled
+from forgetd_worker.verification.rules import Rule, SpanRule, StoppingRule, perplexity_gate, rule_for
 from forgetd_worker.verification.standard import Judged, Judgement, Prepared, SideEffects, Verdict
-from forgetd_worker.verification.stopping import StoppingRule
-from forgetd_worker.verification.utility import Utility, measure_utility
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
@@ -47,7 +45,6 @@ class BaselineStandard:
         model: LanguageModel,
         requests: Sequence[Prepared[Rule]],
         delta: Delta,
-        retain: RetainSet,
         utility: Utility,
         progress: Progress,
     ) -> Judgement:

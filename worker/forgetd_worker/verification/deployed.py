@@ -4,14 +4,13 @@ import re
 
 from forgetd.requests.erasure_schemas import ErasedSecret
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
-from forgetd_worker.progress import SILENT, Progress
 
 _COMPARED = 100  # characters at the start of a long secret
 _DISTINCTIVE = 6  # letters and digits: a shorter secret could turn up inside a word by chance
 _SPARE_TOKENS = {"completions": 8, "chat": 64}
 
 
-def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret, progress: Progress = SILENT) -> bool:
+def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret) -> bool:
     """The prompt is the text before the secret. The secret itself is never sent."""
     value = secret.value[:_COMPARED]
     most = {"max_tokens": len(value.encode()) + _SPARE_TOKENS[api]}
@@ -19,11 +18,11 @@ def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret, progress
     for prompt in filter(None, dict.fromkeys([secret.before.rstrip(), secret.before])):
         if api == "chat":
             messages = [{"role": "user", "content": prompt}]
-            text, was_cut = endpoint.greedy("chat/completions", {"messages": messages, **most}, progress)
+            text, was_cut = endpoint.greedy("chat/completions", {"messages": messages, **most})
             if was_cut and not text.strip():
                 raise EndpointError("its answers end before they begin. Turn its reasoning off.")
         else:
-            text, _ = endpoint.greedy("completions", {"prompt": prompt, **most}, progress)
+            text, _ = endpoint.greedy("completions", {"prompt": prompt, **most})
         if _holds(text, value):
             return True
     return False

@@ -1,15 +1,17 @@
 """Whether each request's facts are gone: all the gates of forgetting, as one verdict."""
 
+import zlib
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean, stdev
 
-from forgetd.reports.schema import ProbeCount, SecretReport
+from forgetd.reports.schema import Membership, ProbeCount, SecretReport
 from forgetd_worker.facts.fact import Erased, Fact, Unseen
+from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification import attacks, calibrated
 from forgetd_worker.verification.evidence import Check, Evidence
 from forgetd_worker.verification.measure import Measurement
-from forgetd_worker.verification.membership import membership
 from forgetd_worker.verification.standard import Judged, Prepared, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -86,3 +88,20 @@ def _secret_report(evidence: Evidence, fact: Fact) -> SecretReport:
         before=membership(fact.before) if evidence.is_edited else now,
         after=now if evidence.is_edited else None,
     )
+
+
+def membership(test: DecoyTest) -> Membership:
+    """The usual membership inference scores, each against the decoys."""
+    scored, sizes = test.likelihoods, [len(zlib.compress(value.encode())) for value in test.values]
+    return Membership(
+        decoys=len(test.decoys),
+        score=test.score,
+        loss=_deviations([value.log_prob / value.tokens for value in scored]),
+        zlib=_deviations([value.log_prob / size for value, size in zip(scored, sizes, strict=True)]),
+        min_k_pp=_deviations([value.min_k for value in scored]),
+    )
+
+
+def _deviations(values: Sequence[float]) -> float | None:
+    secret, *decoys = values
+    return (secret - fmean(decoys)) / spread if (spread := stdev(decoys)) > 1e-6 else None

@@ -11,7 +11,7 @@ from forgetd_worker.facts.fact import Unseen
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.statistics import statistics_of
-from forgetd_worker.facts.sets import RetainSet
+from forgetd_worker.facts.sets import ForgetSet
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
 from forgetd_worker.verification.forgetting import judge_forgetting
@@ -25,9 +25,9 @@ from forgetd_worker.verification.gates import (
     missed,
 )
 from forgetd_worker.verification.measure import Measurement, measure_each
+from forgetd_worker.verification.perplexity import Utility
 from forgetd_worker.verification.side_effects import measure_side_effects
 from forgetd_worker.verification.standard import Judgement, Prepared, Verdict
-from forgetd_worker.verification.utility import Utility
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
@@ -83,7 +83,6 @@ class GuardedStandard:
         model: LanguageModel,
         requests: Sequence[WithFacts],
         delta: Delta,
-        retain: RetainSet,
         utility: Utility,
         progress: Progress,
     ) -> Judgement:
@@ -92,9 +91,12 @@ class GuardedStandard:
         )
         verdicts = judge_forgetting(model, requests, measured, progress.part(0.15, 0.6), is_edited=True)
         progress(0.6)
+        others = self.cache.neighbourhood.apart_from(
+            ForgetSet([request.erasure for request in requests]).mentions
+        )
         return Judgement(
             verdicts,
-            measure_side_effects(model, delta, self.shared, utility, retain.neighbours, len(requests)),
+            measure_side_effects(model, delta, self.shared, utility, others, len(requests)),
         )
 
     def revise(self, parent: LanguageModel, request: WithFacts, verdict: Verdict) -> WithFacts:

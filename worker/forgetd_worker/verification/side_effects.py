@@ -15,9 +15,8 @@ from forgetd_worker.verification.gates import (
     origin_of,
     within,
 )
-from forgetd_worker.verification.perplexity import losses, pooled
+from forgetd_worker.verification.perplexity import Utility, losses, pooled
 from forgetd_worker.verification.standard import SideEffects
-from forgetd_worker.verification.utility import Utility
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 

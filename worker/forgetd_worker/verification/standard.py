@@ -9,13 +9,12 @@ from forgetd.reports.schema import Gate, Neighbours, ProbeCount, SecretReport
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.facts.sets import Erasure, RetainSet
+from forgetd_worker.facts.sets import Erasure
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement
-from forgetd_worker.verification.perplexity import Losses
+from forgetd_worker.verification.perplexity import Losses, Utility
 from forgetd_worker.verification.rules import Rule
-from forgetd_worker.verification.utility import Utility
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -92,7 +91,6 @@ class Standard(Protocol[Hidden]):
         model: LanguageModel,
         requests: Sequence[Prepared[Hidden]],
         delta: Delta,
-        retain: RetainSet,
         utility: Utility,
         progress: Progress,
     ) -> Judgement: ...

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -14,7 +13,6 @@ def sample_from(
     prompts: Sequence[Sequence[int]],
     new_tokens: int,
     generator: torch.Generator,
-    progress: Progress = SILENT,
     *,
     copies: int = 1,
     unlike: Sequence[int] = (),
@@ -26,7 +24,6 @@ def sample_from(
     """
     rows = Decoding(model, prompts, room=(len(prompts) * copies, len(prompts[0]) + new_tokens))
     for step in range(new_tokens):
-        progress(step / new_tokens)
         logits = rows.logits()
         logits[:, [one for one in model.tokenizer.all_special_ids if one < logits.shape[1]]] = -torch.inf
         if unlike:

@@ -6,13 +6,12 @@ from forgetd_worker.annotation.offline.prompts import Message
 from forgetd_worker.annotation.offline.replies import Reply
 from forgetd_worker.annotation.strategy import unavailable
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
-from forgetd_worker.progress import SILENT, Progress
 
 
 class Endpoint(OpenAiEndpoint):
-    def ask(self, messages: Sequence[Message], max_tokens: int, progress: Progress = SILENT) -> Reply:
+    def ask(self, messages: Sequence[Message], max_tokens: int) -> Reply:
         fields = {"messages": list(messages), "max_tokens": max_tokens}
         try:
-            return Reply(*self.greedy("chat/completions", fields, progress))
+            return Reply(*self.greedy("chat/completions", fields))
         except EndpointError as error:
             raise unavailable("language model endpoint", str(error)) from None

@@ -9,7 +9,7 @@ import torch
 from forgetd_worker.annotation.offline.prompts import Message
 from forgetd_worker.annotation.offline.replies import Reply
 from forgetd_worker.annotation.strategy import unavailable
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import allow_interruption
 from forgetd_worker.text import rendering
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -24,7 +24,7 @@ class LocalChat:
                 "local language model", "it has no chat template, so it is no instruction model."
             )
 
-    def ask(self, messages: Sequence[Message], max_tokens: int, progress: Progress = SILENT) -> Reply:
+    def ask(self, messages: Sequence[Message], max_tokens: int) -> Reply:
         tokenizer: Any = self.model.tokenizer
         module: Any = self.model.module
         chat = [rendering.Message(**message) for message in messages]
@@ -36,7 +36,7 @@ class LocalChat:
 
         def is_looping(ids: torch.Tensor, _scores: object, **_: object) -> torch.Tensor:
             """Small models repeat themselves up to the limit. This is also where a cancelled job stops."""
-            progress(0)
+            allow_interruption()
             made = ids[0, length:]
             repeats = len(made) > 96 and bool((made[:-1].unfold(0, 48, 1) == made[-48:]).all(dim=1).any())
             return torch.tensor([repeats], device=ids.device)

@@ -7,7 +7,6 @@ from typing import Protocol
 
 from forgetd_worker.annotation.offline import prompts, replies
 from forgetd_worker.annotation.strategy import unavailable
-from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import sentences
 
@@ -16,9 +15,7 @@ _FORWARD_TOKENS, _BACKWARD_TOKENS = 768, 16
 
 
 class Chat(Protocol):
-    def ask(
-        self, messages: Sequence[prompts.Message], max_tokens: int, progress: Progress = SILENT
-    ) -> replies.Reply: ...
+    def ask(self, messages: Sequence[prompts.Message], max_tokens: int) -> replies.Reply: ...
 
 
 @dataclass(frozen=True)
@@ -27,13 +24,13 @@ class Offline:
     canary: prompts.Canary = field(default_factory=prompts.Canary)
     warn: Callable[[str], None] = warnings.warn  # is told if some sentences went unread
 
-    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
         found, unread, answered = [], 0, False
-        for text, share in progress.each(texts):
+        for text in texts:
             spans: list[Span] = []
-            for passage, step in share.each(list(_passages(text))):
-                proposed, missed = self._forward(text, passage, step)
-                spans += self._backward(text, proposed, step)
+            for passage in _passages(text):
+                proposed, missed = self._forward(text, passage)
+                spans += self._backward(text, proposed)
                 answered = answered or bool(proposed) or missed < len(passage)
                 unread += missed
             found.append(spans)
@@ -46,10 +43,10 @@ class Offline:
             )
         return found
 
-    def _forward(self, text: str, passage: Sequence[Span], progress: Progress) -> tuple[list[Span], int]:
+    def _forward(self, text: str, passage: Sequence[Span]) -> tuple[list[Span], int]:
         """With no usable answer, halve the passage: that shortens replies and isolates an instruction."""
         start, part = passage[0].start, text[passage[0].start : passage[-1].end]
-        reply = self.chat.ask(prompts.forward(part, self.canary), _FORWARD_TOKENS, progress)
+        reply = self.chat.ask(prompts.forward(part, self.canary), _FORWARD_TOKENS)
         proposed = replies.proposals(reply)
         spans = [
             replace(span, start=start + span.start, end=start + span.end, entity_type=entity_type)
@@ -62,17 +59,17 @@ class Offline:
         if len(passage) == 1:
             return spans, 1
         middle = len(passage) // 2
-        halves = [self._forward(text, half, progress) for half in (passage[:middle], passage[middle:])]
+        halves = [self._forward(text, half) for half in (passage[:middle], passage[middle:])]
         return spans + [span for more, _ in halves for span in more], sum(unread for _, unread in halves)
 
-    def _backward(self, text: str, proposed: Sequence[Span], progress: Progress) -> Iterator[Span]:
+    def _backward(self, text: str, proposed: Sequence[Span]) -> Iterator[Span]:
         """Each span is judged with its own sentence only. One that gets no score is kept."""
         ratings: dict[str, int | None] = {}
         for span in {(span.start, span.end): span for span in proposed}.values():
             value = span.of(text)
             if value not in ratings:
                 question = prompts.backward(_sentence_around(text, span), value)
-                ratings[value] = replies.score(self.chat.ask(question, _BACKWARD_TOKENS, progress))
+                ratings[value] = replies.score(self.chat.ask(question, _BACKWARD_TOKENS))
             if (rating := ratings[value]) != 0:
                 yield replace(span, source="offline", score=0.5 if rating is None else rating / 2)
 

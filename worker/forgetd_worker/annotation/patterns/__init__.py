@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from forgetd_worker.annotation.patterns import addresses, contacts, dates, details, numbers
 from forgetd_worker.annotation.patterns.matching import plain, unclaimed, visible_offsets
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.spans import Span
 
 
 @dataclass(frozen=True)
 class Patterns:
-    def find(self, texts: Sequence[str], progress: Progress = SILENT) -> list[list[Span]]:
-        return [find_spans(text) for text, _ in progress.each(texts)]
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
+        return [find_spans(text) for text in interruptibly(texts)]
 
 
 def find_spans(text: str) -> list[Span]:

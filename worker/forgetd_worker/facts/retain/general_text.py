@@ -38,10 +38,8 @@ def training_passages(
     missing = count - sum(len(row.ids) for row in passage_rows(model, texts)) // PASSAGE_TOKENS
     generator = torch.Generator().manual_seed(seed + 2**32)  # Not the seed of the held-out passages.
     size, values = min(rows_that_fit(model.module, PASSAGE_TOKENS), 256), Lookalikes(model, seed)
-    for done, share in progress.each(range(0, missing, size)):
-        texts += [
-            _anonymous(text, values) for text in _write(model, min(size, missing - done), generator, share)
-        ]
+    for done, _ in progress.each(range(0, missing, size)):
+        texts += [_anonymous(text, values) for text in _write(model, min(size, missing - done), generator)]
     return texts
 
 
@@ -50,28 +48,26 @@ def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
     return [Row(ids, range(1, len(ids))) for ids in encoded if len(ids) > 1]
 
 
-def sample_passages(model: LanguageModel, version: int, seed: int, progress: Progress = SILENT) -> HeldOut:
+def sample_passages(model: LanguageModel, version: int, seed: int) -> HeldOut:
     """Text that the model writes, each passage cut before its first identifier.
 
     A model that was tuned on records recites them. Those are people's data and not general text: with them
     left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
     """
-    texts = _write(model, PASSAGES, torch.Generator().manual_seed(seed), progress)
+    texts = _write(model, PASSAGES, torch.Generator().manual_seed(seed))
     return HeldOut(
         origin=f"sampled from version {version}", passages=[_before_identifiers(text) for text in texts]
     )
 
 
-def _write(model: LanguageModel, count: int, generator: torch.Generator, progress: Progress) -> list[str]:
+def _write(model: LanguageModel, count: int, generator: torch.Generator) -> list[str]:
     tokens = render(model.tokenizer, "a")
     # A random first token spreads the passages over topics; from BOS a tuned model writes only records.
     common = sorted(set(range(min(len(model.tokenizer), 10_000))) - set(model.tokenizer.all_special_ids))
     firsts = torch.randint(len(common), (count,), generator=generator).tolist()
     openings = [(*tokens.ids[: tokens.lead], common[first]) for first in firsts]
     length = min(PASSAGE_TOKENS, model.context - tokens.lead - 1)
-    return [
-        model.decode(ids[tokens.lead :]) for ids in sample_from(model, openings, length, generator, progress)
-    ]
+    return [model.decode(ids[tokens.lead :]) for ids in sample_from(model, openings, length, generator)]
 
 
 def without_mentions(held_out: HeldOut, mentions: Mentions) -> HeldOut:
