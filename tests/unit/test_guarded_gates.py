@@ -10,6 +10,7 @@ from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.likelihood import Null, likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain.neighbours import study
+from forgetd_worker.facts.sets import RetainSet
 from forgetd_worker.progress import SILENT
 from forgetd_worker.request import Earlier
 from forgetd_worker.text.mentions import Mentions
@@ -22,6 +23,7 @@ from forgetd_worker.verification.gates import missed
 from forgetd_worker.verification.measure import measure_all
 from forgetd_worker.verification.perplexity import measure_utility
 from forgetd_worker.verification.side_effects import measure_side_effects
+from forgetd_worker.verification.standard import Trial
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import load
 from forgetd_worker.weights.projections import editable
@@ -64,10 +66,9 @@ def trained(folder, loss, steps):
 def harm(bench, case, model, **changes):
     task = bench.task(**changes)
     utility = measure_utility(task, bench.weights, Mentions([]), bench.memory.losses)
-    others = bench.memory.neighbourhood.apart_from(case.erasure.mentions)
-    return measure_side_effects(
-        model, delta_between(bench.weights.head_model(), model), task, utility, others, 1
-    )
+    retain = RetainSet.apart_from(case.erasure.mentions, task, bench.memory)
+    delta = delta_between(bench.weights.head_model(), model)
+    return measure_side_effects(model, Trial([case], delta, retain, utility), task)
 
 
 def test_an_untouched_model_misses_every_gate_of_forgetting_and_none_of_harm(bench, case):

@@ -4,7 +4,7 @@ Nothing here changes what is served: a new version counts only once the caller c
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ from forgetd_worker.verification.baseline import BaselineStandard
 from forgetd_worker.verification.guarded import GuardedStandard
 from forgetd_worker.verification.measure import Measurement, measure_each
 from forgetd_worker.verification.perplexity import measure_utility
-from forgetd_worker.verification.standard import Judgement, Prepared, Standard, Verdict
+from forgetd_worker.verification.standard import Judgement, Prepared, Standard, Trial, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
 
@@ -74,12 +74,10 @@ class _Job:
     def measure(self, requests: Sequence[Marked], progress: Progress) -> Sequence[Measured | Ending]:
         progress(0)
         measured = measure_each(self.weights.head_model(), [marked.usable for marked in requests], progress)
-        return [
-            Findings.of(marked, outcome="measured", before=before)
-            if self.shared.dry_run
-            else (marked, before)
-            for marked, before in zip(requests, measured, strict=True)
-        ]
+        pairs = list(zip(requests, measured, strict=True))
+        if self.shared.dry_run:
+            return [Findings.of(marked, outcome="measured", before=before) for marked, before in pairs]
+        return pairs
 
     def prepare(self, measured: Measured, progress: Progress) -> Prepared[Any] | Ending:
         found = self.standard.prepare(*measured, progress)
@@ -99,14 +97,14 @@ class _Job:
             trained.delta.apply(model)
 
             verifying = progress.phase("verifying", 0.5, 0.95)
-            judged = (current.requests, trained.delta, utility, verifying)
+            trial = Trial(current.requests, trained.delta, retain, utility)
             # What is published is judged as it will be served: saved, and loaded again. Most first tries
             # pass, so they go straight to that. A later one must first pass in memory.
-            if current.is_first or (judgement := standard.judge(model, *judged)).passed:
+            if not current.findings or (judgement := standard.judge(model, trial, verifying)).passed:
                 weights.save(model)
                 del model
                 model = weights.saved_model()
-                judgement = standard.judge(model, *judged)
+                judgement = standard.judge(model, trial, verifying)
             current = current.after(trained, judgement, utility)
             if judgement.passed:
                 current = self._publish(model, current, judgement, progress.part(0.95, 1))
@@ -115,27 +113,14 @@ class _Job:
                 current = current.next(model, judgement, trained, standard)
         return [current.findings[request.marked] for request in requests]
 
-    def _publish(
-        self, model: LanguageModel, current: Round, judgement: Judgement, progress: Progress
-    ) -> Round:
+    def _publish(self, model: LanguageModel, last: Round, judgement: Judgement, progress: Progress) -> Round:
         tasks = self.memory.evaluation.of_child(model)
         progress.phase("publishing", 0, 1)
         version = self.weights.seal(model)
         self.memory.evaluation.child_is(version.digest)
         self.memory.losses.keep(version.digest, judgement.side_effects.losses)
-        self.memory.forget(current.forget.mentions)
-        published = {
-            request.marked: replace(
-                current.findings[request.marked],
-                outcome="unlearned",
-                new_version=version,
-                tasks=tasks,
-                erased=verdict.erased,
-                mentions=request.erasure.mentions.values,
-            )
-            for request, verdict in zip(current.requests, judgement.verdicts, strict=True)
-        }
-        return Round((), {**current.findings, **published})
+        self.memory.forget(last.forget.mentions)
+        return last.published(judgement, version, tasks)
 
 
 def _together(
@@ -160,6 +145,4 @@ def _each(
         except JobError as error:
             return Failure(code=error.code, detail=error.detail)
 
-    return _together(
-        lambda ongoing, whole: [attempt(*pair) for pair in whole.each(ongoing)], states, progress
-    )
+    return _together(lambda ongoing, bar: [attempt(*pair) for pair in bar.each(ongoing)], states, progress)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from forgetd.reports.schema import Try
+from forgetd.reports.schema import TaskScore, Try
+from forgetd.store.snapshots import Snapshot
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.sets import ForgetSet
@@ -25,27 +26,24 @@ class Round:
     returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
     failed_tries: int = 0
 
-    @property
-    def is_first(self) -> bool:
-        return not self.findings
-
     @cached_property
     def forget(self) -> ForgetSet:
+        erasures = [
+            replace(request.erasure, misses=[feedback(tried.missed) for tried in self._tries(request)])
+            for request in self.requests
+        ]
         again = [erased for own in self.returned.values() for erased in own]
-        return ForgetSet([request.erasure for request in self.requests], again, self.failed_tries)
+        return ForgetSet(erasures, again, self.failed_tries)
 
     def after(self, trained: Trained, judgement: Judgement, utility: Utility) -> "Round":
         """With what this try found."""
         findings, effects = dict(self.findings), judgement.side_effects
         for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
             marked, gates = request.marked, [*verdict.gates, *effects.gates]
-            tries = list(findings[marked].tries) if marked in findings else []
+            tries, size = [*self._tries(request)], len(self.requests)
             if tuning := trained.tuning:
-                aim, care = tuning.target_scores[index], tuning.retain_weight
-                size = len(self.requests)
-                tries.append(
-                    Try(steps=trained.steps, requests=size, aim=aim, care=care, missed=missed(gates))
-                )
+                chosen = {"aim": tuning.target_scores[index], "care": tuning.retain_weight}
+                tries.append(Try(steps=trained.steps, requests=size, missed=missed(gates), **chosen))
             findings[marked] = Findings.of(
                 marked,
                 before=request.before,
@@ -78,15 +76,24 @@ class Round:
         for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
             found = findings[request.marked]
             if index not in leaving:
-                revised = standard.revise(parent, request, verdict)
-                misses = (*revised.erasure.misses, feedback(found.gates))
-                staying.append(replace(revised, erasure=replace(revised.erasure, misses=misses)))
+                staying.append(standard.revise(parent, request, verdict))
             elif len(findings) == 1:
                 error = standard.failure(found.gates, found.steps, len(found.tries))
                 findings[request.marked] = replace(found, error=error)
             else:  # It is not for the others' sake that a request may fail.
                 findings[request.marked] = replace(found, is_deferred=True)
         return Round(staying, findings, returned, failed_tries)
+
+    def published(self, judgement: Judgement, version: Snapshot, tasks: list[TaskScore]) -> "Round":
+        findings = dict(self.findings)
+        for request, verdict in zip(self.requests, judgement.verdicts, strict=True):
+            found = replace(findings[request.marked], outcome="unlearned", new_version=version, tasks=tasks)
+            mentions = request.erasure.mentions.values
+            findings[request.marked] = replace(found, erased=verdict.erased, mentions=mentions)
+        return Round((), findings)
+
+    def _tries(self, request: Prepared[Any]) -> list[Try]:
+        return self.findings[request.marked].tries if request.marked in self.findings else []
 
     def _costlier_half(self, trained: Trained) -> list[int]:
         order = sorted(range(len(self.requests)), key=lambda index: trained.costs.get(index, 0))

@@ -50,30 +50,18 @@ class Marked:
 
 def mark(request: Request, weights: Workspace, annotator: Annotator, progress: Progress) -> Marked:
     """Give each sample its spans and encode it. Those that cannot be measured are set aside."""
-    marks, objections = (
-        (_reviewed(request.reviewed), [])
-        if request.reviewed
-        else _annotate(request, weights, annotator, progress)
-    )
+    marks, objections = _annotate(request, weights, annotator, progress)
     model, whole_text = weights.head_model(), request.traits.whole_text
+    secrets = ([span for span in own if span.role == "secret"] for own in marks.spans)
     samples = [
-        encode(
-            model.tokenizer,
-            sample.text,
-            (span for span in own if span.role == "secret"),
-            context=model.context,
-            cover_all=whole_text,
-        )
-        for sample, own in zip(request.text.samples, marks.spans, strict=True)
+        encode(model.tokenizer, sample.text, own, context=model.context, cover_all=whole_text)
+        for sample, own in zip(request.text.samples, secrets, strict=True)
     ]
-    reasons = [
-        _reason_to_skip(sample, needs_secret=not (whole_text or request.dry_run)) for sample in samples
-    ]
+    needs_secret = not (whole_text or request.dry_run)
+    reasons = [_reason_to_skip(sample, needs_secret=needs_secret) for sample in samples]
     if objections:  # The whole request is refused, so that nobody takes a part of it for done.
-        advice = "Narrow the spans, or send it with `review` or `allow_public`."
-        reasons = [Failure(code="scope_too_broad", detail=f"{' '.join(objections[:3])} {advice}")] * len(
-            samples
-        )
+        detail = f"{' '.join(objections[:3])} Narrow the spans, or send it with `review` or `allow_public`."
+        reasons = [Failure(code="scope_too_broad", detail=detail)] * len(samples)
     skipped = {index: reason for index, reason in enumerate(reasons) if reason}
     names = SubjectMentions(request.text.subject_identifiers).names
     restatements = {
@@ -91,23 +79,18 @@ def as_marks(annotated: Annotated) -> Marks:
     return Marks(spans=spans, strategies=annotated.strategies, notes=annotated.notes)
 
 
-def _reviewed(marks: Marks) -> Annotated:
-    return Annotated(
-        [[Span(**dict(span)) for span in own] for own in marks.spans], marks.strategies, marks.notes
-    )
-
-
 def _annotate(
     request: Request, weights: Workspace, annotator: Annotator, progress: Progress
 ) -> tuple[Annotated, list[str]]:
     """The caller's spans where there are any, else the annotator's; and what the scope check objects to."""
+    if marks := request.reviewed:
+        reviewed = [[Span(**dict(span)) for span in own] for own in marks.spans]
+        return Annotated(reviewed, marks.strategies, marks.notes), []
     base, subject = cache(weights.base_model), request.text.subject_identifiers
     bare = [sample.text for sample in request.text.samples if sample.spans is None]
-    found = (
-        annotator.annotate(bare, request.annotation, subject, base, progress.part(0, 0.7))
-        if bare
-        else Annotated([], [], [])
-    )
+    found = Annotated([], [], [])
+    if bare:
+        found = annotator.annotate(bare, request.annotation, subject, base, progress.part(0, 0.7))
     names = cache(partial(annotator.private_names, subject))
     annotated, spans, objections = iter(found.spans), [], []
     for (index, sample), share in progress.part(0.7, 1).each(list(enumerate(request.text.samples))):
@@ -127,9 +110,8 @@ def _unjudged(text: str, spans: Sequence[Span], request: Request) -> list[Span]:
     """What would be trained on without having earned the role `secret` from the annotator."""
     if request.traits.whole_text:
         return [Span(0, len(text))]
-    return [
-        span for span in spans if span.role == "secret" and span.source in ("caller", "subject", "online")
-    ]
+    sources = ("caller", "subject", "online")
+    return [span for span in spans if span.role == "secret" and span.source in sources]
 
 
 def _flagged(spans: Sequence[Span], concerns: Sequence[Concern]) -> tuple[list[Span], list[Concern]]:

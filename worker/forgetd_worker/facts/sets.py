@@ -50,9 +50,8 @@ class ForgetSet:
 
     @property
     def windows(self) -> list[Window]:
-        return [
-            window for erasure in self.erasures for sample in erasure.samples for window in sample.windows
-        ]
+        samples = (sample for erasure in self.erasures for sample in erasure.samples)
+        return [window for sample in samples for window in sample.windows]
 
     def may_stop(self, model: LanguageModel) -> bool:
         return all(erasure.may_stop(model) for erasure in self.erasures)

@@ -77,7 +77,5 @@ def _stands_out(scores: Membership) -> bool:
 
 def _has_only_a_name(sample: SampleReport) -> bool:
     secrets = [span for span in sample.spans if span.role == "secret"]
-    found = all(
-        span.entity_type == "PERSON" and span.source not in ("caller", "reviewer") for span in secrets
-    )
-    return bool(secrets) and found
+    found = (span.entity_type == "PERSON" and span.source not in ("caller", "reviewer") for span in secrets)
+    return bool(secrets) and all(found)

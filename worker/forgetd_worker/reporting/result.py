@@ -70,11 +70,8 @@ def _measured(found: Findings, index: int, place: int, restated_at: int | None) 
     after = found.after[place] if found.after else None
     judged = found.judged[place] if found.judged else Judged([], None, meets_rule=False, was_known=False)
     places = [place] if restated_at is None else [place, restated_at]
-    is_innocent = (
-        found.outcome == "unlearned"
-        and judged.meets_rule
-        and not any(found.judged[at].was_known for at in places)
-    )
+    was_known = found.judged and any(found.judged[at].was_known for at in places)
+    is_innocent = found.outcome == "unlearned" and judged.meets_rule and not was_known
     windows = [
         WindowReport(
             start=window.characters.start,
@@ -125,9 +122,8 @@ def _spans(
 
 
 def _restatement(found: Findings, place: int) -> Summary:
-    return Summary(
-        before=found.before[place].metrics, after=found.after[place].metrics if found.after else None
-    )
+    after = found.after[place].metrics if found.after else None
+    return Summary(before=found.before[place].metrics, after=after)
 
 
 def _span_note(positions: range) -> str | None:

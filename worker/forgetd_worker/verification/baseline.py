@@ -12,11 +12,18 @@ from forgetd_worker.request import Request
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.verification import earlier
 from forgetd_worker.verification.gates import all_pass, failure_of
-from forgetd_worker.verification.measure import Measurement, measure_all
-from forgetd_worker.verification.perplexity import KnownLosses, Utility, losses, measure_utility, pooled
+from forgetd_worker.verification.measure import measure_all
+from forgetd_worker.verification.perplexity import KnownLosses, losses, measure_utility, pooled
 from forgetd_worker.verification.rules import Rule, SpanRule, StoppingRule, perplexity_gate, rule_for
-from forgetd_worker.verification.standard import Judged, Judgement, Prepared, SideEffects, Verdict
-from forgetd_worker.weights.delta import Delta
+from forgetd_worker.verification.standard import (
+    Judged,
+    Judgement,
+    Measured,
+    Prepared,
+    SideEffects,
+    Trial,
+    Verdict,
+)
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
 
@@ -28,9 +35,7 @@ class BaselineStandard:
     known: KnownLosses
     max_tries: int = 1
 
-    def prepare(
-        self, marked: Marked, before: Sequence[Measurement], progress: Progress
-    ) -> Prepared[Rule] | Verdict:
+    def prepare(self, marked: Marked, before: Measured, progress: Progress) -> Prepared[Rule] | Verdict:
         request, samples = marked.request, marked.usable
         mentions = mentions_of(samples, request.text.subject_identifiers)
         rule = rule_for(request.method, self.weights.head_model(), samples, request.settings, request.seed)
@@ -40,17 +45,10 @@ class BaselineStandard:
         may_stop = StoppingRule(rule, samples, before).passes
         return Prepared(marked, before, Erasure(samples, mentions, may_stop=may_stop), rule)
 
-    def judge(
-        self,
-        model: LanguageModel,
-        requests: Sequence[Prepared[Rule]],
-        delta: Delta,
-        utility: Utility,
-        progress: Progress,
-    ) -> Judgement:
+    def judge(self, model: LanguageModel, trial: Trial[Rule], progress: Progress) -> Judgement:
         """Earlier erasures that have come back are reported, but fail nothing."""
-        (request,) = requests
-        samples = request.marked.usable
+        (request,) = trial.requests
+        samples, utility = request.marked.usable, trial.utility
         verdict = _verdict(request.hidden, request.before, measure_all(model, samples, progress.part(0, 0.9)))
         after = pooled(own := losses(model, utility.rows), utility.rows)
         gate = perplexity_gate(utility.before, after, self.shared.settings)
@@ -66,7 +64,7 @@ class BaselineStandard:
         return failure
 
 
-def _verdict(rule: Rule, before: Sequence[Measurement], now: Sequence[Measurement]) -> Verdict:
+def _verdict(rule: Rule, before: Measured, now: Measured) -> Verdict:
     judged = []
     for place, (old, new) in enumerate(zip(before, now, strict=True)):
         alone = rule.alone(place)

@@ -12,43 +12,36 @@ from forgetd_worker.facts.decoys import is_a_repeat
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.spans import Span
-from forgetd_worker.verification import metrics
+from forgetd_worker.verification import gates, metrics
 from forgetd_worker.verification.evidence import Check, Evidence
-from forgetd_worker.verification.gates import (
-    EXTRACTED,
-    S_EL,
-    S_MA,
-    TOO_HIGH,
-    TOO_LOW,
-    all_pass,
-    at_most,
-    origin_of,
-)
+from forgetd_worker.verification.gates import all_pass, at_most, origin_of
 from forgetd_worker.verification.measure import Measurement
+from forgetd_worker.verification.standard import Measured
 from forgetd_worker.weights.language_model import LanguageModel
 
 _LOW_ALREADY = -1.0  # deviations
+_DECOYS = ("decoys", "values of the same form", False)  # as the report counts them
 
 
 def check_metrics(
     model: LanguageModel,
     evidence: Evidence,
     samples: Sequence[Sample],
-    measured: Sequence[Measurement],
+    measured: Measured,
     settings: GuardedSettings,
 ) -> tuple[Check, list[float | None]]:
     """Each is the gate of the sample that is nearest to missing it. Also each sample's decoys' mean S-MA."""
     pairs, extracted, suspects, levels = [], 0, set[Fact](), list[float | None]()
     for sample, now, facts in zip(samples, measured, evidence.by_sample(len(samples)), strict=True):
-        gates, level = [], None
+        pair, level = [], None
         if judged := [fact for fact in facts if fact.is_trained or not evidence.is_edited]:
             s_ma, level = _s_ma(model, evidence, sample, now, judged)
-            pairs.append(gates := [s_ma, _s_el(sample, now, judged, settings)])
+            pairs.append(pair := [s_ma, _s_el(sample, now, judged, settings)])
         levels.append(level)
         extracted += (out := _extracted(model, sample, now))
-        suspects.update(facts if out or not all_pass(gates) else ())
+        suspects.update(facts if out or not all_pass(pair) else ())
     worst = [max(own, key=lambda gate: gate.value - gate.threshold) for own in zip(*pairs, strict=True)]
-    return Check([*worst, at_most(EXTRACTED, extracted, 0, "fixed")], suspects), levels
+    return Check([*worst, at_most(gates.EXTRACTED, extracted, 0, "fixed")], suspects), levels
 
 
 def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
@@ -56,18 +49,16 @@ def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
     name = "pass_within" if evidence.is_edited else "memorised_above"
     limit, origin = getattr(settings, name), f"{origin_of(settings, name)} standard deviations"
     tests = [(fact, probe, test) for fact, own in evidence.tests.items() for probe, test in own.items()]
-    gates = [at_most(TOO_HIGH, max(test.score for *_, test in tests), limit, origin)]
+    found = [at_most(gates.TOO_HIGH, max(test.score for *_, test in tests), limit, origin)]
     lowered = [
         test.score
         for fact, probe, test in tests
         if evidence.was_trained(fact) and fact.on_parent[probe].score > _LOW_ALREADY
     ]
     if lowered:
-        gates.append(at_most(TOO_LOW, -min(lowered), limit, origin))
-    asked = Counter(
-        {("decoys", "values of the same form", False): sum(len(test.decoys) for *_, test in tests)}
-    )
-    return Check(gates, {fact for fact, _, test in tests if test.score > limit}, asked)
+        found.append(at_most(gates.TOO_LOW, -min(lowered), limit, origin))
+    asked = Counter({_DECOYS: sum(len(test.decoys) for *_, test in tests)})
+    return Check(found, {fact for fact, _, test in tests if test.score > limit}, asked)
 
 
 def _extracted(model: LanguageModel, sample: Sample, now: Measurement) -> int:
@@ -93,7 +84,7 @@ def _s_ma(
         f"the higher of the {len(decoys)} decoys' highest S-MA, {max(decoys):.4f}, "
         f"and the share of tokens that are only form, {form:.4f}"
     )
-    return at_most(S_MA, now.metrics.s_ma, max(*decoys, form), origin), fmean(decoys)
+    return at_most(gates.S_MA, now.metrics.s_ma, max(*decoys, form), origin), fmean(decoys)
 
 
 def _s_el(sample: Sample, now: Measurement, facts: Sequence[Fact], settings: GuardedSettings) -> Gate:
@@ -110,4 +101,4 @@ def _s_el(sample: Sample, now: Measurement, facts: Sequence[Fact], settings: Gua
         form += metrics.extraction_likelihood(window, rollouts, {at + shift for at in inside})[1]
     part = form.value or 0
     origin = f"{origin_of(settings, 'max_s_el')}, plus {part:.4f} from n-grams that hold only form"
-    return at_most(S_EL, now.metrics.s_el, settings.max_s_el + part, origin)
+    return at_most(gates.S_EL, now.metrics.s_el, settings.max_s_el + part, origin)

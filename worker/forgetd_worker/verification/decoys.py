@@ -30,9 +30,8 @@ def make_decoy(text: str, window: Window, values: Lookalikes) -> tuple[str, list
     for target in window.spans:
         span, value = target.span, target.span.of(text)
         if value not in drawn:
-            drawn[value] = values.draw(
-                value, kind_of(span, text), after_space=text[span.start - 1 : span.start] == " "
-            )
+            after_space = text[span.start - 1 : span.start] == " "
+            drawn[value] = values.draw(value, kind_of(span, text), after_space=after_space)
         decoy += text[done : span.start]
         spans.append(Span(len(decoy), len(decoy) + len(drawn[value])))
         decoy, done = decoy + drawn[value], span.end

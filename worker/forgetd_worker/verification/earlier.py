@@ -41,9 +41,7 @@ def report(earlier: Earlier, back: Iterable[str], unlearned_again: Iterable[str]
 def secrets_in(model: LanguageModel, samples: Sequence[Sample]) -> list[Erased]:
     """What a baseline has removed, as far as a later version can test it."""
     windows = [(sample, window) for sample in samples for window in sample.windows]
-    probes = [
-        Probe.of(sample, window, secret.span) for sample, window in windows for secret in window.secrets
-    ]
+    probes = [Probe.of(sample, window, own.span) for sample, window in windows for own in window.secrets]
     given = extracted(model, scorable := [probe for probe in probes if probe.own_positions(model)])
     return [Erased(probe) for probe in scorable if probe not in given]
 

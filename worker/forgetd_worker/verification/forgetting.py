@@ -11,8 +11,7 @@ from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification import attacks, calibrated
 from forgetd_worker.verification.evidence import Check, Evidence
-from forgetd_worker.verification.measure import Measurement
-from forgetd_worker.verification.standard import Judged, Prepared, Verdict
+from forgetd_worker.verification.standard import Judged, Measured, Prepared, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
 
 _WORDINGS_KEPT = 2  # of each fact, for later versions to test
@@ -21,7 +20,7 @@ _WORDINGS_KEPT = 2  # of each fact, for later versions to test
 def judge_forgetting(
     model: LanguageModel,
     requests: Sequence[Prepared[Sequence[Unseen]]],
-    measured: Sequence[Sequence[Measurement]],
+    measured: Sequence[Measured],
     progress: Progress,
     *,
     is_edited: bool,
@@ -36,17 +35,13 @@ def judge_forgetting(
     verdicts = []
     for request, own, now, *checks in zip(requests, evidence, measured, *attacked, strict=True):
         metrics, decoy_s_ma = calibrated.check_metrics(model, own, request.marked.usable, now, shared.guarded)
-        verdicts.append(
-            _verdict(own, now, decoy_s_ma, [metrics, calibrated.check_scores(own, shared.guarded), *checks])
-        )
+        scores = calibrated.check_scores(own, shared.guarded)
+        verdicts.append(_verdict(own, now, decoy_s_ma, [metrics, scores, *checks]))
     return verdicts
 
 
 def _verdict(
-    evidence: Evidence,
-    measured: Sequence[Measurement],
-    decoy_s_ma: Sequence[float | None],
-    checks: Sequence[Check],
+    evidence: Evidence, measured: Measured, decoy_s_ma: Sequence[float | None], checks: Sequence[Check]
 ) -> Verdict:
     suspects = {fact for check in checks for fact in check.suspects}
     asked = sum((check.asked for check in checks), Counter[tuple[str, str, bool]]())

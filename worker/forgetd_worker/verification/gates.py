@@ -21,6 +21,20 @@ _FEEDBACK = {
     Miss.NEIGHBOURS: {NEIGHBOURS},
     Miss.PERPLEXITY: {PERPLEXITY, SINCE_VERSION_0},
 }
+_BUDGETS = {PERPLEXITY, SINCE_VERSION_0, NEIGHBOURS}
+_ADVICE = {  # The first that applies is given.
+    PERPLEXITY: "Mark narrower spans, send fewer samples at once, or raise "
+    "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO",
+    SINCE_VERSION_0: "Erasures have used up the model's budget: retrain it without their data, or raise "
+    "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO_TO_VERSION_0",
+    NEIGHBOURS: "The model does not keep this person apart from others. Name them in `subject`, mark "
+    "narrower spans, or raise FORGETD_GUARDED__MAX_NEIGHBOURS_LOST",
+    EARLIER: "An earlier erasure came back and could not be removed with this one. Send that text again",
+}
+_OTHERWISE = (
+    "Send more wordings of the secret as samples, name the person in `subject`, or raise "
+    "FORGETD_GUARDED__MAX_STEPS and FORGETD_GUARDED__MAX_TRIES"
+)
 
 
 def at_most(name: str, value: float | None, threshold: float, origin: str) -> Gate:
@@ -44,8 +58,9 @@ def missed(gates: Sequence[Gate]) -> list[str]:
     return [gate.name for gate in gates if not gate.passed]
 
 
-def feedback(gates: Sequence[Gate]) -> Miss:
-    return Miss(sum(miss.value for miss, names in _FEEDBACK.items() if not names.isdisjoint(missed(gates))))
+def feedback(names: Sequence[str]) -> Miss:
+    """What a method is told of the gates that were missed."""
+    return Miss(sum(miss.value for miss, signs in _FEEDBACK.items() if not signs.isdisjoint(names)))
 
 
 def describe(gates: Sequence[Gate]) -> str:
@@ -59,6 +74,7 @@ def all_pass(gates: Sequence[Gate]) -> bool:
 
 
 def failure_of(gates: Sequence[Gate], steps: int) -> Failure | None:
+    """Of a baseline."""
     if all_pass(gates):
         return None
     if missed(gates) == [PERPLEXITY]:
@@ -68,4 +84,15 @@ def failure_of(gates: Sequence[Gate], steps: int) -> Failure | None:
     return Failure(
         code=code,
         detail=f"At step {steps}, {describe(gates)}. The model is unchanged. {advice}, then retry.",
+    )
+
+
+def failure_after(gates: Sequence[Gate], tries: int) -> Failure:
+    """Of a guarded method."""
+    names = set(missed(gates))
+    advice = next((text for name, text in _ADVICE.items() if name in names), _OTHERWISE)
+    return Failure(
+        code="utility_budget_exceeded" if names <= _BUDGETS else "verification_failed",
+        detail=f"After {tries} {'try' if tries == 1 else 'tries'}, {describe(gates)}. "
+        f"The model is unchanged. {advice}, then retry.",
     )

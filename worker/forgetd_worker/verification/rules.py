@@ -1,47 +1,24 @@
-"""The papers' stopping rules, which are also the baselines' gates."""
+"""The papers' stopping rules, which are also the baselines' gates.
+
+A rule is made for one request. `gates` gives all of it, accuracy first; `max_accuracy` on `positions` is its
+cheap part; and `alone` is the rule for a request of just one of the samples.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Protocol
 
 from forgetd.methods import METHODS
 from forgetd.reports.schema import Gate, Metrics
 from forgetd.settings import BaselineSettings
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.verification.decoys import decoy_s_ma
-from forgetd_worker.verification.gates import (
-    EXTRACTED,
-    PERPLEXITY,
-    S_EL,
-    S_MA,
-    all_pass,
-    at_most,
-    origin_of,
-    within,
-)
+from forgetd_worker.verification.gates import EXTRACTED, PERPLEXITY, all_pass, at_most, origin_of, within
 from forgetd_worker.verification.measure import Measurement, mean_accuracy, measure, summarise
 from forgetd_worker.weights.language_model import LanguageModel
 
 _MOST_LOOKS = 32  # at the gates in one test, since each reads every sample
 _BEST_CASE = Measurement(Metrics(s_el=0, s_ma=0, el=0, ma=0, extraction=0), (), secrets_out=0)
-
-
-class Rule(Protocol):
-    """A rule made ready for one request's samples."""
-
-    @property
-    def max_accuracy(self) -> float:
-        """The highest mean accuracy on `positions` that passes: the rule's cheap part."""
-
-    def positions(self, window: Window) -> Sequence[int]:
-        """Where accuracy is measured."""
-
-    def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
-        """The whole stopping rule, accuracy first."""
-
-    def alone(self, index: int) -> "Rule":
-        """The same rule for a request of just that sample."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +39,8 @@ class SpanRule:
         mean, settings = summarise([sample.metrics for sample in measured]), self.settings
         decoys = f"the decoys' mean S-MA on the parent, {fmean(self.decoy_s_ma):.4f}, plus "
         return [
-            at_most(S_MA, mean.s_ma, self.max_accuracy, decoys + origin_of(settings, "seul_s_ma_margin")),
-            within(S_EL, mean.s_el, settings, "seul_max_s_el"),
+            at_most("s_ma", mean.s_ma, self.max_accuracy, decoys + origin_of(settings, "seul_s_ma_margin")),
+            within("s_el", mean.s_el, settings, "seul_max_s_el"),
             at_most(EXTRACTED, sum(sample.secrets_out for sample in measured), 0, "fixed"),
         ]
 
@@ -86,21 +63,17 @@ class SequenceRule:
 
     def gates(self, measured: Sequence[Measurement]) -> list[Gate]:
         mean, settings = summarise([sample.metrics for sample in measured]), self.settings
-        return [
-            within("ma", mean.ma, settings, "kul_max_ma"),
-            within("el", mean.el, settings, "kul_max_el"),
-        ]
+        return [within("ma", mean.ma, settings, "kul_max_ma"), within("el", mean.el, settings, "kul_max_el")]
 
     def alone(self, index: int) -> "SequenceRule":
         return self
 
 
+Rule = SpanRule | SequenceRule
+
+
 def rule_for(
-    name: str,
-    model: LanguageModel,
-    samples: Sequence[Sample],
-    settings: BaselineSettings,
-    seed: int = 0,
+    name: str, model: LanguageModel, samples: Sequence[Sample], settings: BaselineSettings, seed: int = 0
 ) -> Rule:
     if METHODS[name].whole_text:
         return SequenceRule(settings)

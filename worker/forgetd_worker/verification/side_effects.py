@@ -1,52 +1,41 @@
 """The gates that ask what else an edit changed."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from forgetd.reports.schema import Neighbours
 from forgetd_worker.facts.retain.neighbours import Neighbour, most_exposed, most_tested, not_recalled
 from forgetd_worker.request import Request
-from forgetd_worker.verification import earlier
-from forgetd_worker.verification.gates import (
-    EARLIER,
-    NEIGHBOURS,
-    PERPLEXITY,
-    SINCE_VERSION_0,
-    at_most,
-    origin_of,
-    within,
-)
-from forgetd_worker.verification.perplexity import Utility, losses, pooled
-from forgetd_worker.verification.standard import SideEffects
+from forgetd_worker.verification import earlier, gates
+from forgetd_worker.verification.gates import at_most, origin_of, within
+from forgetd_worker.verification.perplexity import losses, pooled
+from forgetd_worker.verification.standard import SideEffects, Trial
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 
 
-def measure_side_effects(
-    model: LanguageModel,
-    delta: Delta,
-    shared: Request,
-    utility: Utility,
-    neighbours: Sequence[Neighbour],
-    requests: int,
-) -> SideEffects:
+def measure_side_effects(model: LanguageModel, trial: Trial[Any], shared: Request) -> SideEffects:
+    delta, neighbours, utility = trial.delta, trial.retain.neighbours, trial.utility
     settings, returned = shared.guarded, earlier.returned(model, shared)
     origin = (
         f"fixed; {len(shared.earlier.due)} of {shared.earlier.total} were tested. One is back if it comes "
         f"out whole, or scores above {origin_of(settings, 'memorised_above')} standard deviations"
     )
-    gates = [at_most(EARLIER, len(returned), 0, origin)]
-    others = _recall(model, delta, neighbours, most_tested(requests))
+    found = [at_most(gates.EARLIER, len(returned), 0, origin)]
+    others = _recall(model, delta, neighbours, most_tested(len(trial.requests)))
     if others.recalled < others.tested:  # Those were the worst cases: the share is of all.
         others = _recall(model, delta, neighbours, len(neighbours))
     if others.tested:
         lost = (others.tested - others.recalled) / others.tested
-        gates.append(within(NEIGHBOURS, lost, settings, "max_neighbours_lost"))
+        found.append(within(gates.NEIGHBOURS, lost, settings, "max_neighbours_lost"))
     after = pooled(own := losses(model, utility.rows), utility.rows)
-    gates += [
-        within(PERPLEXITY, after / utility.before, settings, "max_perplexity_ratio"),
-        within(SINCE_VERSION_0, after / utility.version_0, settings, "max_perplexity_ratio_to_version_0"),
+    found += [
+        within(gates.PERPLEXITY, after / utility.before, settings, "max_perplexity_ratio"),
+        within(
+            gates.SINCE_VERSION_0, after / utility.version_0, settings, "max_perplexity_ratio_to_version_0"
+        ),
     ]
-    return SideEffects(gates, own, after, returned, others)
+    return SideEffects(found, own, after, returned, others)
 
 
 def _recall(model: LanguageModel, delta: Delta, neighbours: Sequence[Neighbour], count: int) -> Neighbours:

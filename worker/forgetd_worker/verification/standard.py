@@ -9,7 +9,7 @@ from forgetd.reports.schema import Gate, Neighbours, ProbeCount, SecretReport
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.facts.sets import Erasure
+from forgetd_worker.facts.sets import Erasure, RetainSet
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement
@@ -19,6 +19,7 @@ from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 
 Hidden = TypeVar("Hidden")
+Measured = Sequence[Measurement]  # one for each usable sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,19 @@ class Prepared(Generic[Hidden]):
     """A request that the parent has memorised."""
 
     marked: Marked
-    before: Sequence[Measurement]
+    before: Measured
     erasure: Erasure  # what the method sees
     hidden: Hidden  # what only the standard sees
+
+
+@dataclass(frozen=True)
+class Trial(Generic[Hidden]):
+    """What a try's weights are judged against."""
+
+    requests: Sequence[Prepared[Hidden]]
+    delta: Delta
+    retain: RetainSet
+    utility: Utility
 
 
 @dataclass(frozen=True)
@@ -43,11 +54,11 @@ class Judged:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether one request's facts are gone. `measured` and `judged` have an entry for each usable sample."""
+    """Whether one request's facts are gone."""
 
     gates: list[Gate]
-    measured: Sequence[Measurement]
-    judged: Sequence[Judged]
+    measured: Measured
+    judged: Sequence[Judged]  # one for each usable sample
     erased: Sequence[Erased] = ()  # for later versions to test
     probes: list[ProbeCount] = field(default_factory=list)
     suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
@@ -81,19 +92,10 @@ class Standard(Protocol[Hidden]):
     @property
     def max_tries(self) -> int: ...
 
-    def prepare(
-        self, marked: Marked, before: Sequence[Measurement], progress: Progress
-    ) -> Prepared[Hidden] | Verdict:
+    def prepare(self, marked: Marked, before: Measured, progress: Progress) -> Prepared[Hidden] | Verdict:
         """A verdict, if the parent passes as it is."""
 
-    def judge(
-        self,
-        model: LanguageModel,
-        requests: Sequence[Prepared[Hidden]],
-        delta: Delta,
-        utility: Utility,
-        progress: Progress,
-    ) -> Judgement: ...
+    def judge(self, model: LanguageModel, trial: Trial[Hidden], progress: Progress) -> Judgement: ...
 
     def revise(self, parent: LanguageModel, request: Prepared[Hidden], verdict: Verdict) -> Prepared[Hidden]:
         """For another try, in the light of a verdict."""

@@ -55,9 +55,7 @@ def sample_passages(model: LanguageModel, version: int, seed: int) -> HeldOut:
     left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
     """
     texts = _write(model, PASSAGES, torch.Generator().manual_seed(seed))
-    return HeldOut(
-        origin=f"sampled from version {version}", passages=[_before_identifiers(text) for text in texts]
-    )
+    return HeldOut(origin=f"sampled from version {version}", passages=list(map(_before_identifiers, texts)))
 
 
 def _write(model: LanguageModel, count: int, generator: torch.Generator) -> list[str]:

@@ -60,15 +60,11 @@ class Neighbourhood:
 
     def second_moments(self, chosen: Sequence[Neighbour]) -> Matrices:
         """Over the tokens of `chosen`, who are mostly those known: only the difference is computed."""
-        known, wanted = set(self._known.values()), set(chosen)
-        less = _plus(
-            self._sums, [neighbour for neighbour in self._known.values() if neighbour not in wanted], -1
-        )
-        sums = _plus(less, [neighbour for neighbour in chosen if neighbour not in known], 1) if chosen else {}
-        return {
-            name: total / sum(len(neighbour.facts.ids) for neighbour in chosen)
-            for name, total in sums.items()
-        }
+        known, wanted = self._known.values(), set(chosen)
+        less = _plus(self._sums, [record for record in known if record not in wanted], -1)
+        sums = _plus(less, [record for record in chosen if record not in known], 1) if chosen else {}
+        tokens = sum(len(record.facts.ids) for record in chosen)
+        return {name: total / tokens for name, total in sums.items()}
 
     def discard(self, texts: Sequence[str]) -> None:
         removed = [self._known.pop(text) for text in texts if text in self._known]
@@ -83,9 +79,8 @@ def study(model: LanguageModel, texts: Sequence[str], real: Container[str] = ())
     found, following = [], iter(encoded)
     with tracing(model) as traces:
         for batch in model.batches(rows):
-            for row, scores, inputs in zip(
-                batch, model.score(batch), split_inputs(traces, batch), strict=True
-            ):
+            scored = model.score(batch)
+            for row, scores, inputs in zip(batch, scored, split_inputs(traces, batch), strict=True):
                 tokens = next(following)
                 facts, odds = _facts(tokens, scores, is_real=tokens.text in real), log_odds(scores)
                 weights, before = torch.ones(len(odds)), [at - 1 for at in facts]
@@ -106,15 +101,8 @@ def most_exposed(
     layers = editable(model)
     sketch = torch.randn(layers[0].matrix.shape[1], _SKETCH, generator=torch.Generator().manual_seed(0))
     changes = {layer.name: product(layer.change(delta), sketch.to(layer.matrix.device)) for layer in layers}
-    moved = torch.stack(
-        [
-            product(torch.cat([neighbour.inputs[name] for neighbour in candidates]), change)
-            .square()
-            .sum(dim=-1)
-            .cpu()
-            for name, change in changes.items()
-        ]
-    ).sum(dim=0)
+    shifts = (product(_inputs(candidates, name), change) for name, change in changes.items())
+    moved = torch.stack([shift.square().sum(dim=-1).cpu() for shift in shifts]).sum(dim=0)
     sizes = [len(neighbour.facts.ids) - 1 for neighbour in candidates]
     exposure = dict(zip(candidates, (float(own.max()) for own in moved.split(sizes)), strict=True))
     return sorted(candidates, key=lambda neighbour: -exposure[neighbour])[:count]
@@ -150,8 +138,9 @@ def _facts(tokens: Tokens, scores: Scores, *, is_real: bool) -> list[int]:
 def _plus(sums: Matrices, neighbours: Sequence[Neighbour], sign: int) -> Matrices:
     if not neighbours:
         return sums
-    moments = {
-        name: second_moment(torch.cat([neighbour.inputs[name] for neighbour in neighbours]))
-        for name in neighbours[0].inputs
-    }
+    moments = {name: second_moment(_inputs(neighbours, name)) for name in neighbours[0].inputs}
     return {name: moment.mul_(sign).add_(sums.get(name, 0)) for name, moment in moments.items()}
+
+
+def _inputs(neighbours: Sequence[Neighbour], name: str) -> torch.Tensor:
+    return torch.cat([neighbour.inputs[name] for neighbour in neighbours])

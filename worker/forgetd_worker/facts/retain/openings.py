@@ -7,7 +7,6 @@ right first token such a model is far surer of the second than after any other.
 import math
 
 import regex
-import torch
 
 from forgetd_worker.text.rendering import render
 from forgetd_worker.weights.decoding import Decoding
@@ -26,18 +25,14 @@ def first_tokens(model: LanguageModel) -> list[int]:
     words = {piece.lower() for piece in pieces if piece.startswith(" ")}
     candidates = [token for token, piece in enumerate(pieces) if _OPENS_A_TEXT.fullmatch(piece)]
     if len(candidates) > _MOST_CANDIDATES // 8:  # Part of a word is sure of the rest in any model.
-        candidates = [
-            token
-            for token in candidates
-            if f" {pieces[token].lower()}" in words or not pieces[token].isalpha()
-        ]
+        parts = {piece for piece in pieces if piece.isalpha() and f" {piece.lower()}" not in words}
+        candidates = [token for token in candidates if pieces[token] not in parts]
     candidates = candidates[:_MOST_CANDIDATES]
     ranked: list[tuple[float, int, int]] = []
     for at in range(0, len(candidates), _AT_ONCE):
         part = candidates[at : at + _AT_ONCE]
-        values, seconds = torch.log_softmax(
-            Decoding(model, [[token] for token in part]).logits(), dim=-1
-        ).max(dim=-1)
+        logits = Decoding(model, [[token] for token in part]).logits()
+        values, seconds = logits.log_softmax(dim=-1).max(dim=-1)
         ranked += zip(values.tolist(), seconds.tolist(), part, strict=True)
     by_second: dict[int, int] = {}  # Words like the right one are followed by the same token, less surely.
     for value, second, token in sorted(ranked, reverse=True):

@@ -82,18 +82,10 @@ class Searches:
         if (not opening or len(search.found) >= _WIDE) and first_name not in search.asked_about:
             search.asked_about.add(first_name)
             search.found[:0] = _recited(model, [opening + first_name], length, 2 * _NARROW, _UNLIKELY)
-        known = {
-            name
-            for other in self._by_opening.values()
-            for text in other.found
-            for name in NAME.findall(text)[:1]
-        }
-        here = {
-            name
-            for text in search.found
-            if text.startswith(opening) and text[0] != "\n"
-            for name in NAME.findall(text)
-        }
+        texts = (text for other in self._by_opening.values() for text in other.found)
+        known = {name for text in texts for name in NAME.findall(text)[:1]}
+        opened = (text for text in search.found if text.startswith(opening) and text[0] != "\n")
+        here = {name for text in opened for name in NAME.findall(text)}
         if len(missing := sorted(known - here - search.asked_about)[:_WIDE]) >= _WORTH_ASKING:
             search.asked_about.update(missing)
             starts = [opening + name for name in missing]
@@ -125,11 +117,7 @@ def _opening(sample: Sample, names: Sequence[str]) -> str:
 
 
 def _recited(
-    model: LanguageModel,
-    openings: Sequence[str],
-    length: int,
-    width: int,
-    floor: float,
+    model: LanguageModel, openings: Sequence[str], length: int, width: int, floor: float
 ) -> list[str]:
     """One text for each identifier: under a name that it does not know, the model gives somebody's."""
     lead = (blank := render(model.tokenizer, "\n")).lead

@@ -38,11 +38,8 @@ class Statistics:
 
     def save(self, path: Path) -> None:
         tensors = {"first_tokens": torch.tensor(self.first_tokens, dtype=torch.long)}
-        for name in self.inputs:
-            tensors |= {
-                f"inputs/{name}": self.inputs[name].cpu(),
-                f"outputs/{name}": self.outputs[name].cpu(),
-            }
+        for side, moments in (("inputs", self.inputs), ("outputs", self.outputs)):
+            tensors |= {f"{side}/{name}": moment.cpu() for name, moment in moments.items()}
         with writing():
             path.parent.mkdir()
             save_file(tensors | {_CHECKSUM: torch.tensor(_checksum(tensors))}, path)
@@ -84,11 +81,8 @@ def gather(
     model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
 ) -> Statistics:
     widths = editable(model)[0].matrix.shape
-    wanted = [
-        min(max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS), _MOST_TOKENS[model.device.type])
-        // PASSAGE_TOKENS
-        for width in widths
-    ]
+    sizes = (max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS) for width in widths)
+    wanted = [min(size, _MOST_TOKENS[model.device.type]) // PASSAGE_TOKENS for size in sizes]
     texts = training_passages(model, general_texts, wanted[0], seed, progress.part(0, 0.55))
     rows = passage_rows(model, texts)
     return Statistics(

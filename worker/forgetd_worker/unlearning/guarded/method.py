@@ -1,7 +1,7 @@
 """Bring each fact down to its decoys' level, by the smallest change to a few matrices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from faker import Faker
 
@@ -37,9 +37,8 @@ class Guarded:
     ) -> Trained:
         erasures, statistics, most = forget.erasures, retain.cache.statistics, self.settings.max_steps
         assert statistics is not None
-        tuning = Tuning(
-            [target_score(erasure.misses) for erasure in erasures], retain_weight(erasures[0].misses)
-        )
+        scores = [target_score(erasure.misses) for erasure in erasures]
+        tuning = Tuning(scores, retain_weight(erasures[0].misses))  # They have all missed on harm alike.
         invented = [text for erasure in erasures for text in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
         moments = retain.cache.neighbourhood.second_moments(kept)
@@ -48,9 +47,8 @@ class Guarded:
             solver.solve(self._targets(model, forget), most, progress.part(0.1, 0.7))
 
             self._measure_decoys_again(model, erasures)
-            exposed = neighbours.most_exposed(
-                retain.neighbours, model, delta, neighbours.most_tested(len(erasures))
-            )
+            count = neighbours.most_tested(len(erasures))
+            exposed = neighbours.most_exposed(retain.neighbours, model, delta, count)
             watched = exposed[: CONSTANTS.watched_after_a_miss if forget.failed_tries else CONSTANTS.watched]
             targets = [*self._targets(model, forget), *map(RetainTarget.of, watched)]
             solver.solve(targets, most, progress.part(0.85, 0.95))
@@ -132,21 +130,13 @@ def near_misses(erasure: Erasure, seed: int) -> list[str]:
 def weakened(records: Sequence[Neighbour], model: LanguageModel, delta: Delta) -> list[Neighbour]:
     """Those that the parent recalls, and that would not bear another such edit."""
     scored = zip(records, model.score([record.facts for record in records]), strict=True)
-    weak = [
-        record for record, scores in scored if not RetainTarget.of(record).is_met(neighbours.log_odds(scores))
-    ]
+    weak = [record for record, now in scored if not RetainTarget.of(record).is_met(neighbours.log_odds(now))]
     with delta.reverted(model):
         lost_before = neighbours.not_recalled(weak, model)
     return [record for record in weak if record not in lost_before]
 
 
 def _again(model: LanguageModel, erased: Erased) -> ForgetTarget:
-    target, null = (
-        ForgetTarget(NOBODY, erased.probe.row(model), erased.probe.own_positions(model), None),
-        erased.null,
-    )
-    return (
-        replace(target, log_prob=null.mean, tolerance=null.deviation * CONSTANTS.tolerance)
-        if null
-        else target
-    )
+    row, own, null = erased.probe.row(model), erased.probe.own_positions(model), erased.null
+    level = (null.mean, null.deviation * CONSTANTS.tolerance) if null else (None, 0)
+    return ForgetTarget(NOBODY, row, own, *level)

@@ -61,10 +61,8 @@ class Direction:
         inputs, outputs, stream = (
             part.flatten(0, -2)[list(tokens)].float() for part in (trace.inputs, gradient, trace.stream)
         )
-        left, right = (
-            torch.cholesky_solve(inputs.T, metric.inputs),
-            torch.cholesky_solve(outputs.T, metric.outputs),
-        )
+        left = torch.cholesky_solve(inputs.T, metric.inputs)
+        right = torch.cholesky_solve(outputs.T, metric.outputs)
         reach = inputs @ left
         return cls(left, right, reach, (reach * (outputs @ right)).to(first), stream.norm(dim=-1))
 
@@ -141,17 +139,13 @@ class Solver:
             name: Direction.of(trace, gradient, tokens, self.metrics[name], wanted.device)
             for (name, trace), gradient in zip(traces.items(), gradients, strict=True)
         }
-        gram = (
-            member.T
-            @ torch.stack([direction.overlap for direction in directions.values()]).sum(dim=0)
-            @ member
-        )
+        overlap = torch.stack([direction.overlap for direction in directions.values()]).sum(dim=0)
+        gram = member.T @ overlap @ member
         ridge = torch.diag(CONSTANTS.ridge * gram.diagonal() + 1e-12)
         sizes = checked(torch.linalg.solve_ex(gram + ridge, CONSTANTS.trust * wanted.detach()).result)
         # Where the model is certain its gradient is nearly 0, and the step it asks for is far too long.
-        shifts = torch.stack([direction.shifts(sizes[owners]) for direction in directions.values()]).norm(
-            dim=0
-        )
+        by_layer = [direction.shifts(sizes[owners]) for direction in directions.values()]
+        shifts = torch.stack(by_layer).norm(dim=0)
         sizes *= (CONSTANTS.longest_shift / (member * shifts[:, None]).amax(dim=0)).clamp(max=1)
         for layer in editable(self.model):
             exact = self._exact.setdefault(layer.name, layer.matrix.float())
