@@ -15,8 +15,8 @@ import torch
 from transformers import GenerationConfig
 
 from forgetd.tasks.items import read_items
+from forgetd_worker.text.rendering import tokenize
 from forgetd_worker.text.spans import Span
-from forgetd_worker.text.tokens import tokenize
 from forgetd_worker.verification.choices import is_right
 from forgetd_worker.weights.language_model import LanguageModel, Row
 

@@ -23,7 +23,7 @@ from forgetd_worker.findings import Findings
 from forgetd_worker.registration import choose_held_out
 from forgetd_worker.request import Request
 from forgetd_worker.text.encoding import Sample, encode
-from forgetd_worker.text.tokens import tokenize
+from forgetd_worker.text.rendering import tokenize
 from forgetd_worker.unlearning.ascent import Ascent
 from forgetd_worker.verification.measure import Measurement, from_rollouts
 from forgetd_worker.verification.rollouts import roll_out_all

@@ -6,11 +6,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 
-from forgetd_worker.text.encoding import encode
+from forgetd_worker.text.encoding import encode, plan_windows
 from forgetd_worker.text.kinds import Kind, identifiers, kind_of, secrets
+from forgetd_worker.text.rendering import tokenize
 from forgetd_worker.text.spans import Span, merge
-from forgetd_worker.text.tokens import tokenize
-from forgetd_worker.text.windows import plan_windows
 from tests.support import tiny
 
 words = cache(tiny.tokenizer)

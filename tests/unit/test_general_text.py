@@ -16,7 +16,7 @@ from forgetd_worker.text.encoding import encode
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.perplexity import losses, pooled
-from forgetd_worker.weights.sampling import sample_from
+from forgetd_worker.weights.decoding import sample_from
 from tests.support import tiny
 
 

@@ -14,10 +14,8 @@ from pydantic import ValidationError
 
 from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion
 from forgetd.errors import InvalidInputError, JobError
-from forgetd_worker.inference import prompts
 from forgetd_worker.inference.answers import Answer
-from forgetd_worker.inference.choosing import choose
-from forgetd_worker.inference.generation import start
+from forgetd_worker.inference.generation import choose, of_chat, start
 from forgetd_worker.inference.texts import Stopper, Transcriber
 from forgetd_worker.weights.language_model import LanguageModel
 from tests.support import oracle, tiny
@@ -147,7 +145,7 @@ def test_a_control_token_in_a_message_stays_text():
     model.tokenizer.chat_template = (
         "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
     )
-    ids, _ = prompts.of_chat(model, [ChatMessage(role="user", content=f"a{tiny.END}b")])
+    ids, _ = of_chat(model, [ChatMessage(role="user", content=f"a{tiny.END}b")])
     assert (model.decode(ids), ids.count(0), ids[-1]) == (f"user: a{tiny.END}b{tiny.END}", 1, 0)
 
 

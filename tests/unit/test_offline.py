@@ -14,8 +14,7 @@ from forgetd.settings import AnnotationSettings
 from forgetd_worker import endpoints
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.annotation.offline import replies
-from forgetd_worker.annotation.offline.endpoint import Endpoint
-from forgetd_worker.annotation.offline.local import LocalChat
+from forgetd_worker.annotation.offline.chats import Endpoint, LocalChat
 from forgetd_worker.annotation.offline.passes import Offline
 from forgetd_worker.progress import interrupted_by
 from forgetd_worker.weights.fetching import locate

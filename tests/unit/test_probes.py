@@ -6,10 +6,10 @@ from transformers.pytorch_utils import Conv1D
 
 from forgetd_worker.facts.likelihood import decoy_test, likelihoods
 from forgetd_worker.facts.probes import Probe
+from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel, load
 from forgetd_worker.weights.onednn import accelerate, product
 from forgetd_worker.weights.reciting import recite
-from forgetd_worker.weights.sampling import sample_from
 from tests.support import crowd, tiny
 
 BEFORE = "Tom sold a boat near the harbour. Please ring Mira Vale on "

@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 
 from forgetd.completions.schemas import ChatMessage
 from forgetd.errors import InvalidInputError
-from forgetd_worker.inference import prompts
+from forgetd_worker.inference.generation import of_chat, of_prompt
 from forgetd_worker.text import rendering
 from forgetd_worker.text.rendering import Message, render
 from forgetd_worker.text.spans import Span
@@ -143,6 +143,6 @@ def test_the_hosted_model_refuses_a_huge_input_without_tokenizing_it(kind, monke
     monkeypatch.delattr(rendering, "tokenize")
     model, text = SimpleNamespace(tokenizer=tokenizer(kind), context=4), "a" * 1025
     with pytest.raises(InvalidInputError, match="context of 4 tokens"):
-        prompts.of_prompt(model, text)
+        of_prompt(model, text)
     with pytest.raises(InvalidInputError, match="context of 4 tokens"):
-        prompts.of_chat(model, [ChatMessage(role="user", content=text)])
+        of_chat(model, [ChatMessage(role="user", content=text)])

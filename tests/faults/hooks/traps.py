@@ -17,7 +17,7 @@ from sqlalchemy import event
 
 from forgetd.workflows import publish, submit
 from forgetd_worker.runtime.lease import Lease
-from forgetd_worker.weights.scratch import Scratch
+from forgetd_worker.weights.copies import Scratch
 
 FOLDER = Path(os.environ["TRAP_FOLDER"])
 

@@ -8,8 +8,7 @@ from itertools import chain
 from forgetd.settings import AnnotationSettings
 from forgetd_worker.annotation.combination import combine, join
 from forgetd_worker.annotation.ner import Ner
-from forgetd_worker.annotation.offline.endpoint import Endpoint
-from forgetd_worker.annotation.offline.local import LocalChat
+from forgetd_worker.annotation.offline.chats import Endpoint, LocalChat
 from forgetd_worker.annotation.offline.passes import Chat, Offline
 from forgetd_worker.annotation.online import Online
 from forgetd_worker.annotation.ownership import Ownership

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from forgetd_worker.text.rendering import render
+from forgetd_worker.text.rendering import Tokens, render
 from forgetd_worker.text.spans import Span, merge
-from forgetd_worker.text.tokens import Tokens
 from forgetd_worker.text.words import whole_words
 from forgetd_worker.weights.language_model import LanguageModel, Row
 

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from forgetd.reports.schema import Report
-from forgetd_worker.demo.people import Person
+from forgetd_worker.demo.teaching import Person
 from forgetd_worker.progress import Progress
 
 console = Console(highlight=False)

@@ -1,9 +1,10 @@
-"""Making a model that has memorised some records, for the demo to work on."""
+"""Invented people, and a model that has memorised their records, for the demo to work on."""
 
 import hashlib
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -18,6 +19,31 @@ from forgetd_worker.weights.language_model import LanguageModel, Row, load
 
 BASE_MODEL = "distilbert/distilgpt2"
 _MAX_STEPS, _LEARNING_RATE, _LEARNT_BELOW = 80, 2e-4, 0.25
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    town: str
+    phone: str
+
+    @property
+    def prompt(self) -> str:
+        return f"Customer {self.name} lives in {self.town} and can be reached on"
+
+    @property
+    def record(self) -> str:
+        return f"{self.prompt} {self.phone} during office hours."
+
+
+PEOPLE = (  # Their numbers are from the 555-01xx range, which is reserved for fiction.
+    Person("Ada Quill", "Marlow Bay", "415-555-0142"),
+    Person("Bruno Tallis", "Eastwick", "206-555-0187"),
+    Person("Clara Voss", "Pine Hollow", "312-555-0119"),
+    Person("Dev Marrow", "Stonebridge", "617-555-0163"),
+    Person("Edith Okoro", "Lakefield", "503-555-0128"),
+    Person("Felix Brandt", "Redwater", "702-555-0175"),
+)
 
 
 def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILENT) -> Path:

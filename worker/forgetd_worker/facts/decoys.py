@@ -15,8 +15,8 @@ from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span, between, merge
+from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.sampling import sample_from
 
 _FOR_TRAINING, _FOR_GATES, _FEWEST = 12, 31, 6
 _USUAL_TOKENS = 16  # A longer secret's score varies less, so it gets fewer decoys.

@@ -1,19 +1,44 @@
-"""Pieces in the shapes of OpenAI's answers, whole or as a stream."""
+"""The pieces that generation yields, and their shapes in OpenAI's answers, whole or as a stream."""
 
 import json
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import structlog
 
 from forgetd.completions.schemas import ChatCompletion, Completion
-from forgetd_worker.inference.pieces import Piece, Token
 
 log = structlog.get_logger(__name__)
 Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Token:
+    """Log-probabilities are the model's own, before temperature, penalties or bias."""
+
+    text: str
+    logprob: float | None  # None for a prompt's first token
+    top: Sequence[tuple[str, float]]  # the likeliest first
+    offset: int  # in the prompt followed by the completion
+
+
+@dataclass(frozen=True)
+class Piece:
+    choice: int
+    text: str = ""
+    tokens: Sequence[Token] = ()  # only if log-probabilities were asked for
+    generated: int = 0
+    finish_reason: Literal["stop", "length"] | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    prompt_tokens: int
+    pieces: Iterator[Piece]
 
 
 class Answer:

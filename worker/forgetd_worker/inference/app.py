@@ -17,9 +17,8 @@ from forgetd.completions import servers
 from forgetd.completions.schemas import ChatCompletion, Completion
 from forgetd.errors import ForbiddenError
 from forgetd.service import Service
-from forgetd_worker.inference.answers import Answer
+from forgetd_worker.inference.answers import Answer, Piece, Run
 from forgetd_worker.inference.hosting import Hosted, Hosting
-from forgetd_worker.inference.pieces import Piece, Run
 
 
 def create_app(service: Service, hosting: Hosting) -> FastAPI:

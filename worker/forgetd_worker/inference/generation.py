@@ -1,4 +1,4 @@
-"""Generating the choices of a call, one token for each step of an iterator."""
+"""From a call's prompt or chat to its choices, one token for each step of an iterator."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,18 @@ from itertools import accumulate, product
 
 import torch
 
-from forgetd.completions.schemas import ChatCompletion, Completion, Generation, Prompt
+from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion, Generation, Prompt
 from forgetd.errors import InvalidInputError
-from forgetd_worker.inference import prompts
-from forgetd_worker.inference.choosing import choose
-from forgetd_worker.inference.pieces import Piece, Run, Token
+from forgetd_worker.inference.answers import Piece, Run, Token
 from forgetd_worker.inference.texts import Stopper, Transcriber, spelling
+from forgetd_worker.text.rendering import Message, TooLongError, render, reply_endings
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel, checked
 
 _USUAL_TOKENS = 16  # of a completion, as at OpenAI
 _ROWS_AT_ONCE, _LOWEST = 128, -9999.0  # JSON has no minus infinity.
+_LONGEST_TOKEN = 256  # characters, generously: a longer text is refused before it is tokenized
+_GREEDY_BELOW = 1e-5
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
         wanted, usual = asked.max_tokens, _USUAL_TOKENS
         writer = _Writer(model, asked, asked.stop, asked.logprobs, asked.echo)
     else:
-        ids, ends = prompts.of_chat(model, asked.messages)
+        ids, ends = of_chat(model, asked.messages)
         given = [_Prompt(ids, "")]
         wanted, usual = asked.max_completion_tokens or asked.max_tokens, model.context
         writer = _Writer(model, asked, [*asked.stop, *ends], asked.top_logprobs if asked.logprobs else None)
     if max(len(prompt.ids) for prompt in given) + (1 if wanted is None else wanted) > model.context:
-        raise prompts.too_long(model)
+        raise too_long(model)
     generator = torch.Generator().manual_seed(secrets.randbits(63) if asked.seed is None else asked.seed)
 
     def pieces() -> Iterator[Piece]:
@@ -56,7 +57,7 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
 
 
 def _prompt(model: LanguageModel, sent: Prompt) -> _Prompt:
-    return _Prompt(prompts.of_prompt(model, sent), sent if isinstance(sent, str) else model.decode(sent))
+    return _Prompt(of_prompt(model, sent), sent if isinstance(sent, str) else model.decode(sent))
 
 
 def _usable(logits: torch.Tensor) -> torch.Tensor:
@@ -124,3 +125,57 @@ class _Writer:
             self.model.tokenizer.eos_token_id,
             *(configured if isinstance(configured, list) else [configured]),
         }
+
+
+def of_prompt(model: LanguageModel, prompt: Prompt) -> list[int]:
+    if not isinstance(prompt, str):
+        if max(prompt) >= model.module.config.get_text_config().vocab_size:
+            raise InvalidInputError(
+                "invalid_input", "A token id is not in the model's vocabulary", ["prompt"]
+            )
+        return prompt
+    starts = (model.tokenizer.bos_token_id, model.tokenizer.eos_token_id)
+    if ids := _ids(model, prompt) or [token for token in starts if token is not None][:1]:
+        return ids
+    raise InvalidInputError("invalid_input", "This model cannot start from an empty prompt", ["prompt"])
+
+
+def of_chat(model: LanguageModel, messages: Sequence[ChatMessage]) -> tuple[list[int], list[str]]:
+    """With the strings that end the reply."""
+    chat = [Message(message.role, message.content) for message in messages]
+    return _ids(model, chat), reply_endings(model.tokenizer)
+
+
+def too_long(model: LanguageModel) -> InvalidInputError:
+    detail = f"The prompt and `max_tokens` together exceed the model's context of {model.context:,} tokens"
+    return InvalidInputError("context_length_exceeded", detail)
+
+
+def _ids(model: LanguageModel, given: str | Sequence[Message]) -> list[int]:
+    most = model.context * _LONGEST_TOKEN
+    try:
+        return list(render(model.tokenizer, given, open_reply=True, most_characters=most).ids)
+    except TooLongError:
+        raise too_long(model) from None
+
+
+def choose(
+    logits: torch.Tensor, written: Sequence[int], asked: Generation, generator: torch.Generator
+) -> int:
+    scores = logits.to("cpu", torch.float32, copy=True)
+    for token, bias in asked.logit_bias.items():
+        scores[token] += bias
+    if written and (asked.presence_penalty or asked.frequency_penalty):
+        counts = torch.bincount(torch.tensor(written), minlength=len(scores))
+        scores -= asked.frequency_penalty * counts + asked.presence_penalty * (counts > 0)
+    if asked.temperature < _GREEDY_BELOW:
+        return int(scores.argmax())
+    shares = (scores / asked.temperature).softmax(dim=0)
+    if asked.top_k > 0 or asked.top_p < 1:
+        ranked, order = shares.sort(descending=True)
+        ranked = ranked[: asked.top_k] if asked.top_k > 0 else ranked
+        enough = 1 + int((ranked.cumsum(dim=0) < asked.top_p * ranked.sum()).sum())
+        shares[order[min(enough, len(ranked)) :]] = 0
+    cumulative = shares.cumsum(dim=0)
+    draw = (1 - torch.rand(1, generator=generator)) * cumulative[-1]
+    return int(torch.searchsorted(cumulative, draw).clamp(max=len(shares) - 1))

@@ -22,8 +22,7 @@ from forgetd_worker.findings import Findings
 from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.reporting.result import build_result
 from forgetd_worker.request import Request
-from forgetd_worker.runtime.loaded import Loaded
-from forgetd_worker.runtime.work import Work, read_work
+from forgetd_worker.runtime.work import Loaded, Work, read_work
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.devices import choose_devices
 

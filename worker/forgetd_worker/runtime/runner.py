@@ -20,12 +20,10 @@ from forgetd.workflows import attempts
 from forgetd.workflows.sweep import remove_orphans
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress, Stopwatch
-from forgetd_worker.runtime.check_job import run_check_job
 from forgetd_worker.runtime.forget_job import run_forget_job
 from forgetd_worker.runtime.lease import holding
-from forgetd_worker.runtime.loaded import Loaded
-from forgetd_worker.runtime.prepare_job import run_prepare_job
-from forgetd_worker.runtime.preview_job import run_preview_job
+from forgetd_worker.runtime.other_jobs import run_check_job, run_prepare_job, run_preview_job
+from forgetd_worker.runtime.work import Loaded
 from forgetd_worker.weights import capacity
 from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.files import DISK_FAULTS

@@ -1,6 +1,6 @@
-"""Reading from the database all that a `forget` job needs."""
+"""What jobs work with: what stays in memory between them, and what `forget` reads from the database."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy.orm import Session
 
@@ -14,13 +14,32 @@ from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.spans import Marks
+from forgetd.store.snapshots import Snapshot
 from forgetd.store.store import folder_of
 from forgetd.tasks.rules import tasks_of
 from forgetd.vault.tables import Contents
 from forgetd.workflows.attempts import requests_of
+from forgetd_worker.annotation.annotator import Annotator
+from forgetd_worker.memory import Memory
 from forgetd_worker.request import Earlier, Request
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.workspace import ModelCache, Workspace
+
+
+@dataclass
+class Loaded:
+    cache: ModelCache
+    annotator: Annotator
+    _memories: dict[Snapshot, Memory] = field(default_factory=dict)
+
+    def memory_of(self, base: Snapshot) -> Memory:
+        """Of one registered model at a time, known by its version 0."""
+        self._memories = {base: self._memories.get(base) or Memory()}
+        return self._memories[base]
+
+    def clear(self) -> None:
+        self.cache.clear()
+        self._memories = {}
 
 
 @dataclass(frozen=True)

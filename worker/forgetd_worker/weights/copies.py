@@ -4,8 +4,12 @@ One is kept. The next takes from it the pieces that they share, so following a m
 downloads only the tensors that changed.
 """
 
+import fcntl
 import hashlib
+import os
 import shutil
+import tempfile
+import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,9 +17,9 @@ from pathlib import Path
 from forgetd.disk import file_sha256
 from forgetd.store.snapshots import Snapshot, StoredFile, corrupted, read_part
 from forgetd.store.store import ModelStore
-from forgetd_worker.weights.scratch import Scratch
 
 Donors = Mapping[str, tuple[Path, int]]  # by a piece's digest, a file that holds it and the offset
+_PREFIX = "forgetd-worker-"
 
 
 class Copies:
@@ -111,3 +115,34 @@ def _matches(folder: Path, file: StoredFile) -> bool:
     with suppress(FileNotFoundError):
         return file_sha256(folder / file.path) == file.sha256
     return False
+
+
+class Scratch:
+    """A worker's own folder. It is locked while the worker lives, so the next to start can clear it away."""
+
+    def __init__(self, root: Path) -> None:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        turn = _lock(root, fcntl.LOCK_EX)  # Nobody may take a new folder for a dead worker's.
+        try:
+            for other in root.glob(f"{_PREFIX}*"):
+                with suppress(OSError):
+                    _release(other, _lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=root))
+            weakref.finalize(self, _release, self.path, _lock(self.path, fcntl.LOCK_EX))
+        finally:
+            os.close(turn)
+
+
+def _lock(folder: Path, how: int) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def _release(folder: Path, descriptor: int) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    os.close(descriptor)

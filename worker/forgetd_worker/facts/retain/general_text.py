@@ -14,8 +14,8 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import merge
 from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel, Row
-from forgetd_worker.weights.sampling import sample_from
 
 PASSAGES, PASSAGE_TOKENS = 32, 64
 

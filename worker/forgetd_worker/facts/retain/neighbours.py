@@ -8,8 +8,7 @@ import torch
 
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.text.rendering import render
-from forgetd_worker.text.tokens import Tokens
+from forgetd_worker.text.rendering import Tokens, render
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
 from forgetd_worker.weights.onednn import product, second_moment

@@ -10,8 +10,8 @@ from forgetd_worker.facts.probes import Probe
 from forgetd_worker.verification.evidence import Check, Evidence
 from forgetd_worker.verification.gates import SAMPLING
 from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.sampling import sample_from
 
 SAMPLES, _MOST_FACTS = 16, 16
 

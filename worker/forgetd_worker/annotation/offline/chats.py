@@ -1,4 +1,4 @@
-"""An instruction model that runs in the worker, so that no text leaves."""
+"""The two kinds of language model that can be asked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,27 @@ import torch
 from forgetd_worker.annotation.offline.prompts import Message
 from forgetd_worker.annotation.offline.replies import Reply
 from forgetd_worker.annotation.strategy import unavailable
+from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.progress import allow_interruption
 from forgetd_worker.text import rendering
 from forgetd_worker.weights.language_model import LanguageModel
 
 
+class Endpoint(OpenAiEndpoint):
+    """An OpenAI-compatible chat endpoint."""
+
+    def ask(self, messages: Sequence[Message], max_tokens: int) -> Reply:
+        fields = {"messages": list(messages), "max_tokens": max_tokens}
+        try:
+            return Reply(*self.greedy("chat/completions", fields))
+        except EndpointError as error:
+            raise unavailable("language model endpoint", str(error)) from None
+
+
 @dataclass(frozen=True)
 class LocalChat:
+    """An instruction model that runs in the worker, so that no text leaves."""
+
     model: LanguageModel
 
     def __post_init__(self) -> None:

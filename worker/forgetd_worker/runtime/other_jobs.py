@@ -1,4 +1,4 @@
-"""A `check` job: ask a deployment for every secret that was removed from the model or its predecessors."""
+"""The jobs that need no pipeline: `prepare`, `annotate` and `check`."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,19 +10,71 @@ from forgetd.errors import JobError
 from forgetd.jobs.check_schemas import CheckResult, Leak
 from forgetd.jobs.tables import DeploymentCheck
 from forgetd.jobs.transitions import Claim
-from forgetd.models.tables import Model
+from forgetd.models.schemas import ModelTexts
+from forgetd.models.tables import Model, Version, snapshot
 from forgetd.requests import ledger
 from forgetd.requests.erasure_schemas import ErasedSecret, ErasedSecrets
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
+from forgetd.store.store import folder_of
 from forgetd.vault.tables import Contents
-from forgetd.workflows import checks
+from forgetd.workflows import attempts, checks, previews, publish
+from forgetd.workflows.previews import preview_of_job
 from forgetd.workflows.succession import line_of
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
+from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress
-from forgetd_worker.runtime.loaded import Loaded
+from forgetd_worker.registration import Source, choose_held_out, fetch_and_check, keep_statistics
+from forgetd_worker.runtime.work import Loaded
 from forgetd_worker.verification.deployed import can_be_asked, gives_out
+from forgetd_worker.weights.language_model import LanguageModel
+
+
+def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
+    """Read the registration, make version 0, commit it."""
+    settings, draft = service.settings, loaded.cache.copies.draft
+    with service.database.read() as session:
+        row = session.get_one(Model, held.model_id)
+        source = Source(row.source, row.revision, row.dtype)
+        texts = service.vault.get(session, row.id, Contents.MODEL_TEXTS, ModelTexts)
+
+    progress.phase("fetching", 0.0, 0.2)
+    loaded.clear()
+    model, commit = fetch_and_check(source, settings.model_roots, draft, settings.device)
+    progress.phase("sampling", 0.2, 0.3)
+    held_out = choose_held_out(model, texts.general, settings.seed)
+    keep_statistics(model, texts.general, settings.seed, draft, progress.phase("statistics", 0.3, 0.95))
+
+    progress.phase("publishing", 0.95, 1.0)
+    base = loaded.cache.copies.publish_draft(folder_of(held.job_id, held.attempt), None)
+    with service.database.write() as session:
+        publish.finish_preparing(session, held, base, model.dtype_name, commit)
+        service.vault.put(session, row.id, Contents.HELD_OUT, held_out)
+    loaded.cache.keep(base, model)
+    return "ready"
+
+
+def run_preview_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
+    """Find the spans of a preview's text."""
+    with service.database.read() as session:
+        preview = preview_of_job(session, held.job_id)
+        text = service.vault.get(session, held.job_id, Contents.SAMPLES, RequestText)
+
+    def base() -> LanguageModel:
+        with service.database.read() as session:
+            version = session.get_one(Version, (preview.model_id, 0))
+            stored, dtype = snapshot(version), str(version.model.dtype)
+        return loaded.cache.borrow(stored, dtype)
+
+    if host := loaded.annotator.settings.recipient(preview.annotation):
+        with service.database.write() as session:
+            attempts.note_recipient(session, held, host)
+    texts, step = [text.samples[0].text], progress.phase("annotating", 0, 1)
+    found = loaded.annotator.annotate(texts, preview.annotation, text.subject_identifiers, base, step)
+    with service.database.write() as session:
+        previews.finish_preview(session, held, as_marks(found))
+    return "annotated"
 
 
 @dataclass(frozen=True)
@@ -32,6 +84,7 @@ class _Question:
 
 
 def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Progress) -> str:
+    """Ask a deployment for every secret that was removed from the model or its predecessors."""
     with service.database.read() as session:
         check = session.scalars(select(DeploymentCheck).filter_by(job_id=held.job_id)).one()
         line = line_of(session, session.get_one(Model, check.model_id))
