@@ -96,7 +96,7 @@ services:
       timeout: 10s
       start_period: 30s
 
-  # docker compose --profile gpu up --scale worker=0
+  # One worker for each GPU, in place of `worker`: docker compose --profile gpu up --scale worker=0
   worker-gpu:
     <<: *worker
     profiles: [gpu]
