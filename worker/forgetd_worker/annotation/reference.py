@@ -95,7 +95,7 @@ class Reference:
             for first in (" ".join(words[name][:-1]), *_ORDINARY_NAMES)
         ]
         scores, step = log_probs(self.model, cases), 1 + len(_ORDINARY_NAMES)
-        groups = (scores[at : at + step] for at in range(len(scores)))
+        groups = (scores[at : at + step] for at in range(0, len(scores), step))
         return {
             name
             for name, (own, *others) in zip(full, groups, strict=True)
