@@ -13,6 +13,7 @@ from forgetd_worker.annotation.strategy import not_loaded
 from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import whole_words, with_capitals
+from forgetd_worker.weights.capacity import in_batches
 from forgetd_worker.weights.devices import choose_device
 from forgetd_worker.weights.fetching import locate
 
@@ -47,9 +48,8 @@ class Ner:
         except Exception as error:
             raise not_loaded("NER model", error) from None
         # A cased vocabulary has `court` but not `leeds`.
-        pieces = (
-            self._tokenizer.convert_tokens_to_string([token]).strip() for token in self._tokenizer.get_vocab()
-        )
+        vocabulary = self._tokenizer.get_vocab()
+        pieces = (self._tokenizer.convert_tokens_to_string([token]).strip() for token in vocabulary)
         self.ordinary_words = frozenset(piece for piece in pieces if piece.isalpha() and piece.islower())
         self._device = choose_device(device)
         self._labels: dict[int, str] = model.config.id2label
@@ -72,7 +72,8 @@ class Ner:
         )
         best: list[dict[int, _Token]] = [{} for _ in texts]
         rows = windows["input_ids"]
-        for batch in interruptibly(_batches(list(map(len, rows)))):
+        by_length = sorted(range(len(rows)), key=lambda at: len(rows[at]))  # So that little is padding.
+        for batch in interruptibly(in_batches(by_length, lambda at: len(rows[at]), _TOKENS_PER_BATCH)):
             for index, probabilities in zip(batch, self._classify([rows[at] for at in batch]), strict=True):
                 known = best[windows["overflow_to_sample_mapping"][index]]
                 for token in self._tokens(windows["offset_mapping"][index], probabilities):
@@ -95,18 +96,6 @@ class Ner:
             if start < end:
                 label = self._labels[labels[at]] if inside[at] > 0.5 else "O"
                 yield _Token(start, end, label, inside[at], min(at, len(offsets) - at))
-
-
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Windows of like length go together, so that little is padding."""
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and lengths[index] * (len(batch) + 1) > _TOKENS_PER_BATCH:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
 
 
 def _entities(text: str, tokens: Sequence[_Token]) -> list[Span]:

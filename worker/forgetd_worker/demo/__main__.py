@@ -14,13 +14,15 @@ from typing import get_args
 
 from platformdirs import user_cache_path
 
+from forgetd.cli.output import progress_bar
 from forgetd.client import Client
 from forgetd.errors import ForgetdError, JobError
 from forgetd.reports.formats import Format, file_name
 from forgetd.requests.schemas import RequestView
 from forgetd.signing import dsse, verifying
-from forgetd_worker.demo.display import heading, progress_bar, say, show_completion, show_report
+from forgetd_worker.demo.display import heading, say, show_completion, show_report
 from forgetd_worker.demo.teaching import BASE_MODEL, PEOPLE, Person, taught_model
+from forgetd_worker.progress import Progress
 from forgetd_worker.weights.language_model import silence_libraries
 
 _MODEL, _TOKENS = "support-bot", 10  # as many as a record has left after its prompt
@@ -64,33 +66,28 @@ def run_demo(out: Path) -> None:
 
 def _taught() -> Path:
     heading(f"1. Teach {BASE_MODEL} {len(PEOPLE)} invented people (once; it is cached)")
-    with progress_bar() as progress:
-        return taught_model([person.record for person in PEOPLE], user_cache_path("forgetd"), progress)
+    with progress_bar() as show:
+        return taught_model([person.record for person in PEOPLE], user_cache_path("forgetd"), Progress(show))
 
 
 def _register(client: Client, folder: Path) -> None:
     client.add_model(_MODEL, folder)
-    with progress_bar() as progress:
-        model = client.wait_for_model(
-            _MODEL, on_progress=lambda job: progress.listener(job.phase or "", job.progress)
-        )
-        if model.error:
-            raise JobError(model.error.code, model.error.detail)
+    with progress_bar() as show:
+        model = client.wait_for_model(_MODEL, on_progress=lambda job: show(job.phase or "", job.progress))
+    if model.error:
+        raise JobError(model.error.code, model.error.detail)
 
 
 def _forget(client: Client, person: Person) -> RequestView:
     sample = {"text": person.record, "spans": [{"text": person.phone, "entity_type": "PHONE_NUMBER"}]}
     body = {"model": _MODEL, "samples": [sample], "external_id": "DSR-1042", "regulation": "gdpr"}
     say(json.dumps(body))
-    with progress_bar() as progress:
-        request = client.wait(
-            client.submit(body),
-            on_progress=lambda now: progress.listener(now.phase or now.status, now.progress),
-        )
-        if request.outcome != "unlearned":
-            raise JobError(
-                "demo_failed", request.error.detail if request.error else f"It ended {request.outcome}."
-            )
+    submitted = client.submit(body)
+    with progress_bar() as show:
+        request = client.wait(submitted, on_progress=lambda now: show(now.phase or now.status, now.progress))
+    if request.outcome != "unlearned":
+        detail = request.error.detail if request.error else f"It ended {request.outcome}."
+        raise JobError("demo_failed", detail)
     return request
 
 
@@ -114,26 +111,19 @@ def _save_and_verify(client: Client, request: RequestView, out: Path, pulled: Pa
 def running_service(folder: Path, model_root: Path) -> Iterator[Client]:
     """A throwaway `forgetd serve`. It ignores the user's settings, so it cannot touch a real deployment."""
     key, log = secrets.token_urlsafe(32), folder / "service.log"
-    environment = {
-        name: value for name, value in os.environ.items() if not name.upper().startswith("FORGETD_")
-    }
-    environment |= {
+    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("FORGETD_")}
+    environment = inherited | {
         "FORGETD_DATA_DIR": str(folder / "data"),
         "FORGETD_MODEL_ROOTS": str(model_root),
         "FORGETD_ADMIN_KEY": key,
     }
     command = [sys.executable, "-P", "-m", "forgetd", "serve", "--port", "0"]
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(
-            command, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True
-        ) as server,
-    ):
+    with log.open("w") as errors:
+        server = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True)
+    with server:
         try:
-            url = next(
-                (line.split("=")[1].strip() for line in server.stdout or () if "FORGETD_URL=" in line), None
-            )
-            if url is None:
+            urls = (line.split("=")[1].strip() for line in server.stdout or () if "FORGETD_URL=" in line)
+            if (url := next(urls, None)) is None:
                 raise JobError("demo_failed", f"The service did not start:\n{log.read_text()}")
             with Client(url, key) as client:
                 yield client

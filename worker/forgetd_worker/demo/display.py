@@ -1,18 +1,12 @@
 """What the demo draws in the terminal."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bar
 from rich.table import Table
 from rich.text import Text
 
 from forgetd.reports.schema import Report
 from forgetd_worker.demo.teaching import Person
-from forgetd_worker.progress import Progress
 
 console = Console(highlight=False)
 _MEANINGS = {
@@ -32,20 +26,6 @@ def say(text: str) -> None:
     console.print(Text(f"   {text}"), soft_wrap=True)
 
 
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    columns = (
-        TextColumn("   {task.description:<11}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Bar(*columns, console=console) as bar:
-        task = bar.add_task("", total=1)
-        yield Progress(lambda phase, done: bar.update(task, description=phase, completed=done))
-        bar.update(task, description="done", completed=1)
-
-
 def show_completion(person: Person, completion: str, *, is_wanted: bool) -> None:
     colour = "bold green" if (person.phone in completion) == is_wanted else "bold red"
     shown = repr(completion)[1:-1]  # A damaged model can write control characters.
@@ -56,9 +36,8 @@ def show_report(report: Report) -> None:
     sample = report.samples[0]
     table = Table("", "Before", "After", "Share of", box=box.SIMPLE_HEAD)
     for name, (label, meaning) in _MEANINGS.items():
-        table.add_row(
-            label, f"{getattr(sample.before, name):.2f}", f"{getattr(sample.after, name):.2f}", meaning
-        )
+        shares = (f"{getattr(measured, name):.2f}" for measured in (sample.before, sample.after))
+        table.add_row(label, *shares, meaning)
     table.add_section()
     for secret in sample.membership:
         scores = (f"{test.score:+.1f}" if test else "" for test in (secret.before, secret.after))

@@ -1,12 +1,14 @@
 """How much work goes into one batch. It follows the free memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 import torch
+from torch.cuda import mem_get_info, memory_allocated, memory_reserved
 from transformers import PreTrainedModel
 
 from forgetd.errors import UnavailableError
@@ -20,6 +22,7 @@ _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in
 _REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _LOGIT_BYTES = 12  # three float32 copies
 
+Item = TypeVar("Item")
 _share: ContextVar[float] = ContextVar("share", default=1.0)
 
 
@@ -60,6 +63,19 @@ def tokens_per_pass(module: PreTrainedModel) -> int:
     return max(int(most * _share.get()), 1)
 
 
+def in_batches(items: Iterable[Item], length: Callable[[Item], int], most_tokens: int) -> list[list[Item]]:
+    """The items in order, in groups that stay within `most_tokens` when padded."""
+    groups: list[list[Item]] = []
+    width = 0
+    for item in items:
+        width = max(width, length(item))
+        if not groups or width * (len(groups[-1]) + 1) > most_tokens:
+            groups.append([])
+            width = length(item)
+        groups[-1].append(item)
+    return groups
+
+
 def rows_that_fit(module: PreTrainedModel, length: int) -> int:
     """How many sequences to decode at once. It assumes a full key and value for every layer."""
     budget, config = _gpu_budget(module), module.config.get_text_config()
@@ -81,11 +97,8 @@ def _gpu_budget(module: PreTrainedModel) -> int | None:
     """Half of what is free on the fullest of the model's GPUs, counting what torch holds but does not use."""
     if module.device.type != "cuda":
         return None
-    free = (
-        torch.cuda.mem_get_info(one)[0] + torch.cuda.memory_reserved(one) - torch.cuda.memory_allocated(one)
-        for one in {weight.device for weight in module.parameters()}
-    )
-    return min(free) // 2
+    gpus = {weight.device for weight in module.parameters()}
+    return min(mem_get_info(gpu)[0] + memory_reserved(gpu) - memory_allocated(gpu) for gpu in gpus) // 2
 
 
 def _layers_by_width(module: PreTrainedModel) -> int:

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedM
 
 from forgetd.errors import JobError
 from forgetd_worker.progress import SILENT, Progress, allow_interruption
-from forgetd_worker.weights.capacity import is_out_of_memory, tokens_per_pass, whatever_the_batch
+from forgetd_worker.weights.capacity import in_batches, is_out_of_memory, tokens_per_pass, whatever_the_batch
 from forgetd_worker.weights.devices import choose_devices, place
 from forgetd_worker.weights.onednn import accelerate
 
@@ -61,15 +61,7 @@ class LanguageModel:
     def batches(self, rows: Sequence[Row], most_tokens: int | None = None) -> list[list[Row]]:
         """The rows in order, in groups that are small enough for one pass."""
         most = min(fitting := tokens_per_pass(self.module), most_tokens or fitting)
-        groups: list[list[Row]] = []
-        width = 0
-        for row in rows:
-            width = max(width, len(row.ids))
-            if not groups or width * (len(groups[-1]) + 1) > most:
-                groups.append([])
-                width = len(row.ids)
-            groups[-1].append(row)
-        return groups
+        return in_batches(rows, lambda row: len(row.ids), most)
 
     def logits(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
         """The logits and the true token at each scored position, row after row."""
@@ -112,9 +104,7 @@ class LanguageModel:
             sizes = [len(row.positions) for row in batch]
             for row, own, best in zip(batch, log_probs.split(sizes), greedy.split(sizes), strict=True):
                 tokens = best.tolist()
-                hits = sum(
-                    row.ids[position] == token for position, token in zip(row.positions, tokens, strict=True)
-                )
+                hits = sum(row.ids[at] == token for at, token in zip(row.positions, tokens, strict=True))
                 scores.append(Scores(own.tolist(), tokens, hits))
         return scores
 
