@@ -71,11 +71,9 @@ class OpenAiEndpoint:
 def _retry_after(response: httpx.Response) -> float:
     value = response.headers.get("Retry-After", "")
     try:
-        return (
-            float(value)
-            if value[:1].isdigit()
-            else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-        )
+        if value[:1].isdigit():
+            return float(value)
+        return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
     except (ValueError, TypeError):
         return 0
 

@@ -87,9 +87,8 @@ def _check_tokenizer(model: LanguageModel) -> None:
 @torch.no_grad()
 def _check_is_causal(model: LanguageModel) -> None:
     """transformers also loads BERT and its kin as causal models. They see the answer, so score nothing."""
-    logits = model.module(
-        input_ids=torch.tensor([[1, 2, 3, 4], [1, 2, 5, 6]], device=model.device)
-    ).logits.float()
+    ids = torch.tensor([[1, 2, 3, 4], [1, 2, 5, 6]], device=model.device)
+    logits = model.module(input_ids=ids).logits.float()
     shared, differing = (logits[0] - logits[1]).abs().amax(dim=-1).split(2)
     if shared.max() > 0.05 * differing.max():
         raise ValueError("it is not a causal language model: its predictions depend on later tokens")

@@ -58,6 +58,7 @@ _SPLIT = {
     "verification.probes": "facts.probes",
 }
 _RENAMED = {
+    "annotation.ownership:turns_to_the_subject": "annotation.ownership:Clause.turns_to_the_subject",
     "findings:Task": "request:Request",
     "guarded.goals:Goal": "unlearning.guarded.targets:ForgetTarget",
     "guarded.goals:Keep": "unlearning.guarded.targets:RetainTarget",

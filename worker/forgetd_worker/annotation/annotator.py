@@ -24,6 +24,8 @@ from forgetd_worker.weights.devices import choose_device
 from forgetd_worker.weights.fetching import locate
 from forgetd_worker.weights.language_model import LanguageModel, load
 
+_NO_REFERENCE = "The operator has turned the reference model off, so roles were given by rules alone."
+
 
 @dataclass(frozen=True)
 class Annotated:
@@ -52,9 +54,7 @@ class Annotator:
         names, notes = SubjectMentions(subject).names, list(found.notes)
         reference = self._reference if any(found.spans) else None
         if any(found.spans) and not reference:
-            notes.append(
-                "The operator has turned the reference model off, so roles were given by rules alone."
-            )
+            notes.append(_NO_REFERENCE)
         # If the subject is named anywhere, a sample that names only other people is not about them.
         # `found` cannot tell: there, a name inside an e-mail address has merged with it.
         infer = not SubjectMentions(names).occur_in(texts)
@@ -103,9 +103,8 @@ class Annotator:
         `names` are the subject's, from `private_names`.
         """
         if not self._reference:
-            raise unavailable(
-                "check for common knowledge", "the operator has turned the reference model off."
-            )
+            reason = "the operator has turned the reference model off."
+            raise unavailable("check for common knowledge", reason)
         found, ownership = self._read(text, names, progress)
         return check_scope(text, marked, found, ownership, (base, self._reference))
 

@@ -37,15 +37,11 @@ _NAME_WORD = regex.compile(rf"\b(?!{TITLES}\b)\p{{Lu}}[\p{{Ll}}\p{{M}}]{{3,}}+\b
 def combine(text: str, spans: Sequence[Span], ordinary: Container[str]) -> list[Span]:
     """Every strategy's spans as one list with no overlap. `ordinary` holds everyday words in lower case."""
     by_form = [span for span in spans if span.source in ("subject", "patterns")]
-    claimed = {
-        at for span in by_form if kind_of(span, text) is Kind.IDENTIFIER for at in range(span.start, span.end)
-    }
-    named = [
-        span for span in spans if span.source == "ner" and not _is_a_label(text, span, claimed, ordinary)
-    ]
-    found = join(
-        [*by_form, *(span for span in whole_names(text, named) if _may_identify(text, span, ordinary))]
-    )
+    identifiers = (span for span in by_form if kind_of(span, text) is Kind.IDENTIFIER)
+    claimed = {at for span in identifiers for at in range(span.start, span.end)}
+    entities = (span for span in spans if span.source == "ner")
+    named = whole_names(text, [span for span in entities if not _is_a_label(text, span, claimed, ordinary)])
+    found = join([*by_form, *(span for span in named if _may_identify(text, span, ordinary))])
     found = join([*found, *repeats(text, found, ordinary)])
     proposed = join(span for span in spans if span.source == "offline" and _is_a_value(span.of(text)))
     return join([*found, *(part for span in proposed for part in _additions(text, span, found))])
@@ -85,9 +81,7 @@ def _is_a_label(text: str, span: Span, identifiers: Set[int], ordinary: Containe
     """NER takes `IBAN` or `Mobile:` for a name, and finds names inside an e-mail address."""
     value = span.of(text)
     if value.isupper() or value.lower() in ordinary:
-        return text[span.end : span.end + 1] == ":" or not identifiers.isdisjoint(
-            range(span.start, span.end + 6)
-        )
+        return text.startswith(":", span.end) or not identifiers.isdisjoint(range(span.start, span.end + 6))
     return not identifiers.isdisjoint(range(span.start, span.end))
 
 
@@ -154,15 +148,12 @@ def _joined(text: str, spans: Sequence[Span]) -> list[Span]:
         last = joined[-1] if joined else None
         if last and text[last.end : span.start] == " ":
             halves = [half for half in (last, span) if text.find(" ", half.start, half.end) < 0]
-            is_torn = len(halves) == 2 and {last.entity_type, span.entity_type} == {
-                "ORGANIZATION",
-                "LOCATION",
-            }
+            types = {last.entity_type, span.entity_type}
+            is_torn = len(halves) == 2 and types == {"ORGANIZATION", "LOCATION"}
             half_a_name = is_torn or any(half.entity_type == "PERSON" for half in halves)
-            if half_a_name or last.entity_type == span.entity_type:
-                joined[-1] = replace(
-                    last, end=span.end, entity_type="PERSON" if half_a_name else last.entity_type
-                )
+            if half_a_name or len(types) == 1:
+                entity_type = "PERSON" if half_a_name else last.entity_type
+                joined[-1] = replace(last, end=span.end, entity_type=entity_type)
                 continue
         joined.append(span)
     return joined

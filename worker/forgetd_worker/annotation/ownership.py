@@ -62,6 +62,12 @@ class Clause:
     def people(self) -> list[Span]:
         return [span for span in self.spans if span.entity_type == "PERSON"]
 
+    def turns_to_the_subject(self, text: str, mentions: Collection[Span]) -> int:
+        """The offset by which it has named the subject, or a field about them; else its end."""
+        cues = (pattern.search(self.extent.of(text)) for pattern in (_KIN, _SPEAKER, _THIRD_PERSON))
+        ends = [self.extent.start + cue.end() for cue in cues if cue]
+        return min([self.extent.end, *ends, *(person.end for person in self.people if person in mentions)])
+
 
 @dataclass(frozen=True)
 class Ownership:
@@ -90,21 +96,8 @@ def has_a_pronoun(text: str) -> bool:
     return bool(_SPEAKER.search(text) or _THIRD_PERSON.search(text))
 
 
-def turns_to_the_subject(clause: Clause, text: str, mentions: Collection[Span]) -> int:
-    """The offset by which the clause has named the subject, or a field about them; else its end."""
-    words = clause.extent.of(text)
-    cues = (pattern.search(words) for pattern in (_KIN, _SPEAKER, _THIRD_PERSON))
-    ends = [clause.extent.start + cue.end() for cue in cues if cue]
-    return min([clause.extent.end, *ends, *(person.end for person in clause.people if person in mentions)])
-
-
 def work_out(
-    text: str,
-    spans: Sequence[Span],
-    given: Names,
-    known: Collection[str],
-    *,
-    infer: bool = True,
+    text: str, spans: Sequence[Span], given: Names, known: Collection[str], *, infer: bool = True
 ) -> Ownership:
     """`spans` are in order and do not overlap. With `infer`, a text without the names gets a subject."""
     starts = [span.start for span in spans]

@@ -9,14 +9,7 @@ from functools import cached_property
 
 import regex
 
-from forgetd_worker.annotation.ownership import (
-    Clause,
-    Owner,
-    Ownership,
-    is_personal_by_form,
-    turns_to_the_subject,
-    work_out,
-)
+from forgetd_worker.annotation.ownership import Clause, Owner, Ownership, is_personal_by_form, work_out
 from forgetd_worker.annotation.reference import Reference, is_predicted, span_log_probs
 from forgetd_worker.annotation.subject import Names, name_parts
 from forgetd_worker.text.spans import Span
@@ -35,12 +28,7 @@ _COMMON = "An independent model predicts it, so it is common knowledge."
 
 
 def analyse(
-    text: str,
-    spans: Sequence[Span],
-    subject_names: Names,
-    reference: Reference | None,
-    *,
-    infer: bool = True,
+    text: str, spans: Sequence[Span], subject_names: Names, reference: Reference | None, *, infer: bool = True
 ) -> Ownership:
     # A place's or firm's fame matters only for a phone number or address that might be its own.
     kinds = _NAMED_THINGS if any(span.entity_type in _OFTEN_PUBLIC for span in spans) else ("PERSON",)
@@ -49,10 +37,7 @@ def analyse(
 
 
 def assign_roles(
-    text: str,
-    spans: Sequence[Span],
-    ownership: Ownership,
-    reference: Reference | None,
+    text: str, spans: Sequence[Span], ownership: Ownership, reference: Reference | None
 ) -> list[Span]:
     """`spans` are in order and do not overlap. A span that ends as context says why."""
     mentions = set(ownership.mentions)
@@ -109,7 +94,7 @@ class _Reading:
 
     @cached_property
     def _subject_named_at(self) -> int:
-        return turns_to_the_subject(self.clause, self.text, self.mentions)
+        return self.clause.turns_to_the_subject(self.text, self.mentions)
 
     @cached_property
     def _thing_named_at(self) -> int:

@@ -88,9 +88,8 @@ def _pieces(span: Span, text: str, ownership: Ownership) -> Iterator[tuple[Span,
 
 
 def _inside(spans: Sequence[Span], extent: Span) -> list[Span]:
-    return [
-        span for span in overlapping(spans, extent) if extent.start <= span.start and span.end <= extent.end
-    ]
+    near = overlapping(spans, extent)
+    return [span for span in near if extent.start <= span.start and span.end <= extent.end]
 
 
 def _survives_a_swap(
@@ -100,7 +99,6 @@ def _survives_a_swap(
     if not named:
         return False
     around = [part.of(text) for part in between(context, named)]
-    own, *swapped = log_probs(
-        hosted, [(context.of(text), value), *((name.join(around), value) for name in _OTHER_NAMES)]
-    )
+    contexts = [context.of(text), *(name.join(around) for name in _OTHER_NAMES)]
+    own, *swapped = log_probs(hosted, [(before, value) for before in contexts])
     return is_predicted(own, value, tied=True) and own - min(swapped) <= _MOST_SWAP_LOSS

@@ -25,6 +25,7 @@ _UNDECOMPOSED = str.maketrans("øłđıħ", "oldih")
 _INITIALS_BEFORE = regex.compile(r"(?r)(?<!\p{L})(?:\p{Lu}\. ?){1,3}\Z")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _NO_PART_OF_A_NAME = regex.compile(r"['\u2019]s\b|\u00ad")  # a possessive, a soft hyphen
+_NAME_CHARACTERS = regex.compile(r"[\p{L}\p{M}\s.,'\u2019-]+")
 _WIDEST_GAP = 4
 WHOLE, _PART = 1.0, 0.7  # scores: of an identifier, and of a part of a name
 
@@ -143,16 +144,10 @@ def _is_a_name(text: str, part: str, span: Span) -> bool:
 def _type_of(identifier: str) -> str:
     if identifier.isalpha() and identifier.islower():
         return "USERNAME"
-    if regex.fullmatch(r"[\p{L}\p{M}\s.,'\u2019-]+", identifier) and not regex.search(
-        r"\p{Ll}\.\p{Ll}", identifier
-    ):
+    if _NAME_CHARACTERS.fullmatch(identifier) and not regex.search(r"\p{Ll}\.\p{Ll}", identifier):
         return "PERSON"
-    known = max(patterns.find_spans(identifier), key=len, default=None)
-    return (
-        known.entity_type
-        if known and known.entity_type and 2 * len(known) > len(identifier)
-        else "IDENTIFIER"
-    )
+    known = max(patterns.find_spans(identifier), key=len, default=Span(0, 0))
+    return known.entity_type if known.entity_type and 2 * len(known) > len(identifier) else "IDENTIFIER"
 
 
 def _spellings(identifier: str) -> set[str]:
@@ -197,13 +192,9 @@ def _join_neighbours(text: str, spans: Sequence[Span]) -> list[Span]:
     """`Vale, Zoë` and `Zoë M. Vale` are one mention."""
     joined: list[Span] = []
     for span in spans:
-        last = joined[-1] if joined else None
-        if (
-            last
-            and last.entity_type == span.entity_type == "PERSON"
-            and regex.fullmatch(r",? {1,3}", text[last.end : span.start])
-        ):
-            joined[-1] = replace(last, end=span.end)
+        are_names = joined and joined[-1].entity_type == span.entity_type == "PERSON"
+        if are_names and regex.fullmatch(r",? {1,3}", text[joined[-1].end : span.start]):
+            joined[-1] = replace(joined[-1], end=span.end)
         else:
             joined.append(span)
     return joined

@@ -59,10 +59,8 @@ class Answer:
         async for piece in pieces:
             by_choice[piece.choice].append(piece)
             self._generated += piece.generated
-        return self._head | {
-            "choices": [self._choice(own) for own in by_choice.values()],
-            "usage": self._usage(),
-        }
+        choices = [self._choice(own) for own in by_choice.values()]
+        return self._head | {"choices": choices, "usage": self._usage()}
 
     async def events(self, pieces: AsyncIterator[Piece]) -> AsyncIterator[str]:
         begun, counts_usage = set(), self._asked.stream_options.include_usage
@@ -76,9 +74,8 @@ class Answer:
                     begun.add(piece.choice)
         except Exception:  # The status has been sent, so this is the only way left to say it.
             log.exception("generation failed")
-            yield _event(
-                {"error": {"message": "Generation failed; the log says where", "type": "server_error"}}
-            )
+            error = {"message": "Generation failed; the log says where", "type": "server_error"}
+            yield _event({"error": error})
             return
         if counts_usage:
             yield _event(head | {"choices": [], "usage": self._usage()})
@@ -89,10 +86,8 @@ class Answer:
         tokens = [token for piece in pieces for token in piece.tokens]
         choice: Json = {"index": pieces[0].choice, "finish_reason": pieces[-1].finish_reason}
         if not self._is_chat:
-            return choice | {
-                "text": text,
-                "logprobs": None if self._asked.logprobs is None else _columns(tokens),
-            }
+            columns = None if self._asked.logprobs is None else _columns(tokens)
+            return choice | {"text": text, "logprobs": columns}
         message = {"role": "assistant", "content": text} if is_first else {"content": text}
         logprobs = {"content": list(map(_entry, tokens))} if self._asked.logprobs else None
         return choice | {"delta" if self._asked.stream else "message": message, "logprobs": logprobs}

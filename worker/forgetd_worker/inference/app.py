@@ -47,9 +47,8 @@ def create_app(service: Service, hosting: Hosting) -> FastAPI:
             headers = {servers.VERSION_HEADER: str(hosted.version)}
             if asked.stream:
                 return _Events(shaped.events(pieces_of(run)), headers, held.pop_all())
-            return JSONResponse(
-                await unless_disconnected(call, shaped.whole(pieces_of(run))), headers=headers
-            )
+            whole = await unless_disconnected(call, shaped.whole(pieces_of(run)))
+            return JSONResponse(whole, headers=headers)
 
     @app.get("/healthz")
     async def check_alive() -> dict[str, str]:
@@ -70,9 +69,8 @@ class _Events(StreamingResponse):
     """It gives up what the call holds however the stream ends."""
 
     def __init__(self, events: AsyncIterator[str], headers: dict[str, str], held: ExitStack) -> None:
-        super().__init__(
-            events, headers=headers | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"
-        )
+        unbuffered = headers | {"X-Accel-Buffering": "no"}
+        super().__init__(events, headers=unbuffered, media_type="text/event-stream")
         self._held = held
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

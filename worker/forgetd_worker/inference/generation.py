@@ -20,6 +20,7 @@ _USUAL_TOKENS = 16  # of a completion, as at OpenAI
 _ROWS_AT_ONCE, _LOWEST = 128, -9999.0  # JSON has no minus infinity.
 _LONGEST_TOKEN = 256  # characters, generously: a longer text is refused before it is tokenized
 _GREEDY_BELOW = 1e-5
+_UNKNOWN_TOKEN = "A token id is not in the model's vocabulary"
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,7 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
     """Raises for a bad call at once. The work is done as the pieces are read."""
     size = min(len(model.tokenizer), model.module.config.get_text_config().vocab_size)
     if any(token >= size for token in asked.logit_bias):
-        raise InvalidInputError(
-            "invalid_input", "A token id is not in the model's vocabulary", ["logit_bias"]
-        )
+        raise InvalidInputError("invalid_input", _UNKNOWN_TOKEN, ["logit_bias"])
     if isinstance(asked, Completion):
         given = [_prompt(model, prompt) for prompt in asked.prompt]
         wanted, usual = asked.max_tokens, _USUAL_TOKENS
@@ -121,18 +120,14 @@ class _Writer:
 
     def _ends(self) -> set[int | None]:
         configured = getattr(getattr(self.model.module, "generation_config", None), "eos_token_id", None)
-        return {
-            self.model.tokenizer.eos_token_id,
-            *(configured if isinstance(configured, list) else [configured]),
-        }
+        listed = configured if isinstance(configured, list) else [configured]
+        return {self.model.tokenizer.eos_token_id, *listed}
 
 
 def of_prompt(model: LanguageModel, prompt: Prompt) -> list[int]:
     if not isinstance(prompt, str):
         if max(prompt) >= model.module.config.get_text_config().vocab_size:
-            raise InvalidInputError(
-                "invalid_input", "A token id is not in the model's vocabulary", ["prompt"]
-            )
+            raise InvalidInputError("invalid_input", _UNKNOWN_TOKEN, ["prompt"])
         return prompt
     starts = (model.tokenizer.bos_token_id, model.tokenizer.eos_token_id)
     if ids := _ids(model, prompt) or [token for token in starts if token is not None][:1]:

@@ -79,9 +79,8 @@ class Hosting:
         with self._service.database.read() as session:
             model = find_model(session, name)
             if model.head_version is None:
-                raise ConflictError(
-                    "model_unavailable", f"The model is not ready: it is {model.status}", ["model"]
-                )
+                detail = f"The model is not ready: it is {model.status}"
+                raise ConflictError("model_unavailable", detail, ["model"])
             version = session.get_one(Version, (model.id, model.head_version))
             return _Head(version.number, snapshot(version), model.dtype)
 

@@ -26,6 +26,8 @@ from forgetd_worker.runtime.work import Loaded, Work, read_work
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.devices import choose_devices
 
+_LIBRARIES = ("forgetd", "torch", "transformers", "tokenizers", "faker")
+
 
 def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
     work = read_work(service, held, loaded.cache)
@@ -50,17 +52,16 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
         for request_id, ending in by_request.items()
         if isinstance(ending, Failure) or not ending.is_deferred
     }
-    unlearned = {
-        key: found for key, found in by_request.items() if isinstance(found, Findings) and found.new_version
-    }
+    findings = {key: ending for key, ending in by_request.items() if isinstance(ending, Findings)}
+    unlearned = {key: found for key, found in findings.items() if found.new_version}
     version = next((found.new_version for found in unlearned.values()), None)
     with service.database.write() as session:
         publish.finish_forgetting(session, service, held, results, version)
         pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
             _remember(session, service, str(held.model_id), requests[0], unlearned)
-        for found in endings:
-            if isinstance(found, Findings) and found.utility and found.outcome != "failed":
+        for found in findings.values():
+            if found.utility and found.outcome != "failed":
                 # Passages that mention the subjects are gone for good.
                 service.vault.put(session, str(held.model_id), Contents.HELD_OUT, found.utility.held_out)
                 break
@@ -75,13 +76,8 @@ def _remember(
     for request_id, found in unlearned.items():
         if found.erased:
             erasure = Erasure(request_id=request_id, model_id=model_id, tested_version=version)
-            ledger.record(
-                session,
-                service.vault,
-                erasure,
-                to_store(found.erased),
-                MentionValues(values=list(found.mentions)),
-            )
+            mentions = MentionValues(values=list(found.mentions))
+            ledger.record(session, service.vault, erasure, to_store(found.erased), mentions)
 
 
 def _result(work: Work, request: Request, ending: Findings | Failure, stopwatch: Stopwatch) -> Result:
@@ -103,10 +99,7 @@ def _result(work: Work, request: Request, ending: Findings | Failure, stopwatch:
         settings=request.method_settings.model_dump(),
         seed=request.seed,
         device=",".join(map(str, choose_devices(work.weights.cache.device))),
-        libraries={
-            name: installed_version(name)
-            for name in ("forgetd", "torch", "transformers", "tokenizers", "faker")
-        },
+        libraries={name: installed_version(name) for name in _LIBRARIES},
         seconds={phase: round(seconds, 2) for phase, seconds in stopwatch.seconds.items()},
     )
     return build_result(ending, change, run)

@@ -92,9 +92,8 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
         erasures, every = set(session.scalars(applied)), _questions(session, service, applied)
     questions = [question for question in every if question.wordings]
     if (target := service.settings.deployments.get(check.deployment)) is None:
-        raise JobError(
-            "unknown_deployment", "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
-        )
+        detail = "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
+        raise JobError("unknown_deployment", detail)
     key = target.api_key.get_secret_value() if target.api_key else None
     endpoint = OpenAiEndpoint(str(target.url), target.model, key, target.timeout_seconds)
     try:
@@ -121,22 +120,16 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
 
 def _questions(session: Session, service: Service, applied: Select[str]) -> list[_Question]:
     questions = []
-    for request_id, own in sorted(
-        service.vault.get_all(session, applied, Contents.ERASED_SECRETS, ErasedSecrets).items()
-    ):
+    erased = service.vault.get_all(session, applied, Contents.ERASED_SECRETS, ErasedSecrets)
+    for request_id, own in sorted(erased.items()):
         samples = service.vault.get(session, request_id, Contents.SAMPLES, RequestText).samples
-        external_id, by_value = (
-            session.get_one(ForgetRequest, request_id).external_id,
-            defaultdict[str, list[ErasedSecret]](list),
-        )
+        external_id = session.get_one(ForgetRequest, request_id).external_id
+        by_value = defaultdict[str, list[ErasedSecret]](list)
         for secret in own.secrets:
             by_value[secret.value] += [secret] * can_be_asked(secret)
         for value, wordings in by_value.items():
-            found = (
-                (index, at, at + len(value))
-                for index, sample in enumerate(samples)
-                if (at := sample.text.find(value)) >= 0
-            )
+            starts = (sample.text.find(value) for sample in samples)
+            found = ((index, at, at + len(value)) for index, at in enumerate(starts) if at >= 0)
             sample, start, end = next(found, (None, None, None))
             place = Leak(request_id=request_id, external_id=external_id, sample=sample, start=start, end=end)
             questions.append(_Question(place, wordings))

@@ -132,9 +132,8 @@ def _as_an_outage(error: Exception) -> Failure | None:
     if is_away(error):
         return Failure(code="database_unavailable", detail="The worker could not use the database.")
     if isinstance(error, OSError) and error.errno in DISK_FAULTS:
-        return Failure(
-            code="storage_error", detail=f"The worker met a system error: {os.strerror(error.errno)}."
-        )
+        detail = f"The worker met a system error: {os.strerror(error.errno)}."
+        return Failure(code="storage_error", detail=detail)
     return None
 
 
@@ -144,6 +143,5 @@ def _describe(error: Exception) -> Failure:
         return Failure(code=error.code, detail=error.detail)
     if capacity.is_out_of_memory(error):
         return Failure(code="out_of_memory", detail="The worker ran out of memory, even one row at a time.")
-    return Failure(
-        code="internal_error", detail=f"The worker met a {type(error).__name__}; its log says where."
-    )
+    detail = f"The worker met a {type(error).__name__}; its log says where."
+    return Failure(code="internal_error", detail=detail)

@@ -67,9 +67,8 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
         if not all(row.dry_run for row in rows):
             shared = _for_training(session, service, model.id, shared)
         requests = {row.id: _of_a_request(session, service, row, shared) for row in rows}
-        base, head = (
-            snapshot(session.get_one(Version, (model.id, number))) for number in (0, model.head_version)
-        )
+        base = snapshot(session.get_one(Version, (model.id, 0)))
+        head = snapshot(session.get_one(Version, (model.id, model.head_version)))
         folder = folder_of(held.job_id, held.attempt)
         return Work(model.name, requests, Workspace(cache, model.dtype, base, head, folder))
 

@@ -101,13 +101,12 @@ def _near(owned: Sequence[range], targets: Sequence[Target]) -> list[list[Target
 
 
 def _targets(tokens: Tokens, spans: Sequence[Span]) -> list[Target]:
-    def identifier(span: Span) -> str | None:
+    def target(index: int, span: Span) -> Target:
         is_identifier = kinds.kind_of(span, tokens.text) is kinds.Kind.IDENTIFIER
-        return span.of(tokens.text).strip() if is_identifier else None
+        identifier = span.of(tokens.text).strip() if is_identifier else None
+        return Target(index, span, tokens.overlapping(span), identifier)
 
-    return [
-        Target(index, span, tokens.overlapping(span), identifier(span)) for index, span in enumerate(spans)
-    ]
+    return [target(index, span) for index, span in enumerate(spans)]
 
 
 def _window(
@@ -120,22 +119,17 @@ def _window(
         part = _intersect(target.positions, within)
         if part != target.positions:
             cut = tokens.characters(part)
-            span = replace(
-                target.span, start=max(cut.start, target.span.start), end=min(cut.end, target.span.end)
-            )
-            target = replace(target, span=span, identifier=None)
+            start, end = max(cut.start, target.span.start), min(cut.end, target.span.end)
+            target = replace(target, span=replace(target.span, start=start, end=end), identifier=None)
         return replace(target, positions=range(part.start + shift, part.stop + shift))
 
+    ending_here = (target for target in secrets if target.positions and target.positions[-1] in owned)
     return Window(
         ids=opening + tokens.ids[extent.start : extent.stop],
         tokens=extent,
         characters=tokens.characters(extent),
         spans=tuple(place(target, owned) for target in spans if _intersect(target.positions, owned)),
-        secrets=tuple(
-            place(target, extent)
-            for target in secrets
-            if target.positions.stop - 1 in owned and target.positions
-        ),
+        secrets=tuple(place(target, extent) for target in ending_here),
     )
 
 

@@ -7,8 +7,8 @@ from string import ascii_letters
 
 import regex
 
-from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.kinds import Kind, kind_of, secrets
 from forgetd_worker.text.search import StringSearch
 
 _TELLING_WORDS = 4
@@ -54,11 +54,9 @@ def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
     """A town or a few ordinary words are other people's too, so they count only with what comes before."""
     values = list(subject)
     for sample in samples:
-        for span in kinds.secrets(sample.spans, sample.text):
-            kind, value = kinds.kind_of(span, sample.text), span.of(sample.text)
-            is_telling = (
-                kind in (kinds.Kind.IDENTIFIER, kinds.Kind.NAME) or len(value.split()) >= _TELLING_WORDS
-            )
+        for span in secrets(sample.spans, sample.text):
+            kind, value = kind_of(span, sample.text), span.of(sample.text)
+            is_telling = kind in (Kind.IDENTIFIER, Kind.NAME) or len(value.split()) >= _TELLING_WORDS
             start = span.start if is_telling else max(span.start - _CONTEXT_CHARACTERS, 0)
             context = sample.text[start : span.start]
             values.append((context.partition(" ")[2] if start else context) + value)

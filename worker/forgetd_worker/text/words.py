@@ -57,16 +57,5 @@ def with_capitals(text: str, ordinary: Container[str]) -> str:
 @cache
 def common_words() -> frozenset[str]:
     """About a thousand of the commonest English words."""
-    return frozenset(word.lower() for word in English.word_list) | {
-        "a",
-        "am",
-        "an",
-        "are",
-        "had",
-        "has",
-        "i",
-        "is",
-        "please",
-        "was",
-        "were",
-    }
+    unlisted = {"a", "am", "an", "are", "had", "has", "i", "is", "please", "was", "were"}
+    return frozenset(word.lower() for word in English.word_list) | unlisted

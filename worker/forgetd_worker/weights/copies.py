@@ -77,9 +77,8 @@ class Copies:
         return self._folder
 
     def _stamps(self) -> list[tuple[int, int]]:
-        return [
-            (found.st_size, found.st_mtime_ns) for found in map(Path.stat, sorted(self._folder.glob("*")))
-        ]
+        stats = map(Path.stat, sorted(self._folder.glob("*")))
+        return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
 
     @contextmanager
     def _temporary(self) -> Iterator[Path]:

@@ -29,8 +29,7 @@ class Decoding:
 
     def greedy(self, shortlist: Shortlist | None = None) -> list[int]:
         best = shortlist.greedy(self.all_logits) if shortlist else self.all_logits().argmax(dim=-1)
-        tokens: list[int] = best.tolist()
-        return tokens
+        return best.tolist()
 
     def extend(self, tokens: torch.Tensor, parents: Sequence[int] | None = None) -> None:
         """Row `i` becomes row `parents[i]` followed by `tokens[i]`. A row that stays put is not copied."""
@@ -46,9 +45,8 @@ class Decoding:
         """An architecture with no standard cache reads its rows whole each time: slow, but the same."""
         allow_interruption()
         ids, given = (self.ids, {}) if self._cache is None else (self.ids[:, -1:], {"cache": self._cache})
-        output = self._model.module(
-            input_ids=ids.to(self._model.device), **given, use_cache=True, logits_to_keep=1
-        )
+        ids = ids.to(self._model.device)
+        output = self._model.module(input_ids=ids, **given, use_cache=True, logits_to_keep=1)
         if self._cache is None and isinstance(cache := getattr(output, "cache", None), Cache):
             self._cache = cache
             for index, layer in enumerate(getattr(cache, "layers", ())):
@@ -65,10 +63,8 @@ class _ReservedLayer(DynamicLayer):
         super().__init__()  # type: ignore[no-untyped-call]
         assert filled.keys is not None
         assert filled.values is not None
-        self._stores = [
-            part.new_empty(rows, part.shape[1], length, part.shape[3])
-            for part in (filled.keys, filled.values)
-        ]
+        parts = (filled.keys, filled.values)
+        self._stores = [part.new_empty(rows, part.shape[1], length, part.shape[3]) for part in parts]
         self._rows, self._length, self.is_initialized = len(filled.keys), 0, True
         self.update(filled.keys, filled.values)
 
@@ -112,7 +108,8 @@ def sample_from(
     rows = Decoding(model, prompts, room=(len(prompts) * copies, len(prompts[0]) + new_tokens))
     for step in range(new_tokens):
         logits = rows.logits()
-        logits[:, [one for one in model.tokenizer.all_special_ids if one < logits.shape[1]]] = -torch.inf
+        special = [token for token in model.tokenizer.all_special_ids if token < logits.shape[1]]
+        logits[:, special] = -torch.inf
         if unlike:
             barred = list(unlike) if step else [unlike[0]]
             is_sure = logits.softmax(dim=-1)[:, barred] > (0.5 if step else -1)
@@ -120,13 +117,9 @@ def sample_from(
         shares = logits.softmax(dim=-1)
         # One uniform draw a row, on the CPU: far cheaper than torch.multinomial, and seeded on any device.
         cumulative, each = shares.cumsum(dim=-1), 1 if step else copies
-        uniform = (
-            torch.rand(copies, generator=generator).repeat(len(prompts))
-            if copies > 1
-            else torch.rand(len(prompts), generator=generator)
-        )
+        uniform = torch.rand(copies if copies > 1 else len(prompts), generator=generator)
+        uniform = uniform.repeat(len(prompts)) if copies > 1 else uniform
         draws = (1 - uniform.view(len(logits), each)).to(logits.device) * cumulative[:, -1:]
         tokens = torch.searchsorted(cumulative, draws).clamp(max=logits.shape[1] - 1)
         rows.extend(tokens.flatten(), [row for row in range(len(logits)) for _ in range(each)])
-    ids: list[list[int]] = rows.ids.tolist()
-    return ids
+    return rows.ids.tolist()

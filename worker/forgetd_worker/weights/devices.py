@@ -15,7 +15,7 @@ def choose_devices(setting: str) -> list[torch.device]:
     if setting == "auto":
         return [torch.device("cuda" if torch.cuda.is_available() else "cpu")]
     devices, count = [torch.device(name) for name in setting.split(",")], torch.cuda.device_count()
-    if missing := [one for one in devices if one.type == "cuda" and (one.index or 0) >= count]:
+    if missing := [gpu for gpu in devices if gpu.type == "cuda" and (gpu.index or 0) >= count]:
         raise JobError("no_such_device", f"FORGETD_DEVICE names {missing[0]}, but torch sees {count} GPUs.")
     return devices
 
@@ -42,7 +42,7 @@ def place(module: nn.Module, devices: Sequence[torch.device]) -> None:
 
 
 def blocks(module: nn.Module) -> list[tuple[str, nn.Module]]:
-    lists = [(name, one) for name, one in module.named_modules() if isinstance(one, nn.ModuleList)]
+    lists = [(name, child) for name, child in module.named_modules() if isinstance(child, nn.ModuleList)]
     if not lists:
         return []
     name, largest = max(lists, key=lambda pair: _size(pair[1]))

@@ -84,9 +84,8 @@ def _snapshot(repository: str, revision: str | None, wanted: list[str]) -> Path:
             detail = f"The Hugging Face hub did not provide the model: {fault}."
             raise UnavailableError("hub_unavailable", detail) from None
         reason = str(error).partition("\n")[0]
-        raise ValueError(
-            f"it is not an allowed folder, and the Hugging Face hub did not provide it ({reason})"
-        ) from None
+        detail = f"it is not an allowed folder, and the Hugging Face hub did not provide it ({reason})"
+        raise ValueError(detail) from None
 
 
 def _passing_fault(error: Exception) -> str | None:

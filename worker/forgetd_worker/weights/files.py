@@ -17,22 +17,11 @@ from forgetd_worker.weights.language_model import LanguageModel, checked
 
 SINGLE_FILE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
+_TOKENIZER_FILES = ("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
+_VOCABULARIES = ("vocab.json", "vocab.txt", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
+_CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
 # An allowlist: pickles, code and whatever else lies beside a model never reach the store.
-SIDE_FILES = (
-    "config.json",
-    "generation_config.json",
-    "tokenizer*.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.json",
-    "vocab.txt",
-    "merges.txt",
-    "tokenizer.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "chat_template.jinja",
-    "chat_template.json",
-)
+SIDE_FILES = ("config.json", "generation_config.json", *_TOKENIZER_FILES, *_VOCABULARIES, *_CHAT_TEMPLATES)
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
 _SHARD = re.compile(r"[\w.-]+\.safetensors", re.ASCII)
 

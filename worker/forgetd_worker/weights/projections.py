@@ -57,10 +57,8 @@ def editable(model: LanguageModel) -> list[Projection]:
     width = model.module.config.get_text_config().hidden_size
     found = [own for name, block in blocks(model.module) if (own := _writer(name, block, width))]
     if not found:
-        raise JobError(
-            "unsupported_architecture",
-            "`seul_guarded` found no MLP projection to change in this model. Use `seul`.",
-        )
+        detail = "`seul_guarded` found no MLP projection to change in this model. Use `seul`."
+        raise JobError("unsupported_architecture", detail)
     stride = max(len(found) // _MOST_LAYERS, 2 if len(found) > _MOST_LAYERS else 1)
     return found[::-stride][:_MOST_LAYERS][::-1]
 
@@ -79,10 +77,9 @@ def tracing(model: LanguageModel) -> Iterator[dict[str, Trace]]:
     def note_stream(name: str, _block: nn.Module, _inputs: object, outputs: Any) -> None:
         traces[name].stream = (outputs if isinstance(outputs, torch.Tensor) else outputs[0]).detach()
 
-    hooks = [layer.module.register_forward_hook(partial(note, layer.name)) for layer in editable(model)]
-    hooks += [
-        layer.block.register_forward_hook(partial(note_stream, layer.name)) for layer in editable(model)
-    ]
+    layers = editable(model)
+    hooks = [layer.module.register_forward_hook(partial(note, layer.name)) for layer in layers]
+    hooks += [layer.block.register_forward_hook(partial(note_stream, layer.name)) for layer in layers]
     model.module.requires_grad_(False)
     try:
         yield traces
@@ -104,9 +101,7 @@ def inputs_on(model: LanguageModel, rows: Sequence[Row]) -> dict[str, torch.Tens
 
 def split_inputs(traces: Mapping[str, Trace], rows: Sequence[Row]) -> list[dict[str, torch.Tensor]]:
     """The latest pass's inputs row by row, without padding. Some architectures flatten their batch."""
-    shaped = {
-        name: trace.inputs.reshape(len(rows), -1, trace.inputs.shape[-1]) for name, trace in traces.items()
-    }
+    shaped = {name: own.inputs.reshape(len(rows), -1, own.inputs.shape[-1]) for name, own in traces.items()}
     return [
         {name: inputs[index, : row.positions[-1]].clone() for name, inputs in shaped.items()}
         for index, row in enumerate(rows)

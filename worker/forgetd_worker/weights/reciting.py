@@ -33,9 +33,8 @@ class Recitation:
         if self.given:
             return Recitation((*self.ids, token), self.given[1:])
         sure = self.sure + 1 if value >= _SURE else 0
-        settled = (
-            (len(self.ids) + 1, 0) if sure >= _SETTLED_AFTER else (self.settled_at, self.doubts + (not sure))
-        )
+        doubts = self.doubts + (not sure)
+        settled = (len(self.ids) + 1, 0) if sure >= _SETTLED_AFTER else (self.settled_at, doubts)
         return Recitation((*self.ids, token), (), self.log_prob + value, sure, *settled)
 
     def options(self, likeliest: Sequence[tuple[int, float]], least_likely: float) -> list[tuple[int, float]]:
@@ -47,11 +46,7 @@ class Recitation:
 
 
 def recite(
-    model: LanguageModel,
-    openings: Sequence[Sequence[int]],
-    length: int,
-    width: int,
-    least_likely: float,
+    model: LanguageModel, openings: Sequence[Sequence[int]], length: int, width: int, least_likely: float
 ) -> list[tuple[int, ...]]:
     """Up to `length` tokens with the opening, and `width` rows at a time. The likeliest come first."""
     shortest, ends = min(map(len, openings)), set(model.tokenizer.all_special_ids)
@@ -71,6 +66,4 @@ def recite(
         rows.extend(torch.tensor([row.ids[-1] for row in live]), [index for index, _ in children])
     found = sorted((row for row in (*done, *live) if row.settled_at), key=lambda row: -row.log_prob)
     texts = list(dict.fromkeys(row.ids[: row.settled_at] for row in found))
-    return [
-        ids for ids in texts if not any(len(other) > len(ids) and other[: len(ids)] == ids for other in texts)
-    ]
+    return [ids for ids in texts if not any(other != ids and other[: len(ids)] == ids for other in texts)]

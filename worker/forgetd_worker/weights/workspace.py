@@ -61,11 +61,8 @@ class Workspace:
 
     def base_model(self) -> LanguageModel:
         """Version 0, to read."""
-        return (
-            self.head_model()
-            if self.base.digest == self.head.digest
-            else self.cache.borrow(self.base, self.dtype)
-        )
+        is_the_head = self.base.digest == self.head.digest
+        return self.head_model() if is_the_head else self.cache.borrow(self.base, self.dtype)
 
     def take_head_model(self) -> LanguageModel:
         """To train. It leaves the cache first, so a job that stops half-way leaves no changed weights."""

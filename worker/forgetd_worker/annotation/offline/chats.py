@@ -34,9 +34,8 @@ class LocalChat:
 
     def __post_init__(self) -> None:
         if not self.model.tokenizer.chat_template:
-            raise unavailable(
-                "local language model", "it has no chat template, so it is no instruction model."
-            )
+            reason = "it has no chat template, so it is no instruction model."
+            raise unavailable("local language model", reason)
 
     def ask(self, messages: Sequence[Message], max_tokens: int) -> Reply:
         tokenizer: Any = self.model.tokenizer

@@ -37,10 +37,8 @@ class Offline:
         if unread and not answered:
             raise unavailable("language model", "none of its answers could be used.")
         if unread:
-            self.warn(
-                f"The language model gave no usable answer for {unread} sentences, "
-                "so it may have missed spans there."
-            )
+            problem = f"The language model gave no usable answer for {unread} sentences"
+            self.warn(f"{problem}, so it may have missed spans there.")
         return found
 
     def _forward(self, text: str, passage: Sequence[Span]) -> tuple[list[Span], int]:
@@ -78,9 +76,8 @@ def _passages(text: str) -> Iterator[list[Span]]:
     """Runs of sentences. A sentence that is too long for one passage is cut into overlapping pieces."""
     passage: list[Span] = []
     for sentence in sentences(text):
-        for start in range(
-            sentence.start, max(sentence.end - _OVERLAP, sentence.start + 1), _PASSAGE - _OVERLAP
-        ):
+        stop = max(sentence.end - _OVERLAP, sentence.start + 1)
+        for start in range(sentence.start, stop, _PASSAGE - _OVERLAP):
             piece = Span(start, min(start + _PASSAGE, sentence.end))
             if passage and piece.end - passage[0].start > _PASSAGE:
                 yield passage

@@ -58,11 +58,9 @@ def locate(value: str, text: str) -> list[Span]:
     found = [Span(*match.span()) for match in loose.finditer(text)]
     if exact := [span for span in found if whole_words(text, span) == span]:
         return exact
-    close = (
-        fuzz.partial_ratio_alignment(value, text, score_cutoff=_CLOSE_ENOUGH)
-        if 6 <= len(value) <= len(text)
-        else None
-    )
+    if not 6 <= len(value) <= len(text):
+        return []
+    close = fuzz.partial_ratio_alignment(value, text, score_cutoff=_CLOSE_ENOUGH)
     return [whole_words(text, Span(close.dest_start, close.dest_end))] if close else []
 
 

@@ -4,7 +4,7 @@ Repetitions are bounded or possessive, so that the time stays linear in the text
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from forgetd_worker.annotation.patterns import addresses, contacts, dates, details, numbers
 from forgetd_worker.annotation.patterns.matching import plain, unclaimed, visible_offsets
@@ -12,7 +12,6 @@ from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.spans import Span
 
 
-@dataclass(frozen=True)
 class Patterns:
     def find(self, texts: Sequence[str]) -> list[list[Span]]:
         return [find_spans(text) for text in interruptibly(texts)]
@@ -29,20 +28,10 @@ def find_spans(text: str) -> list[Span]:
 
 def _find(text: str) -> list[Span]:
     """The surer kinds go first, and a later kind cannot take characters that an earlier one has."""
+    sure = (contacts.emails, contacts.urls, numbers.api_keys, numbers.ibans, contacts.ip_addresses)
+    likely = (numbers.labelled, dates.dates, contacts.announced_phones, numbers.cards, numbers.national_ids)
     found: list[Span] = []
-    for finder in (
-        contacts.emails,
-        contacts.urls,
-        numbers.api_keys,
-        numbers.ibans,
-        contacts.ip_addresses,
-        numbers.labelled,
-        dates.dates,
-        contacts.announced_phones,
-        numbers.cards,
-        numbers.national_ids,
-        details.amounts,
-    ):
+    for finder in (*sure, *likely, details.amounts):
         found += unclaimed(finder(text), found)
     found += addresses.addresses(text, found)
     for finder in (contacts.bare_phones, dates.periods, numbers.codes, details.names, details.attributes):

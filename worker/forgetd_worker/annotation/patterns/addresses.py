@@ -51,6 +51,8 @@ _NEVER = regex.compile(
     r"I|I'\w+|The|This|That|We|He|She|It|They|You|My|Our|Please|Thanks?|Can|If|And|But|Call|Phone|Tel|Mobile|Fax|E-?mail|Mr|Mrs|Ms"
 )
 _GAP = regex.compile(r"[ \t,>#()]{0,6}+(?:\r?\n[ \t,>]{0,6}+){0,2}")
+_ABBREVIATION = regex.compile(r"(?i)apt|ste|str|st|rd|ave?|dr|no|ul|al|avda|\p{L}")
+_UNIT_OR_DIGIT = regex.compile(rf"{_UNIT}|\d")
 _LONGEST = 24
 
 
@@ -70,18 +72,8 @@ def addresses(text: str, claimed: Sequence[Span]) -> Iterator[Span]:
 
 @cache
 def _small_words() -> frozenset[str]:
-    return common_words() - {
-        *_ENGLISH.lower().split("|"),
-        "box",
-        "unit",
-        "north",
-        "south",
-        "east",
-        "west",
-        "new",
-        "high",
-        "main",
-    }
+    in_addresses = {"box", "unit", "north", "south", "east", "west", "new", "high", "main"}
+    return common_words() - in_addresses - set(_ENGLISH.lower().split("|"))
 
 
 def _is_introduced(text: str, run: Sequence[Span], numbers: Sequence[Span]) -> bool:
@@ -121,13 +113,8 @@ def _runs(text: str, claimed: Sequence[Span]) -> Iterator[list[Span]]:
 def _continues(text: str, last: Span, word: Span) -> bool:
     gap = text[last.end : word.start]
     value = last.of(text)
-    if (
-        gap.startswith(".")
-        and (
-            regex.fullmatch(r"(?i)apt|ste|str|st|rd|ave?|dr|no|ul|al|avda|\p{L}", value)
-            or (gap[1:2] in (",", "\n") and value.isdigit())
-        )
-    ) or (gap.startswith(". ") and value.isdigit() and regex.match(rf"{_UNIT}|\d", text, pos=word.start)):
+    goes_on = gap[1:2] in (",", "\n") or (gap[1:2] == " " and _UNIT_OR_DIGIT.match(text, word.start))
+    if gap.startswith(".") and (_ABBREVIATION.fullmatch(value) or (value.isdigit() and goes_on)):
         gap = gap[1:]
     opens_a_sentence = "\n" in gap and regex.match(r" \p{Ll}+ \p{Ll}", text, pos=word.end)
     return bool(_GAP.fullmatch(gap)) and not opens_a_sentence

@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterator
+from contextlib import suppress
 
 import phonenumbers
 import regex
@@ -87,9 +88,7 @@ def _phone_shaped(text: str) -> Iterator[tuple[Span, str]]:
 
 def _is_valid(value: str) -> bool:
     for region in _REGIONS:
-        try:
+        with suppress(phonenumbers.NumberParseException):
             if phonenumbers.is_valid_number(phonenumbers.parse(value, region)):
                 return True
-        except phonenumbers.NumberParseException:
-            continue
     return False

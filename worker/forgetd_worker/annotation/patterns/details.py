@@ -43,8 +43,7 @@ _ATTRIBUTES = {
     for entity_type, (verbs, fields) in {
         "HEALTH": (
             "(?:diagnosed with|diagnosis of|suffer(?:s|ed|ing)? from|treat(?:ed|ment) for|tested positive for"
-            "|allergic to"
-            "|was prescribed|medication for|recovering from)",
+            "|allergic to|was prescribed|medication for|recovering from)",
             "diagnosis|medical condition|medications?|allerg(?:y|ies)|blood (?:type|group)",
         ),
         "OCCUPATION": ("(?:work(?:s|ed|ing)? as|employed as)", "occupation|job title|profession"),

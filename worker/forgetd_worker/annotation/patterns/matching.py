@@ -52,10 +52,8 @@ def matches(pattern: Pattern, text: str, entity_type: str, score: float) -> Iter
 
 def is_near(cue: Pattern, text: str, span: Span, before: int = 40, after: int = 0) -> bool:
     """Whether a context word stands close to the span."""
-    return bool(
-        cue.search(text, max(span.start - before, 0), span.start)
-        or cue.search(text, span.end, span.end + after)
-    )
+    sides = ((max(span.start - before, 0), span.start), (span.end, span.end + after))
+    return any(cue.search(text, start, end) for start, end in sides)
 
 
 def unclaimed(candidates: Iterable[Span], claimed: Sequence[Span]) -> list[Span]:

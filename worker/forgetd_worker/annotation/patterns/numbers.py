@@ -40,6 +40,7 @@ _CODE = regex.compile(rf"{START}(?<!\d[.,])[A-Za-z0-9]{{1,64}}+(?:[-/_][A-Za-z0-
 _NOT_A_CODE = regex.compile(
     r"(?i)\d{1,4}(?:st|nd|rd|th|s|[a-z]{1,3}|(?:-[a-z]+)+)|[a-z]+-?\d{1,3}|\d{1,4}[-/]\d{1,4}"
 )
+_YEAR_OR_DATE = regex.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d.*)?")
 
 _IS = (
     r"""["']?(?: +(?:number|num|no\.?|nr\.?|code|id|#))?["']?"""
@@ -112,11 +113,10 @@ def labelled(text: str) -> Iterator[Span]:
     for entity_type, pattern in _LABELLED.items():
         for span in matches(pattern, text, entity_type, 0.8):
             value = span.of(text)
-            is_a_bank_card = (
-                _CARD.fullmatch(value) and digits_in(value) >= 12 and is_near(_CARD_CUE, text, span)
-            )
-            is_other = entity_type == "REFERENCE_NUMBER" and (is_a_bank_card or _is_a_year_or_date(value))
-            if digits_in(value) >= 3 and not is_other:
+            is_card_shaped = _CARD.fullmatch(value) and digits_in(value) >= 12
+            is_a_bank_card = is_card_shaped and is_near(_CARD_CUE, text, span)
+            is_other = is_a_bank_card or _YEAR_OR_DATE.fullmatch(value)
+            if digits_in(value) >= 3 and not (entity_type == "REFERENCE_NUMBER" and is_other):
                 yield span
     yield from _credentials(text)
 
@@ -128,17 +128,10 @@ def _credentials(text: str) -> Iterator[Span]:
         is_assigned = text[start - 1] in "\"'=" or ":" in text[found.start() : start]
         is_ordinary = value in common_words() or value.endswith(("ed", "ing"))
         ends_the_sentence = not regex.match(r" [a-z]", text, pos=start + len(value))
-        if (
-            is_assigned
-            or not value.isalpha()
-            or (cue.startswith("p") and ends_the_sentence and not is_ordinary)
-        ):
-            yield marked(
-                start,
-                start + len(value),
-                "USERNAME" if cue.startswith(("user", "login")) else "PASSWORD",
-                0.8,
-            )
+        is_a_password = cue.startswith("p") and ends_the_sentence and not is_ordinary
+        if is_assigned or not value.isalpha() or is_a_password:
+            entity_type = "USERNAME" if cue.startswith(("user", "login")) else "PASSWORD"
+            yield marked(start, start + len(value), entity_type, 0.8)
 
 
 def codes(text: str) -> Iterator[Span]:
@@ -149,7 +142,3 @@ def codes(text: str) -> Iterator[Span]:
         long_enough = digits >= 6 if value.isdigit() else digits >= 3 and len(value) >= 6
         if long_enough and not _NOT_A_CODE.fullmatch(value):
             yield span
-
-
-def _is_a_year_or_date(value: str) -> bool:
-    return bool(regex.fullmatch(r"(?:19|20)\d\d(?:-\d\d-\d\d.*)?", value))
