@@ -31,6 +31,10 @@ def pytest_configure(config):
         raise pytest.UsageError(f"--gpu needs a GPU, and torch {torch.__version__} sees none.")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection, as after running out of memory, walks every library.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _hooks_in_every_child():
     with pytest.MonkeyPatch.context() as patch:
