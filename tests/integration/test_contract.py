@@ -15,7 +15,7 @@ from hypothesis.errors import Unsatisfiable
 from schemathesis.generation import GenerationMode
 from schemathesis.specs.openapi import checks
 
-from forgetd.api import proxy
+from forgetd.api.routes.completions import _STARTING_SECONDS
 from tests.support import tiny
 from tests.support.deployment import KEY, submit
 
@@ -48,7 +48,7 @@ def real_names(http, bot, forget, work):
 @pytest.mark.parametrize("database_url", [os.environ.get("FUZZ_DATABASE", "postgres")], indirect=True)
 def test_no_call_gets_a_500_or_an_undocumented_answer(http, real_names, monkeypatch):
     http.app.state.stopping = True  # So `?wait` returns at once.
-    monkeypatch.setitem(proxy._STARTING_SECONDS, "embedded", 0)
+    monkeypatch.setitem(_STARTING_SECONDS, "embedded", 0)
     schema = schemathesis.openapi.from_asgi("/openapi.json", http.app)
     faults, succeeded = {}, set()
 

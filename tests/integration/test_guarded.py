@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from forgetd.errors import JobError
-from forgetd.requests.erasure_schemas import MentionValues
+from forgetd.requests.samples import MentionValues
 from forgetd.settings import GuardedSettings
 from forgetd.vault.tables import Contents, SealedText
 from forgetd_worker import pipeline

@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from forgetd.requests.tables import ForgetRequest
 from forgetd.settings import DeploymentSettings
 from forgetd.vault.tables import SealedText
-from forgetd.workflows.deletion import delete_expired
+from forgetd.workflows.amend import delete_expired
 from forgetd.workflows.sweep import tidy_store
 from tests.support import tiny
 from tests.support.chat_server import chat_server, completion

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sqlalchemy import delete, update
 from sqlalchemy.exc import DBAPIError
 
-from forgetd.requests.register import cell
+from forgetd.requests.queries import cell
 from forgetd.requests.tables import Event
 from tests.support import tiny
 from tests.support.deployment import key_with, register, submit

@@ -11,8 +11,7 @@ from pydantic import SecretStr
 from sqlalchemy import MetaData, select, text
 
 from forgetd.api.app import create_app
-from forgetd.database.connection import Database
-from forgetd.database.migrating import alembic_config
+from forgetd.database.connection import Database, alembic_config
 from forgetd.errors import SetupError
 from forgetd.workflows.startup import open_service
 from forgetd_migrations.tables import metadata

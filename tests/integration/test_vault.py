@@ -13,10 +13,10 @@ from sqlalchemy import select, update
 from forgetd.errors import SetupError, UnavailableError
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest
-from forgetd.vault import rotation
-from forgetd.vault.rotation import rotate_master_key
+from forgetd.vault import master
+from forgetd.vault.master import rotate_master_key
 from forgetd.vault.tables import Contents, SealedText, label_of
-from forgetd.workflows.deletion import delete_expired
+from forgetd.workflows.amend import delete_expired
 from forgetd.workflows.startup import open_service
 from tests.support import crowd, tiny
 from tests.support.deployment import register, submit
@@ -65,7 +65,7 @@ def test_the_master_key_is_rotated_under_load_and_the_old_one_opens_nothing(http
         pass
 
 
-@pytest.mark.parametrize("step", [(rotation, "update"), (Path, "replace")], ids=["uncommitted", "committed"])
+@pytest.mark.parametrize("step", [(master, "update"), (Path, "replace")], ids=["uncommitted", "committed"])
 def test_a_rotation_that_is_cut_short_loses_nothing(service, settings, stored, monkeypatch, step):
     with monkeypatch.context() as patch:
         patch.setattr(*step, lambda *_: 1 / 0)

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import update
 from standardwebhooks.webhooks import Webhook
 
-from forgetd.webhooks import outbox, targets
+from forgetd.webhooks import outbox, sending
 from forgetd.webhooks.sending import send_due
 from forgetd.webhooks.tables import Delivery
 from tests.support import tiny
@@ -89,7 +89,7 @@ def test_a_name_is_judged_by_the_address_that_it_has_when_the_message_is_sent(ht
     with chat_server(lambda _: (200, {}, "")) as (url, calls):
         hook = subscribe(http, url.replace("127.0.0.1", "localhost"))
         cancel_one(http), send_due(strict)
-    assert (calls, deliveries(http, hook)[0]["last_result"]) == ([], targets.REFUSAL)
+    assert (calls, deliveries(http, hook)[0]["last_result"]) == ([], sending.REFUSAL)
     let_time_pass(service)
     assert (
         deliveries(http, hook)[0].items()
@@ -103,6 +103,6 @@ def test_a_name_is_judged_by_the_address_that_it_has_when_the_message_is_sent(ht
 def test_private_addresses_are_known_in_every_disguise():
     private = "10.0.0.1 169.254.0.1 100.64.0.1 0.0.0.0 224.0.0.1 fe80::1 fd00::1 fec0::1"
     private += " ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ::10.0.0.1"
-    assert [one for one in private.split() if targets.is_allowed(one, [])] == []
-    assert targets.is_allowed("1.2.3.4", [])
-    assert targets.is_allowed("::ffff:10.0.0.1", [ip_network("10.0.0.0/8")])
+    assert [one for one in private.split() if sending.is_allowed(one, [])] == []
+    assert sending.is_allowed("1.2.3.4", [])
+    assert sending.is_allowed("::ffff:10.0.0.1", [ip_network("10.0.0.0/8")])

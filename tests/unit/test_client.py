@@ -11,9 +11,9 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from forgetd.cli.output import plain
+from forgetd.cli.shared import plain
 from forgetd.client import ApiError, Client, ClientError, Reading, UnreachableError, WaitTimeoutError
-from forgetd.client.discovery import find_service
+from forgetd.client.connection import find_service
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from forgetd.requests.erasure_schemas import ErasedSecret
+from forgetd.requests.samples import ErasedSecret
 from forgetd_worker.endpoints import OpenAiEndpoint
 from forgetd_worker.verification.deployed import gives_out
 from tests.support.chat_server import chat_server, completion

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from forgetd.methods import METHODS, MethodTraits
 from forgetd.models.schemas import HeldOut, ModelTexts
-from forgetd.requests.erasure_schemas import ErasedSecrets
-from forgetd.requests.samples import RequestText
+from forgetd.requests.samples import ErasedSecrets, RequestText
 from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd.spans import Marks
 from forgetd.tasks.schemas import Tasks

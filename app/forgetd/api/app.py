@@ -6,40 +6,22 @@ from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from forgetd import __version__
-from forgetd.api import problems, proxy
-from forgetd.api.access_log import AccessLog
+from forgetd.api import problems
+from forgetd.api.answering import AccessLog, CallMetrics, DefaultHeaders
 from forgetd.api.auth import RequireKey
 from forgetd.api.batches import Batches
-from forgetd.api.call_metrics import CallMetrics
-from forgetd.api.headers import DefaultHeaders
 from forgetd.api.limits import Limits
-from forgetd.api.routes import (
-    checks,
-    completions,
-    health,
-    jobs,
-    keys,
-    metrics,
-    models,
-    previews,
-    reports,
-    requests,
-    reviews,
-    sessions,
-    signing,
-    submissions,
-    tasks,
-    versions,
-    webhooks,
-)
+from forgetd.api.routes import completions, keys, models, operations, reports, requests
 from forgetd.api.work_metrics import WorkMetrics
 from forgetd.console.files import add_console
 from forgetd.keys.rules import install_admin_key
 from forgetd.service import Service
 
-_BEHIND_A_KEY = (
-    *(submissions, requests, reviews, reports, previews, completions, models, versions, checks, tasks),
-    *(jobs, signing, webhooks, keys, sessions, metrics),
+_BEHIND_A_KEY = (  # in the order of the OpenAPI document
+    *(requests.submission_router, requests.router, requests.review_router, reports.router),
+    *(requests.preview_router, completions.router, models.router, models.version_router, models.check_router),
+    *(models.task_router, operations.job_router, reports.signing_router, operations.webhook_router),
+    *(keys.router, keys.session_router, operations.metrics_router),
 )
 
 
@@ -62,14 +44,14 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.stopping, app.state.waiting = service, False, 0
-    app.state.inference, app.state.batches = proxy.new_client(), Batches(service)
+    app.state.inference, app.state.batches = completions.new_client(), Batches(service)
     app.state.metrics = registry = CollectorRegistry()
     registry.register(WorkMetrics(service))
     ProcessCollector(registry=registry)
     problems.add_handlers(app)
-    app.include_router(health.router)
-    for noun in _BEHIND_A_KEY:
-        app.include_router(noun.router, responses=problems.documented(400, 401, 403, 422, 429, 503))
+    app.include_router(operations.health_router)
+    for router in _BEHIND_A_KEY:
+        app.include_router(router, responses=problems.documented(400, 401, 403, 422, 429, 503))
     add_console(app)
     # The last one added is the first to see a call.
     app.add_middleware(Limits, max_body_bytes=service.settings.max_body_bytes)

@@ -10,7 +10,7 @@ from typing import Literal
 import typer
 
 from forgetd.cli.launch import worker_command
-from forgetd.cli.output import AsJson, Exit, show
+from forgetd.cli.shared import AsJson, Exit, show
 from forgetd.client import ApiError, Client
 from forgetd.errors import ForgetdError
 from forgetd.settings import Settings, load_settings
@@ -68,8 +68,7 @@ def _this_machine(settings: Settings) -> Iterator[Finding]:
 
 def _connections(settings: Settings) -> Iterator[Finding]:
     from forgetd.broker import Broker
-    from forgetd.database.connection import Database
-    from forgetd.database.migrating import check_connection
+    from forgetd.database.connection import Database, check_connection
     from forgetd.store.objects import Objects
 
     if settings.database_url:

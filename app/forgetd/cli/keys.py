@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.connecting import connect
-from forgetd.cli.output import AsJson, show, show_table
+from forgetd.cli.shared import AsJson, connect, show, show_table
 from forgetd.keys.schemas import KeyView
 
 cli = typer.Typer(no_args_is_help=True, help="Create, list and revoke API keys.")

@@ -9,7 +9,7 @@ import typer
 
 from forgetd import __version__
 from forgetd.cli import doctor, keys, models, proof, requests
-from forgetd.cli.output import Exit, plain, show
+from forgetd.cli.shared import Exit, plain, show
 from forgetd.client import ApiError, UnreachableError, WaitTimeoutError
 from forgetd.errors import ForgetdError, VerificationError
 from forgetd.logs import configure_logging
@@ -88,7 +88,7 @@ def rotate() -> None:
 
     The old master.key is replaced. Keep a copy for as long as you keep earlier backups.
     """
-    from forgetd.vault.rotation import rotate_master_key
+    from forgetd.vault.master import rotate_master_key
     from forgetd.workflows.startup import open_service
 
     with open_service(settings := load_settings()) as service:

@@ -7,9 +7,21 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.connecting import connect
-from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
-from forgetd.cli.output import AsJson, Exit, Yes, confirm, progress_bar, show, show_table
+from forgetd.cli.shared import (
+    AsJson,
+    Column,
+    Encoding,
+    Exit,
+    FileFormat,
+    Sheet,
+    SplitAt,
+    Yes,
+    confirm,
+    connect,
+    progress_bar,
+    show,
+    show_table,
+)
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file
 from forgetd.models.schemas import RollbackPlan, VersionView

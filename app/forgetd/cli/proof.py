@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.connecting import connect
-from forgetd.cli.output import AsJson, show
+from forgetd.cli.shared import AsJson, connect, show
 from forgetd.errors import VerificationError
 from forgetd.signing import dsse, verifying
 from forgetd.signing.statements import SignedReport

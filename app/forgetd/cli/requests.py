@@ -9,14 +9,25 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.connecting import connect
-from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
-from forgetd.cli.output import AsJson, Exit, Yes, confirm, progress_bar, show, show_table
+from forgetd.cli.shared import (
+    AsJson,
+    Column,
+    Encoding,
+    Exit,
+    FileFormat,
+    Sheet,
+    SplitAt,
+    Yes,
+    confirm,
+    connect,
+    progress_bar,
+    show,
+    show_table,
+)
 from forgetd.client import Client, Reading
 from forgetd.errors import InvalidInputError
 from forgetd.reports import first_page
-from forgetd.reports.blocks import Bullets, Facts, Paragraph
-from forgetd.reports.formats import Format, file_name
+from forgetd.reports.blocks import Bullets, Facts, Format, Paragraph, file_name
 from forgetd.requests.schemas import Annotation, Method, Regulation, RequestView
 
 cli = typer.Typer()

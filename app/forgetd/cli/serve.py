@@ -10,7 +10,7 @@ from forgetd.cli.supervisor import supervised_inference, supervised_worker
 from forgetd.repeating import repeating
 from forgetd.settings import Settings
 from forgetd.webhooks.sending import send_due
-from forgetd.workflows.deletion import delete_expired
+from forgetd.workflows.amend import delete_expired
 from forgetd.workflows.startup import open_service
 
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}

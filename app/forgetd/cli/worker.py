@@ -1,15 +1,18 @@
-"""`forgetd worker`."""
+"""`forgetd worker`. With `--per-gpu`, one worker for each GPU, which sees that GPU alone."""
 
+import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import closing
+from signal import SIGTERM
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from forgetd.cli.gpus import run_one_for_each, visible_gpus
 from forgetd.cli.launch import become
-from forgetd.cli.supervisor import supervised_worker
+from forgetd.cli.supervisor import Child, supervised, supervised_worker
 from forgetd.database.connection import Database
 from forgetd.errors import SetupError
 from forgetd.jobs.workers import count_alive
@@ -45,3 +48,26 @@ def one_is_alive_here(settings: Settings) -> bool:
             return count_alive(session, socket.gethostname()) > 0
     except SQLAlchemyError:
         return False
+
+
+def visible_gpus() -> list[str]:
+    """Without torch, which this process must not load."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        try:
+            listed = subprocess.run(query, capture_output=True, text=True, check=True, timeout=60).stdout
+        except (OSError, subprocess.SubprocessError):
+            listed = ""
+    if gpus := [name for name in listed.replace(",", " ").split() if name != "-1"]:
+        return gpus
+    raise SetupError("no_gpu", "--per-gpu found no GPU in CUDA_VISIBLE_DEVICES or through nvidia-smi.")
+
+
+def run_one_for_each(gpus: list[str], stop: threading.Event) -> None:
+    command = [sys.executable, "-P", "-m", "forgetd", "worker"]
+    workers = [  # SIGTERM lets each hand its job back.
+        Child(f"worker on {gpu}", command, environment={"CUDA_VISIBLE_DEVICES": gpu}, stop_with=SIGTERM)
+        for gpu in gpus
+    ]
+    with supervised(*workers):
+        stop.wait()

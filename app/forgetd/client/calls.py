@@ -10,21 +10,17 @@ from typing import Any, Self, TypedDict, Unpack
 import httpx
 
 from forgetd.client import pulling
-from forgetd.client.connection import Connection, OnBusy, Shape, path_of
-from forgetd.client.discovery import find_service
+from forgetd.client.connection import Connection, OnBusy, Shape, find_service, path_of
 from forgetd.client.errors import ApiError, WaitTimeoutError
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file, read_request
-from forgetd.jobs.check_schemas import CheckView
-from forgetd.jobs.schemas import JobView
+from forgetd.jobs.schemas import CheckView, JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
-from forgetd.reports.formats import Format
+from forgetd.reports.blocks import Format
 from forgetd.reports.schema import Report
-from forgetd.requests.event_schemas import EventView
-from forgetd.requests.preview_schemas import PreviewView
-from forgetd.requests.review_schemas import SpansView
-from forgetd.requests.schemas import Annotation, Method, Regulation, RequestView
+from forgetd.requests.review_schemas import PreviewView, SpansView
+from forgetd.requests.schemas import Annotation, EventView, Method, Regulation, RequestView
 from forgetd.signing.schemas import SigningKeyView
 
 Sample = str | Mapping[str, Any]

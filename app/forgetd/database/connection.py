@@ -1,11 +1,16 @@
-"""Transactions that behave alike on Postgres and SQLite."""
+"""Transactions that behave alike on Postgres and SQLite, and bringing either up to this release's schema."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from forgetd.database.columns import UtcDateTime
@@ -14,6 +19,7 @@ from forgetd.settings import Settings
 
 _PASSING_STATES = ("25006", "25P03")  # Postgres is read-only, as in a failover; it ended an idle transaction.
 _BUSY_SECONDS = 30
+_MIGRATION_LOCK = int.from_bytes(b"forgetd")
 
 
 def is_away(error: BaseException) -> bool:
@@ -118,3 +124,32 @@ def _sqlite(url: URL) -> Engine:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     return engine
+
+
+def migrate(database: Database) -> None:
+    """Apply the missing migrations in one transaction. Any number of processes may call this at once."""
+    check_connection(database)
+    with database.write() as session:
+        connection = session.connection()
+        if connection.dialect.name == "postgresql":
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config = alembic_config(connection)
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        if MigrationContext.configure(connection).get_current_revision() not in {None, *known}:
+            raise SetupError("newer_database", "A newer forgetd wrote this database. Upgrade forgetd.")
+        command.upgrade(config, "head")
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "forgetd_migrations:.")
+    return config
+
+
+def check_connection(database: Database) -> None:
+    try:
+        database.engine.connect().close()
+    except DBAPIError as error:
+        # No statement has run, so unlike other database errors this one cannot quote a row.
+        reason = str(error.orig).partition("\n")[0]
+        raise SetupError("database_unavailable", f"Cannot open the database: {reason}") from None

@@ -7,8 +7,7 @@ from typing import Literal
 
 from forgetd.files import delimited
 from forgetd.files.decoding import line_at
-from forgetd.files.footers import ROW_COUNT
-from forgetd.files.headers import NO_COLUMN, USUAL_TITLE_ROWS, Row
+from forgetd.files.headers import NO_COLUMN, ROW_COUNT, USUAL_TITLE_ROWS, Row
 from forgetd.files.refusals import SAVE_AS, invalid
 
 Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "text"]

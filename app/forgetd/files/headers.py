@@ -1,11 +1,10 @@
-"""What CSV files and spreadsheets share: finding the header, and the samples under it."""
+"""What CSV files and spreadsheets share: the header, the samples under it, and any footer under those."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 
-from forgetd.files.footers import is_row_count, is_summary
 from forgetd.files.json_files import Placed, parse_cell
 from forgetd.files.names import is_named, plain
 from forgetd.files.refusals import invalid
@@ -15,6 +14,19 @@ DOUBTFUL_HEADER = "may be a header, or a sample. Keep one header, or send the te
 USUAL_TITLE_ROWS, FIRST_ROWS = 20, 1000
 _MOST_REPEATED_NAMES = 200_000  # in headers that come again, as on each page of a printed table
 _NAME = re.compile(r"(?!\d)(?!.*\d{3})[^\s@]{1,30}(?: [^\s@]{1,30}){0,2}(?<![.!?:])")
+# What programs and people write under a table: a count of its rows, a total, the time of the export.
+ROW_COUNT = re.compile(  # as psql, sqlcmd, MySQL, Oracle and Db2 print it
+    r"(?i)[(\[]?(\d{1,9}(?:,\d{3}){0,2}) (?:row|record|zeile|ligne|fila|linha|行)(?:[sn]|\(s\))?"
+    r"(?: (?:affected|selected|returned|fetched|found|exported|in set))?[)\].]?(?: \([\d.,]+ ?\w+\))?"
+)
+_TOTAL = re.compile(
+    r"(?i)\W{0,9}(?:grand |sub-?|row |record )?(?:totals?|sum|count|rows|records|summe|gesamt|page \d+ of)"
+    r"(?:[\W\d]{1,40}(?:rows?|records?|requests?|samples?|items?|entries|count))?[\W\d]{0,80}"
+)
+_LAST_WORDS = re.compile(
+    r"(?i)\W{0,9}(?:(?:report )?(?:generated|exported|printed)(?: on | at | by |:| \d)"
+    r"|end of (?:report|file|data|list|export)|(?:completion time|time|elapsed): \d)"
+)
 
 
 @dataclass(frozen=True)
@@ -133,3 +145,14 @@ def _sample(place: str, text: str, spans_cell: str | None) -> object:
 
 def _with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_row_count(place: str, line: str, rows_above: int) -> bool:
+    """Only a count that is right can be left out without asking."""
+    if (found := ROW_COUNT.fullmatch(line)) and int(found[1].replace(",", "")) != rows_above:
+        raise invalid(f"{place} is a footer that counts other than the {rows_above:,} rows read. Check them")
+    return bool(found)
+
+
+def is_summary(line: str, *, is_last: bool) -> bool:
+    return bool(_TOTAL.fullmatch(line) or (is_last and _LAST_WORDS.match(line)))

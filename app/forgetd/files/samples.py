@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
 from forgetd.errors import InvalidInputError
 from forgetd.fields import MOST_CHARACTERS
-from forgetd.files.decoding import as_utf8, declared_charset
+from forgetd.files.decoding import as_utf8, declared_charset, lines
 from forgetd.files.delimited import DELIMITERS, delimited_samples, find_delimited_header
 from forgetd.files.formats import Format, format_of, recognise, unfenced
 from forgetd.files.headers import NO_COLUMN, Row
 from forgetd.files.json_files import Placed, json_request
-from forgetd.files.plain_text import Split, text_samples
 from forgetd.files.refusals import ZIP, invalid, refuse_foreign
 from forgetd.samples import MOST_SAMPLES, NewSample, NewSpan, check_span_count, locate
 
 __all__ = ["Format", "Reading", "Split", "read_file", "read_request", "read_upload"]
+Split = Literal["lines", "paragraphs", "none"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,3 +105,29 @@ def _within(place: str, path: tuple[str | int, ...]) -> str:
         return f"{place}, `spans`" if path == ("spans",) else place
     keys = [f"`{key}`" for key in path[2:] if key in NewSpan.model_fields]
     return ", ".join([place, f"span {path[1] + 1}", *keys])
+
+
+def text_samples(utf8: bytes, split: Split) -> Placed:
+    """Plain text, as a sample for each line, for each paragraph, or for the whole file."""
+    held, start, size = list[str](), 0, 0
+    for number, ended in enumerate(lines(utf8), start=1):
+        line = ended.rstrip("\r\n").removeprefix("\ufeff")
+        is_blank = not line.strip()
+        if held and (split == "lines" or (split == "paragraphs" and is_blank)):
+            yield _text_sample(start, held)
+            held = []
+        if not held:
+            start, size = number, -1
+        if held or not is_blank:
+            held.append(line)
+            if (size := size + len(line) + 1) > MOST_CHARACTERS and not is_blank:
+                raise invalid(
+                    f"Line {start} starts a text of more than {MOST_CHARACTERS:,} characters. "
+                    "Divide it, or choose another `split`"
+                )
+    if held:
+        yield _text_sample(start, held)
+
+
+def _text_sample(start: int, held: list[str]) -> tuple[str, str]:
+    return f"Line {start}", "\n".join(held).rstrip()

@@ -4,12 +4,14 @@ Its `load_workbook` trusts a sheet's recorded size, pads sparse rows, and reads 
 calculated as an empty cell.
 """
 
+import io
 import re
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import chain, islice
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from xml.etree.ElementTree import Element, XMLPullParser
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
@@ -18,15 +20,85 @@ from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from forgetd.errors import InvalidInputError
-from forgetd.files.archives import MOST_BYTES, TOO_LARGE, Archive
 from forgetd.files.headers import FIRST_ROWS, NO_COLUMN, Row, find_header, table_samples
 from forgetd.files.json_files import Placed
 from forgetd.files.refusals import invalid
 
+MOST_BYTES = 48_000_000
+_MOST_PARTS = 10_000
+_MOST_ELEMENTS = 1_000_000
+_MOST_NAMES = 1000  # of elements and attributes, which a parser remembers
+_HELD_BYTES, _HELD_ELEMENTS = 2_000_000, 50_000  # in one row, or in a part that is parsed whole
+_CHUNK = 1 << 16
+# A parser repeats a DTD's values and a namespace at each use. A NUL means UTF-16, which would hide them.
+_AMPLIFIERS = (rb"<!DOCTYPE", rb"\0", rb"""xmlns(?::[^\s:=]*+)?\s*+=\s*+(?:"[^"]{200}|'[^']{200})""")
+TOO_LARGE = (
+    "The workbook is too large when unpacked. Delete unused sheets, rows and columns, or save it as CSV"
+)
 _NOTES = re.compile(r"(?i)notes?|read ?me|about|info\w*|instructions?|cover|summary|legend|lookups?|metadata")
 _NOT_TEXT = "has a number, date or truth value, which may not be stored as it is shown. Enter it as text"
 _ERROR = "has an error where its text should be. Mend the formula"
 _NO_VALUE = "has a formula without a saved value. Open the file in a spreadsheet program and save it"
+
+
+class Archive(ZipFile):
+    """A zip archive of XML, read within a budget. The sizes that it declares are not believed."""
+
+    def __init__(self, content: bytes) -> None:
+        self.fp = None  # The finalizer reads it, even after a refusal.
+        if content.count(b"PK\x01\x02") > _MOST_PARTS:
+            raise invalid(TOO_LARGE)
+        super().__init__(io.BytesIO(content))
+        self._bytes = self._elements = 0
+
+    def read(self, name: str | ZipInfo, pwd: bytes | None = None) -> bytes:
+        """A small part, for openpyxl to parse whole."""
+        if (xml := self._unpacked(name, _HELD_BYTES)).count(b"<") > _HELD_ELEMENTS:
+            raise invalid(TOO_LARGE)
+        return bytes(xml)
+
+    def elements(self, name: str, tag: str) -> Iterator[Element]:
+        """Each whole element with this tag. Nothing else of the part is kept."""
+        opened, names = list[Element](), set[str]()
+        inside = held = released_at = 0
+        for at, events in _parsed(self._unpacked(name, MOST_BYTES)):
+            for event, element in events:
+                if event == "start":
+                    opened.append(element)
+                    names.update((element.tag, *element.keys()))
+                    inside, held = inside + (element.tag == tag), held + 1
+                    continue
+                if opened.pop().tag == tag and not (inside := inside - 1):
+                    yield element
+                if opened and not inside:
+                    del opened[-1][:]
+                    held, released_at = len(opened), at
+            if held > _HELD_ELEMENTS or at - released_at > _HELD_BYTES or len(names) > _MOST_NAMES:
+                raise invalid(TOO_LARGE)
+
+    def _unpacked(self, name: str | ZipInfo, most_bytes: int) -> bytearray:
+        part, xml = self.getinfo(name) if isinstance(name, str) else name, bytearray()
+        if part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # Only these unpack a piece at a time.
+            raise BadZipFile
+        with self.open(part) as file:
+            while chunk := file.read(_CHUNK):
+                xml += chunk
+                self._bytes += len(chunk)
+                self._elements += chunk.count(b"<") - chunk.count(b"</")
+                if len(xml) > most_bytes or self._bytes > MOST_BYTES or self._elements > _MOST_ELEMENTS:
+                    raise invalid(TOO_LARGE)
+        if any(re.search(pattern, xml) for pattern in _AMPLIFIERS):
+            raise BadZipFile
+        return xml
+
+
+def _parsed(xml: bytearray) -> Iterator[tuple[int, Iterator[Any]]]:
+    parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
+    for at in range(0, len(xml), _CHUNK):
+        parser.feed(xml[at : at + _CHUNK])
+        yield at, parser.read_events()
+    parser.close()
+    yield len(xml), parser.read_events()
 
 
 def workbook_samples(content: bytes, column: str, sheet: str | None) -> Placed:

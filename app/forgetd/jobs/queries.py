@@ -1,15 +1,18 @@
-"""Reading the job table."""
+"""Reading the job table, for workers and for callers."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import Select, exists, or_, select, union_all
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import aliased, joinedload, selectinload
 
-from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.database.pages import Page, paginate
+from forgetd.errors import not_found
+from forgetd.jobs.schemas import JobKind, JobQuery, JobStatus, JobView
 from forgetd.jobs.tables import Job
 from forgetd.models.schemas import ModelStatus
-from forgetd.models.tables import Model
+from forgetd.models.tables import Model, Only, of_models
+from forgetd.service import Service
 
 _WITHOUT_A_MODEL = 16  # Any number of those can run, so workers that claim together must find one each.
 
@@ -35,3 +38,36 @@ def next_claimable(moment: datetime, models: Sequence[str]) -> Select[Job]:
 
 def running() -> Select[Job]:
     return select(Job).where(Job.status == JobStatus.RUNNING)
+
+
+def get_job(service: Service, job_id: str) -> JobView:
+    with service.database.read() as session:
+        if job := session.get(Job, job_id):
+            return _view(job)
+    raise not_found("job")
+
+
+def list_jobs(service: Service, query: JobQuery, only: Only = None) -> Page[JobView]:
+    rows = select(Job).options(joinedload(Job.model), selectinload(Job.served))
+    rows = rows.where(of_models(Job.model_id, only, query.model))
+    if query.status:
+        rows = rows.where(Job.status == query.status)
+    with service.database.read() as session:
+        return paginate(session, rows, Job.id, query.limit, query.cursor, _view)
+
+
+def _view(job: Job) -> JobView:
+    return JobView(
+        id=job.id,
+        kind=job.kind,
+        model=job.model.name if job.model else None,
+        status=job.status,
+        phase=job.phase,
+        progress=job.progress,
+        attempt=job.attempt,
+        requests=[link.request_id for link in job.served],
+        error=job.error,
+        created_at=job.created_at,
+        started_at=job.started_at,
+        finished_at=job.finished_at,
+    )

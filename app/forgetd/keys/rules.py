@@ -11,11 +11,11 @@ from sqlalchemy.orm import Session
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.database.pages import Page, PageQuery, paginate
+from forgetd.disk import read_or_create
 from forgetd.errors import ConflictError, NotFoundError, SetupError
 from forgetd.keys.schemas import Caller, CreatedKey, KeyView, NewKey, Scope
 from forgetd.keys.tables import ApiKey, ConsoleSession
 from forgetd.models.rules import named_in_body
-from forgetd.secret_files import read_or_create
 from forgetd.service import Service
 from forgetd.settings import Settings
 

@@ -1,12 +1,18 @@
-"""Finding models."""
+"""Finding models, and giving up their old versions.
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+A pruned version's record stays; the objects that no other version needs are deleted.
+"""
 
+from datetime import timedelta
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session, aliased
+
+from forgetd.database.connection import now
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import ConflictError, InvalidInputError, NotFoundError, not_found
-from forgetd.models.schemas import ModelStatus, ModelView
-from forgetd.models.tables import Model, Only, of_models
+from forgetd.models.schemas import ModelStatus, ModelView, Pruned, Pruning, Retention
+from forgetd.models.tables import Model, Only, Version, of_models, snapshot
 from forgetd.service import Service
 
 
@@ -44,3 +50,63 @@ def check_usable(model: Model) -> None:
     if model.status == ModelStatus.FAILED:
         detail = "The model could not be prepared. See its `error`, then register it again"
         raise ConflictError("model_unavailable", detail, ["model"])
+
+
+def prune(service: Service, name: str, asked: Pruning) -> Pruned:
+    with service.database.write() as session:
+        numbers = _mark(session, model := find_model(session, name), Retention(keep=asked.keep))
+    return Pruned(versions=numbers, freed_bytes=_free(service, model.id))
+
+
+def set_retention(service: Service, name: str, retention: Retention | None) -> ModelView:
+    with service.database.write() as session:
+        model = find_model(session, name)
+        model.retention = retention.model_dump() if retention else None
+        return ModelView.model_validate(model)
+
+
+def apply_retention(service: Service) -> None:
+    with service.database.write() as session:
+        for model in session.scalars(select(Model).where(Model.retention.is_not(None))).all():
+            _mark(session, model, Retention.model_validate(model.retention))
+
+
+def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
+    """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too."""
+    moment, child = now(session), aliased(Version)
+    superseded = select(child.parent).where(
+        child.model_id == model.id, child.created_at <= moment - timedelta(days=retention.days)
+    )
+    old = update(Version).where(
+        Version.model_id == model.id,
+        Version.number.between(1, (model.head_version or 0) - retention.keep),
+        Version.number.in_(superseded),
+        Version.pruned_at.is_(None),
+    )
+    return sorted(session.scalars(old.values(pruned_at=moment).returning(Version.number)))
+
+
+def free_pruned(service: Service) -> None:
+    """Finish any pruning that a crash or an outage of the store cut short."""
+    with service.database.read() as session:
+        waiting = select(Version.model_id).where(Version.pruned_at.is_not(None), ~Version.is_freed)
+        model_ids = set(session.scalars(waiting))
+    for model_id in model_ids:
+        _free(service, model_id)
+
+
+def _free(service: Service, model_id: str) -> int:
+    with service.database.read() as session:
+        versions = session.scalars(
+            select(Version).where(Version.model_id == model_id, ~Version.is_freed)
+        ).all()
+        files = {version.number: snapshot(version) for version in versions}
+        pruned = {version.number for version in versions if version.pruned_at}
+    needed = {piece.key for number in files.keys() - pruned for piece in files[number].pieces}
+    pieces = (piece for number in pruned for piece in files[number].pieces)
+    unused = {piece.key: piece.size for piece in pieces if piece.key not in needed}
+    service.store.objects.delete(unused)
+    with service.database.write() as session:
+        done = update(Version).where(Version.model_id == model_id, Version.number.in_(pruned))
+        session.execute(done.values(is_freed=True))
+    return sum(unused.values())

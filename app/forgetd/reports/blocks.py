@@ -1,4 +1,4 @@
-"""What a report's pages are made of. The HTML and the PDF draw the same blocks."""
+"""The forms that a report comes in, and what its pages are made of. HTML and PDF draw the same blocks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,13 @@ from datetime import datetime
 from typing import Literal
 
 Tone = Literal["good", "bad", "neutral"]
+Format = Literal["json", "html", "pdf", "dsse"]
+MEDIA_TYPES = {
+    "json": "application/json",
+    "dsse": "application/json",
+    "html": "text/html",
+    "pdf": "application/pdf",
+}
 
 
 @dataclass(frozen=True)
@@ -78,3 +85,7 @@ def minute(moment: datetime) -> str:
 
 def figure(value: float | None, form: str = ".3f") -> str:
     return "n/a" if value is None else format(value, form)
+
+
+def file_name(request_id: str, form: Format) -> str:
+    return f"{request_id}.{'dsse.json' if form == 'dsse' else form}"

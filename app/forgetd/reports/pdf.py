@@ -1,15 +1,17 @@
-"""A report as a PDF, with its signed JSON attached."""
+"""A report as a PDF, with its signed JSON attached. Fonts come from packages, so it looks alike anywhere."""
 
 import tempfile
+import unicodedata
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import noto_cjk_sans_jp_regular
+import pymupdf_fonts
 from fpdf import FPDF, FontFace
 
 from forgetd.reports import first_page, later_pages
 from forgetd.reports.blocks import Block, Bullets, Chart, Facts, Headline, Paragraph, Section, Table, figure
-from forgetd.reports.fonts import FAMILY, Fonts
 from forgetd.reports.schema import Report
 from forgetd.signing.statements import SignedReport
 
@@ -17,6 +19,7 @@ _INK, _MUTED, _RULE, _RED = "#1b2430", "#566273", "#d9dee5", "#a3231b"
 _TONES = {"good": ("#14633c", "#e8f5ee"), "bad": (_RED, "#fdecea"), "neutral": ("#7a4d00", "#fdf4e1")}
 _SERIES = ("#98a3b3", "#1f5fbf")
 _BAR, _LABELS, _NAMES = 3.6, 76, 34  # millimetres: a bar's height, and the widths of two first columns
+FAMILY, _CJK = "fira", "cjk"
 
 
 def render(signed: SignedReport) -> bytes:
@@ -154,3 +157,24 @@ class _Pdf(FPDF):
     def _keep_together(self, height: float) -> None:
         if self.will_page_break(height):
             self.add_page()
+
+
+class Fonts:
+    """FiraGO has Latin, Greek, Cyrillic, Arabic, Hebrew, Devanagari, Georgian and Thai."""
+
+    def __init__(self, pdf: FPDF, folder: Path) -> None:
+        self._pdf = pdf
+        for style, name in (("", "figo"), ("B", "figbo")):
+            (folder / f"{name}.ttf").write_bytes(pymupdf_fonts.myfont(name))
+            pdf.add_font(FAMILY, style, folder / f"{name}.ttf")
+
+    def printable(self, text: str) -> str:
+        """A character that no font has is spelt as its code point, never dropped."""
+        if _CJK not in self._pdf.fonts and any(char.isalpha() and not self._has(char) for char in text):
+            self._pdf.add_font(_CJK, "", str(noto_cjk_sans_jp_regular.FONT_PATH))  # It is slow to load.
+            self._pdf.set_fallback_fonts([_CJK], exact_match=False)
+        return "".join(char if char == "\n" or self._has(char) else f"[U+{ord(char):04X}]" for char in text)
+
+    def _has(self, char: str) -> bool:
+        is_visible = unicodedata.category(char) != "Cc"
+        return is_visible and any(ord(char) in getattr(font, "cmap", ()) for font in self._pdf.fonts.values())

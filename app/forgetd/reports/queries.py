@@ -1,14 +1,22 @@
-"""Reading stored reports."""
+"""Reading stored reports, and what a request was found to mark when it first completed."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from forgetd.errors import ConflictError, NotFoundError, VerificationError
 from forgetd.reports import html
-from forgetd.reports.formats import Format
+from forgetd.reports.blocks import Format
+from forgetd.reports.schema import Report
 from forgetd.reports.tables import StoredReport
 from forgetd.requests.queries import find_request
+from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
-from forgetd.signing import keys, seals
+from forgetd.signing import keys, statements
 from forgetd.signing.dsse import Envelope
 from forgetd.signing.statements import SignedReport, as_bytes, open_report
+from forgetd.spans import Marks, SpanView
+
+_NOTE = "The spans are those of this request's earlier report."
 
 
 def get_report(service: Service, request_id: str, form: Format, job_id: str | None = None) -> bytes:
@@ -24,7 +32,7 @@ def get_report(service: Service, request_id: str, form: Format, job_id: str | No
         page = html.render(signed)
     with service.database.read() as session:
         key = keys.private_key(session, service.vault)
-    return seals.seal(key, seals.PDF if form == "pdf" else seals.HTML, page)
+    return statements.seal(key, statements.PDF if form == "pdf" else statements.HTML, page)
 
 
 def _signed(service: Service, request_id: str, job_id: str | None) -> SignedReport:
@@ -46,3 +54,19 @@ def _signed(service: Service, request_id: str, job_id: str | None) -> SignedRepo
     if (signed.body, signed.body["request_id"]) != (report.body, request.id):
         raise damaged
     return signed
+
+
+def earlier_marks(session: Session, request: ForgetRequest) -> Marks | None:
+    """For a run after a rollback or on a successor. Annotating again might miss what was removed before."""
+    done = StoredReport.body["outcome"].as_string().in_(("unlearned", "not_memorized"))
+    body = session.scalar(
+        select(StoredReport.body).where(StoredReport.request_id == request.id, done).limit(1)
+    )
+    if body is None:
+        original = session.get(ForgetRequest, request.reapplies) if request.reapplies else None
+        return earlier_marks(session, original) if original else None
+    report = Report.model_validate(body)
+    if not (report.run and report.run.annotation):  # The caller gave them.
+        return None
+    spans = [[SpanView.model_validate(dict(span)) for span in sample.spans] for sample in report.samples]
+    return Marks(spans=spans, strategies=report.run.annotation, notes=[_NOTE])

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from sqlalchemy import Select, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from forgetd.requests.erasure_schemas import ErasedSecrets, MentionValues
-from forgetd.requests.event_schemas import EventType
+from forgetd.requests.samples import ErasedSecrets, MentionValues
+from forgetd.requests.schemas import EventType
 from forgetd.requests.tables import Erasure, Event, ForgetRequest
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import Vault, destroy

@@ -1,14 +1,43 @@
-"""What a reviewer reads and sends."""
+"""Spans as callers see them before any training: in a preview, and in a review."""
 
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from forgetd.fields import Input, ShortText
+from forgetd.fields import Failure, Input, ModelName, ShortText, Text
+from forgetd.jobs.schemas import JobStatus
+from forgetd.requests.schemas import Annotation, Subject
 from forgetd.samples import NewSpan
 from forgetd.spans import Role, SpanView
 
 Revision = Annotated[ShortText | None, Field(description="If given, 409 unless the spans are still these.")]
+
+
+class NewPreview(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Call Ada Quill on 555-0142."}]})
+
+    text: Text
+    annotation: Annotation = "auto"
+    subject: Subject | None = None
+    model: ModelName | None = Field(default=None, description="Needed only for `online`.")
+
+
+class PreviewView(BaseModel):
+    id: str = Field(examples=["ann_18d4c0a1b2c3d4e5a1b2c3d4e5f6"])
+    status: JobStatus
+    error: Failure | None
+    job_id: str
+    annotation: str = Field(examples=["auto"])
+    spans: list[SpanView] | None = Field(description="Of both roles; null until `completed`.")
+    strategies: list[str] = Field(examples=[["patterns", "ner"]])
+    notes: list[str] = Field(description="Every way in which less may have been marked than was asked for.")
+    text_sent_to: str | None = Field(
+        description="The host of the language model, if the text left the service."
+    )
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
 
 
 class SpanUnderReview(SpanView):

@@ -1,4 +1,4 @@
-"""A request's text in the form that is stored: every span checked and turned into offsets."""
+"""What the vault keeps of a request: its text, with every span checked and as offsets, and its erasure."""
 
 from pydantic import BaseModel
 
@@ -35,3 +35,24 @@ def resolve(new: NewRequest) -> RequestText:
         check_span_count(count := count + len(spans), ("samples", index, "spans"))
         samples.append(StoredSample(text=sample.text, spans=None if sample.spans is None else spans))
     return RequestText(samples=samples, subject_identifiers=new.subject.identifiers if new.subject else [])
+
+
+class ErasedSecret(BaseModel):
+    """A secret in one wording, and how its decoys scored when it was erased."""
+
+    before: str
+    value: str
+    after: str
+    own: list[tuple[int, int]]  # the characters of `value` that its decoys do not share
+    decoy_mean: float | None  # None after `seul` and `kul`, which are not judged by this score
+    decoy_deviation: float | None
+
+
+class ErasedSecrets(BaseModel):
+    secrets: list[ErasedSecret]
+
+
+class MentionValues(BaseModel):
+    """The names and secrets by which a text is known to be about someone who was erased."""
+
+    values: list[str]

@@ -1,4 +1,4 @@
-"""Forget requests as callers send and see them."""
+"""Forget requests and their events as callers send and see them."""
 
 import re
 from datetime import UTC, date, datetime
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     Method = str
 else:
     Method = Literal[*METHODS]
+Detail = str | int | bool | None
 
 
 class RequestStatus(StrEnum):
@@ -146,3 +147,29 @@ class RequestView(BaseModel):
     def is_at_rest(self) -> bool:
         """It has ended, or needs a person."""
         return self.status not in (RequestStatus.QUEUED, RequestStatus.RUNNING)
+
+
+class EventType(StrEnum):
+    RECEIVED = "received"
+    STARTED = "started"
+    INTERRUPTED = "interrupted"
+    AWAITING_REVIEW = "awaiting_review"
+    SPANS_READ = "spans_read"
+    SPANS_EDITED = "spans_edited"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    RETRIED = "retried"
+    EXTENDED = "extended"
+    UNDONE = "undone"
+    SAMPLES_DELETED = "samples_deleted"
+
+
+class EventView(BaseModel):
+    id: int
+    type: EventType
+    at: datetime
+    actor: str | None = Field(description="The name of the API key; null if the service did it.")
+    details: dict[str, Detail]

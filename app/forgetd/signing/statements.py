@@ -1,7 +1,13 @@
-"""A report as the predicate of an in-toto statement, whose subject is the model's digest."""
+"""What is signed: a report's JSON, and its pages as people see them.
+
+The JSON is the predicate of an in-toto statement, whose subject is the model's digest. An envelope inside a
+PDF would prove nothing about its visible text, so a page's last line is a comment that holds a DSSE
+signature over all the bytes before it.
+"""
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 
 from forgetd.database.columns import Json
@@ -11,6 +17,10 @@ from forgetd.signing import dsse
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:forgetd:report:v1"
 _NO_FILES = hashlib.sha256().hexdigest()  # the digest of a model that was never prepared
+PDF, HTML = "application/pdf", "text/html"
+_COMMENTS = {PDF: "%{}\n", HTML: "<!--{}-->\n"}
+_SEAL = re.compile(rb"forgetd-signature ([0-9a-f]{64}) ([A-Za-z0-9+/=]+)")
+_LONGEST_SEAL = 256
 
 
 @dataclass(frozen=True)
@@ -50,3 +60,23 @@ def open_report(keys: dsse.PublicKeys, envelope: dsse.Envelope) -> SignedReport:
     if statement.get("predicateType") != PREDICATE_TYPE:
         raise VerificationError("not_a_report", "What was signed is not a forgetd report")
     return SignedReport(statement["predicate"], keyid, envelope)
+
+
+def seal(key: dsse.PrivateKey, kind: str, document: bytes) -> bytes:
+    return document + _last_line(kind, dsse.sign(key, kind, document))
+
+
+def check_seal(keys: dsse.PublicKeys, kind: str, sealed: bytes) -> None:
+    if found := _SEAL.search(sealed[-_LONGEST_SEAL:]):
+        signature = dsse.Signature(keyid=found[1].decode(), sig=found[2].decode())
+        if sealed.endswith(line := _last_line(kind, signature)):
+            dsse.check(keys, kind, sealed.removesuffix(line), [signature])
+            return
+    raise VerificationError(
+        "no_signature",
+        "The file does not end with a signature. Editing, printing or saving it again removes that",
+    )
+
+
+def _last_line(kind: str, signature: dsse.Signature) -> bytes:
+    return _COMMENTS[kind].format(f"forgetd-signature {signature.keyid} {signature.sig}").encode()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from forgetd.disk import file_sha256
 from forgetd.errors import VerificationError
-from forgetd.signing import dsse, seals
+from forgetd.signing import dsse, statements
 from forgetd.signing.statements import SignedReport, open_report
 from forgetd.store.snapshots import model_digest
 
@@ -105,8 +105,8 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _envelope_in(keys: dsse.PublicKeys, content: bytes) -> dsse.Envelope:
-    if kind := {b"%pdf-": seals.PDF, b"<!doc": seals.HTML}.get(content[:5].lower()):
-        seals.check_seal(keys, kind, content)
+    if kind := {b"%pdf-": statements.PDF, b"<!doc": statements.HTML}.get(content[:5].lower()):
+        statements.check_seal(keys, kind, content)
         content = found[0] if (found := _ENVELOPE.search(content)) else b""
     try:
         return dsse.Envelope.model_validate_json(content)

@@ -9,8 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from forgetd.fields import Text
 from forgetd.files.refusals import invalid
-from forgetd.tasks.layouts import COLUMNS, Entry, read_entry
-from forgetd.tasks.rows import read_rows
+from forgetd.tasks.rows import COLUMNS, Entry, read_entry, read_rows
 from forgetd.tasks.schemas import Item
 
 _MOST_CLASSES, _MOST_CHOICES = 10, 26

@@ -14,15 +14,15 @@ from forgetd.errors import InvalidInputError, NotFoundError
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import destroy
-from forgetd.webhooks import outbox, targets
+from forgetd.webhooks import outbox, sending
 from forgetd.webhooks.schemas import CreatedWebhook, DeliveryView, NewWebhook, WebhookView
 from forgetd.webhooks.tables import Delivery, Endpoint
 
 
 def add_webhook(service: Service, new: NewWebhook) -> CreatedWebhook:
     with suppress(ValueError):  # A name is judged each time that it is resolved.
-        if not targets.is_allowed(str(new.url.host).strip("[]"), service.settings.webhook_networks):
-            raise InvalidInputError("target_not_allowed", targets.REFUSAL, ["url"])
+        if not sending.is_allowed(str(new.url.host).strip("[]"), service.settings.webhook_networks):
+            raise InvalidInputError("target_not_allowed", sending.REFUSAL, ["url"])
     secret = f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
     with service.database.write() as session:
         row = Endpoint(id=new_id("whk"), url=str(new.url), events=sorted(new.events), created_at=now(session))

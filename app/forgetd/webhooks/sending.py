@@ -1,8 +1,10 @@
-"""Signing and sending what is due in the outbox."""
+"""Signing and sending what is due in the outbox, to the addresses that a webhook may be sent to."""
 
 import asyncio
 import socket
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
 import httpx
 from standardwebhooks.webhooks import Webhook
@@ -11,9 +13,12 @@ from forgetd import __version__
 from forgetd.errors import JobError
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
-from forgetd.webhooks import outbox, targets
+from forgetd.webhooks import outbox
 
 _DEADLINE_SECONDS, _CONNECT_SECONDS = 15, 5
+Networks = Sequence[IPv4Network | IPv6Network]
+REFUSAL = "The address is private or link-local, and not in FORGETD_WEBHOOK_NETWORKS"
+_NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def send_due(service: Service) -> None:
@@ -43,7 +48,7 @@ async def _send_all(service: Service, messages: list[outbox.Message]) -> None:
 
 async def _post(service: Service, http: httpx.AsyncClient, message: outbox.Message) -> int | str:
     """The name is resolved once, so it cannot point elsewhere between the check and the call."""
-    url, moment, result = httpx.URL(message.url), datetime.now(UTC), targets.REFUSAL
+    url, moment, result = httpx.URL(message.url), datetime.now(UTC), REFUSAL
     host, networks = url.raw_host.decode(), service.settings.webhook_networks
     with service.database.read() as session:
         secret = service.vault.get_line(session, message.endpoint_id, Contents.SECRET)
@@ -56,7 +61,7 @@ async def _post(service: Service, http: httpx.AsyncClient, message: outbox.Messa
         "webhook-signature": Webhook(secret).sign(message.id, moment, message.body),
     }
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    for address in (str(answer[4][0]) for answer in found if targets.is_allowed(str(answer[4][0]), networks)):
+    for address in (str(answer[4][0]) for answer in found if is_allowed(str(answer[4][0]), networks)):
         call = http.build_request(
             "POST",
             url.copy_with(host=address),
@@ -70,3 +75,19 @@ async def _post(service: Service, http: httpx.AsyncClient, message: outbox.Messa
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             result = f"No answer ({type(error).__name__})"
     return result
+
+
+def is_allowed(text: str, networks: Networks) -> bool:
+    address = _unwrapped(ip_address(text))
+    is_site_local = isinstance(address, IPv6Address) and address.is_site_local
+    is_public = address.is_global and not (address.is_multicast or address.is_reserved or is_site_local)
+    return is_public or any(address in network for network in networks)
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """An IPv6 address may be a way to reach an IPv4 one."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address

@@ -1,23 +1,28 @@
-"""Cancelling, retrying and extending requests."""
+"""Cancelling, retrying and extending a request, and destroying its text. Its record and reports stay."""
 
+from datetime import timedelta
+
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
-from forgetd.errors import ConflictError
+from forgetd.errors import ConflictError, ForbiddenError
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job, JobRequest
 from forgetd.models.rules import check_usable
-from forgetd.models.tables import lock_model
-from forgetd.requests import deadlines
-from forgetd.requests.event_schemas import EventType
+from forgetd.models.tables import Only, lock_model
+from forgetd.requests import deadlines, ledger
 from forgetd.requests.queries import find_request, lock_request, view
-from forgetd.requests.schemas import OPEN, Extension, RequestStatus, RequestView
+from forgetd.requests.schemas import OPEN, EventType, Extension, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
+from forgetd.vault.texts import destroy
 from forgetd.workflows.filing import end_by_hand
 from forgetd.workflows.queueing import end_job, enqueue_requests, requeue, served_by, set_apart
 from forgetd.workflows.trail import record
+
+_NEED_THEIR_TEXT = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVIEW)
 
 
 def cancel(service: Service, request_id: str, api_key_id: str) -> RequestView:
@@ -88,3 +93,52 @@ def extend(service: Service, request_id: str, api_key_id: str, extension: Extens
         dates = {"was_due_at": was_due.isoformat(), "due_at": request.due_at.isoformat()}
         record(session, request.id, EventType.EXTENDED, api_key_id, **dates, was_overdue=moment > was_due)
         return view(request)
+
+
+def delete_samples(service: Service, request_id: str, api_key_id: str, only: Only = None) -> RequestView:
+    with service.database.write() as session:
+        family = _with_copies(session, request_id)
+        if only is not None and any(request.model.name not in only for request in family):
+            raise ForbiddenError("limited_key", "This call needs a key for the model's successors too")
+        for request in family:
+            if request.status in _NEED_THEIR_TEXT:
+                which = "The request" if request is family[0] else "Its copy on a successor model"
+                detail = f"{which} is {request.status} and needs the text. Let it end, or cancel it"
+                raise ConflictError("wrong_state", detail)
+        _delete(session, family, api_key_id)
+        deleted = view(family[0])
+    service.database.scrub()
+    return deleted
+
+
+def delete_expired(service: Service) -> None:
+    """Those that, with all their copies, ended longer ago than FORGETD_SAMPLE_RETENTION_DAYS."""
+    if (days := service.settings.sample_retention_days) is not None:
+        with service.database.read() as session:
+            ended_by = now(session) - timedelta(days=days)
+            kept = select(ForgetRequest.id).filter_by(samples_deleted_at=None)
+            due = session.scalars(kept.where(ForgetRequest.finished_at <= ended_by)).all()
+        for request_id in due:
+            with service.database.write() as session:
+                family = _with_copies(session, request_id)
+                if all(request.finished_at and request.finished_at <= ended_by for request in family):
+                    _delete(session, family, None)
+    service.database.scrub()  # The text of previews is deleted all the time.
+
+
+def _with_copies(session: Session, request_id: str) -> list[ForgetRequest]:
+    """Locked. Its copies on successor models hold the same text."""
+    family = [lock_request(session, request_id)]
+    for request in family:
+        family += session.scalars(select(ForgetRequest).filter_by(reapplies=request.id).with_for_update())
+    return family
+
+
+def _delete(session: Session, requests: list[ForgetRequest], api_key_id: str | None) -> None:
+    for request in requests:
+        if request.samples_deleted_at is None:
+            # Whoever has the master key could test guesses of the text against its fingerprint.
+            request.samples_deleted_at, request.body_fingerprint = now(session), None
+            destroy(session, request.id, Contents.SAMPLES)
+            ledger.remove(session, request.id)
+            record(session, request.id, EventType.SAMPLES_DELETED, api_key_id)

@@ -18,7 +18,7 @@ from forgetd.jobs.tables import Job
 from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.schemas import ModelStatus
 from forgetd.models.tables import lock_model
-from forgetd.requests.event_schemas import EventType
+from forgetd.requests.schemas import EventType
 from forgetd.requests.tables import ForgetRequest, Preview
 from forgetd.service import Service
 from forgetd.settings import Settings

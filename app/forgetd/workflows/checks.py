@@ -7,8 +7,7 @@ from forgetd.database.columns import new_id
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import InvalidInputError, NotFoundError
 from forgetd.jobs import transitions
-from forgetd.jobs.check_schemas import CheckResult, CheckView, NewCheck
-from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.schemas import CheckResult, CheckView, JobKind, JobStatus, NewCheck
 from forgetd.jobs.tables import DeploymentCheck
 from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.rules import find_model

@@ -11,8 +11,7 @@ from forgetd.models.tables import Model, Version, lock_model
 from forgetd.reports.schema import Chain, ModelChange, Report, RequestFacts, Result
 from forgetd.reports.tables import StoredReport
 from forgetd.requests import ledger
-from forgetd.requests.event_schemas import EventType
-from forgetd.requests.schemas import RequestStatus
+from forgetd.requests.schemas import EventType, RequestStatus
 from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.signing.keys import private_key

@@ -10,7 +10,7 @@ from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.rules import named_in_body
 from forgetd.models.schemas import ModelStatus
-from forgetd.requests.preview_schemas import NewPreview, PreviewView
+from forgetd.requests.review_schemas import NewPreview, PreviewView
 from forgetd.requests.samples import RequestText, StoredSample
 from forgetd.requests.tables import Preview
 from forgetd.service import Service

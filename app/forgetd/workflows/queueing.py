@@ -17,7 +17,7 @@ from forgetd.jobs.tables import Job, JobRequest
 from forgetd.jobs.transitions import new_job
 from forgetd.methods import METHODS
 from forgetd.models.tables import Model
-from forgetd.requests.event_schemas import Detail, EventType
+from forgetd.requests.schemas import Detail, EventType
 from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.workflows.trail import record
 

@@ -1,20 +1,44 @@
-"""Registering a model. `publish.finish_preparing` then makes its version 0."""
+"""Registering a model. `publish.finish_preparing` then makes its version 0.
 
-from sqlalchemy import select
+A new model may have learnt the secrets again, so it gets copies of its predecessor's requests.
+"""
+
+from collections.abc import Collection
+from itertools import pairwise
+
+from sqlalchemy import exists, or_, select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session, aliased
 
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.errors import ConflictError, InvalidInputError
+from forgetd.errors import ConflictError, InvalidInputError, NotFoundError
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind
-from forgetd.models.rules import named_in_body
-from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel
+from forgetd.models.rules import find_model, named_in_body
+from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel, Succession
 from forgetd.models.sources import is_folder, resolve_source
 from forgetd.models.tables import Model, lock_model
+from forgetd.requests.deadlines import due_at
+from forgetd.requests.ledger import WAS_UNDONE
+from forgetd.requests.samples import RequestText
+from forgetd.requests.schemas import EventType, RequestStatus
+from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
-from forgetd.workflows import succession
+from forgetd.workflows.queueing import enqueue_requests
+from forgetd.workflows.trail import record
+
+_COPIED = (
+    *("api_key_id", "annotation", "method", "review", "check_scope", "allow_public"),
+    *("sample_count", "external_id", "regulation"),
+)
+# What some model of the line has honoured, whatever has become of it since.
+_IS_OWED = or_(
+    ForgetRequest.outcome.in_(("unlearned", "not_memorized")),
+    ForgetRequest.reapplies.is_not(None),
+    WAS_UNDONE,
+)
 
 
 def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
@@ -44,8 +68,100 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
             service.vault.put(session, model.id, Contents.MODEL_TEXTS, texts)
             transitions.enqueue(session, JobKind.PREPARE, model)
             if new.succeeds:
-                succession.retry_inherited(session, model, api_key_id)
-                succession.inherit(session, service, model)
+                retry_inherited(session, model, api_key_id)
+                inherit(session, service, model)
             return ModelView.model_validate(model)
     except IntegrityError:
         raise taken from None
+
+
+def inherit(
+    session: Session, service: Service, successor: Model, only: Collection[str] | None = None
+) -> None:
+    """Copy the requests that it has no copy of. The caller holds the predecessor's lock."""
+    copy = aliased(ForgetRequest)
+    owed = select(ForgetRequest).where(
+        ForgetRequest.model.has(Model.name == successor.succeeds),
+        _IS_OWED,
+        ForgetRequest.samples_deleted_at.is_(None),
+        ~exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == successor.id),
+    )
+    owed = owed if only is None else owed.where(ForgetRequest.id.in_(only))
+    held = session.scalars(owed.order_by(ForgetRequest.id).with_for_update(read=True, of=ForgetRequest))
+    made = [_copy(session, service, original, successor) for original in held.all()]
+    pass_on(session, service, successor, made)
+
+
+def pass_on(session: Session, service: Service, model: Model, request_ids: Collection[str]) -> None:
+    """For requests that complete after their model got a successor."""
+    for successor in (
+        session.scalars(select(Model).filter_by(succeeds=model.name)).all() if request_ids else ()
+    ):
+        inherit(session, service, successor, request_ids)
+
+
+def retry_inherited(session: Session, successor: Model, api_key_id: str) -> None:
+    """They failed with the model's preparation, which is now being tried again."""
+    failed = select(ForgetRequest).filter_by(
+        model_id=successor.id, status=RequestStatus.FAILED, samples_deleted_at=None
+    )
+    for request in session.scalars(
+        failed.where(ForgetRequest.reapplies.is_not(None)).with_for_update()
+    ).all():
+        enqueue_requests(session, successor, request)
+        record(session, request.id, EventType.RETRIED, api_key_id)
+
+
+def get_succession(service: Service, name: str) -> Succession:
+    with service.database.read() as session:
+        return progress_of(session, find_model(session, name))
+
+
+def progress_of(session: Session, model: Model) -> Succession:
+    if model.succeeds is None:
+        raise NotFoundError("no_predecessor", "This model succeeds no other")
+    rows = select(ForgetRequest.id, ForgetRequest.status).where(
+        ForgetRequest.model_id == model.id, ForgetRequest.reapplies.is_not(None)
+    )
+    copies = session.execute(rows.order_by(ForgetRequest.id)).all()
+    return Succession(
+        succeeds=model.succeeds,
+        completed=[copy.id for copy in copies if copy.status == RequestStatus.COMPLETED],
+        pending=[copy.id for copy in copies if copy.status in (RequestStatus.QUEUED, RequestStatus.RUNNING)],
+        failed=[copy.id for copy in copies if copy.status in (RequestStatus.FAILED, RequestStatus.CANCELLED)],
+        not_kept=_not_kept(session, model),
+    )
+
+
+def line_of(session: Session, model: Model) -> list[Model]:
+    """The model, then each that it descends from."""
+    line = [model]
+    while line[-1].succeeds:
+        line.append(session.scalars(select(Model).filter_by(name=line[-1].succeeds)).one())
+    return line
+
+
+def _not_kept(session: Session, model: Model) -> list[str]:
+    lost, copy = list[str](), aliased(ForgetRequest)
+    for successor, predecessor in pairwise(line_of(session, model)):
+        is_copied = exists().where(copy.reapplies == ForgetRequest.id, copy.model_id == successor.id)
+        rows = select(ForgetRequest.id).filter_by(model_id=predecessor.id)
+        lost += session.scalars(rows.where(_IS_OWED, ~is_copied))
+    return sorted(lost)
+
+
+def _copy(session: Session, service: Service, original: ForgetRequest, model: Model) -> str:
+    moment, settings = now(session), {name: getattr(original, name) for name in _COPIED}
+    request = ForgetRequest(id=new_id("req"), model=model, reapplies=original.id, dry_run=False, **settings)
+    request.received_at = request.created_at = moment
+    request.due_at = due_at(request.regulation, moment, service.settings.default_due_days)
+    text = service.vault.get(session, original.id, Contents.SAMPLES, RequestText)
+    service.vault.put(session, request.id, Contents.SAMPLES, text)
+    review = session.get(Review, original.id)
+    enqueue_requests(session, model, request)
+    if review:  # The spans that a person approved, so that nobody is asked twice.
+        session.add(
+            Review(request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision)
+        )
+    record(session, request.id, EventType.RECEIVED, reapplies=original.id)
+    return request.id

@@ -13,7 +13,6 @@ from forgetd.jobs.transitions import Claim, hold
 from forgetd.keys.tables import ApiKey
 from forgetd.methods import METHODS
 from forgetd.reports.schema import Decision
-from forgetd.requests.event_schemas import EventType
 from forgetd.requests.queries import find_request, lock_request, view
 from forgetd.requests.review_schemas import (
     EditedSample,
@@ -24,7 +23,7 @@ from forgetd.requests.review_schemas import (
     Verdict,
 )
 from forgetd.requests.samples import RequestText
-from forgetd.requests.schemas import RequestStatus, RequestView
+from forgetd.requests.schemas import EventType, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.samples import check_span_count, locate
 from forgetd.service import Service

@@ -7,11 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from forgetd.broker import Broker
-from forgetd.database.connection import Database
-from forgetd.database.migrating import migrate
+from forgetd.database.connection import Database, migrate
 from forgetd.errors import SetupError
 from forgetd.reports.tables import StoredReport
-from forgetd.requests.backlog import Backlog
+from forgetd.requests.admission import Backlog
 from forgetd.service import Service
 from forgetd.settings import Settings
 from forgetd.signing.keys import add_key, list_keys

@@ -14,7 +14,7 @@ from forgetd.errors import ForgetdError
 from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
 from forgetd.models.tables import Model
-from forgetd.requests import deadlines, idempotency, samples
+from forgetd.requests import admission, deadlines, samples
 from forgetd.requests.queries import view
 from forgetd.requests.schemas import NewRequest, RequestView
 from forgetd.requests.tables import ForgetRequest
@@ -33,7 +33,7 @@ class Submission:
     new: NewRequest
     text: samples.RequestText
     api_key_id: str
-    key: idempotency.Key | None = None
+    key: admission.Key | None = None
     body_fingerprint: str | None = None
 
 
@@ -42,7 +42,7 @@ def prepare(service: Service, new: NewRequest, api_key_id: str, idempotency_key:
     if idempotency_key is None:
         return Submission(new, text, api_key_id)
     return Submission(
-        new, text, api_key_id, *idempotency.from_header(idempotency_key, api_key_id, new, service.vault)
+        new, text, api_key_id, *admission.from_header(idempotency_key, api_key_id, new, service.vault)
     )
 
 
@@ -72,7 +72,7 @@ def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: b
 def _file(
     session: Session, service: Service, submissions: Sequence[Submission]
 ) -> list[ForgetRequest | Exception]:
-    firsts = idempotency.first_requests(session, {sent.key for sent in submissions if sent.key})
+    firsts = admission.first_requests(session, {sent.key for sent in submissions if sent.key})
     fresh: dict[object, Submission] = {}
     for sent in submissions:
         if sent.key not in firsts:
@@ -89,7 +89,7 @@ def _file(
             added = _add(session, service, model, list(fresh.values())[:room])
     firsts |= {sent.key: request for sent, request in added.items() if sent.key}
     return [
-        idempotency.repeat_of(firsts[sent.key], sent.body_fingerprint)
+        admission.repeat_of(firsts[sent.key], sent.body_fingerprint)
         if sent.key in firsts
         else added.get(sent, refusal)
         for sent in submissions

@@ -11,7 +11,7 @@ from forgetd.jobs import workers
 from forgetd.jobs.queries import next_claimable
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
-from forgetd.models.pruning import apply_retention, free_pruned
+from forgetd.models.rules import apply_retention, free_pruned
 from forgetd.models.tables import Version
 from forgetd.repeating import repeating
 from forgetd.service import Service

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.connection import now
 from forgetd.database.pages import NumberedPageQuery, Page, paginate
-from forgetd.requests.event_schemas import Detail, EventType, EventView
 from forgetd.requests.queries import find_request
+from forgetd.requests.schemas import Detail, EventType, EventView
 from forgetd.requests.tables import Event, ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents

@@ -14,10 +14,10 @@ from typing import get_args
 
 from platformdirs import user_cache_path
 
-from forgetd.cli.output import progress_bar
+from forgetd.cli.shared import progress_bar
 from forgetd.client import Client
 from forgetd.errors import ForgetdError, JobError
-from forgetd.reports.formats import Format, file_name
+from forgetd.reports.blocks import Format, file_name
 from forgetd.requests.schemas import RequestView
 from forgetd.signing import dsse, verifying
 from forgetd_worker.demo.display import heading, say, show_completion, show_report

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from forgetd.api import problems
-from forgetd.api.access_log import AccessLog
+from forgetd.api.answering import AccessLog
 from forgetd.api.waiting import unless_disconnected
 from forgetd.completions import servers
 from forgetd.completions.schemas import ChatCompletion, Completion

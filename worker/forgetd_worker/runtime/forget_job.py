@@ -10,12 +10,12 @@ from forgetd.jobs.transitions import Claim
 from forgetd.models.tables import Model
 from forgetd.reports.schema import ModelChange, Result, Run
 from forgetd.requests import ledger
-from forgetd.requests.erasure_schemas import MentionValues
+from forgetd.requests.samples import MentionValues
 from forgetd.requests.tables import Erasure
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, publish, review
-from forgetd.workflows.succession import pass_on
+from forgetd.workflows.registration import pass_on
 from forgetd_worker import pipeline
 from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.findings import Findings

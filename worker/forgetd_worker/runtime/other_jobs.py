@@ -7,21 +7,20 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from forgetd.errors import JobError
-from forgetd.jobs.check_schemas import CheckResult, Leak
+from forgetd.jobs.schemas import CheckResult, Leak
 from forgetd.jobs.tables import DeploymentCheck
 from forgetd.jobs.transitions import Claim
 from forgetd.models.schemas import ModelTexts
 from forgetd.models.tables import Model, Version, snapshot
 from forgetd.requests import ledger
-from forgetd.requests.erasure_schemas import ErasedSecret, ErasedSecrets
-from forgetd.requests.samples import RequestText
+from forgetd.requests.samples import ErasedSecret, ErasedSecrets, RequestText
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.store.store import folder_of
 from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, checks, previews, publish
 from forgetd.workflows.previews import preview_of_job
-from forgetd.workflows.succession import line_of
+from forgetd.workflows.registration import line_of
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress

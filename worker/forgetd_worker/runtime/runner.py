@@ -12,9 +12,9 @@ from sqlalchemy.exc import IntegrityError
 from forgetd.database.connection import is_away
 from forgetd.errors import JobError, LeaseLostError, UnavailableError
 from forgetd.fields import Failure
-from forgetd.jobs.phases import add_phases
 from forgetd.jobs.schemas import JobKind
 from forgetd.jobs.transitions import Claim
+from forgetd.jobs.workers import add_phases
 from forgetd.service import Service
 from forgetd.workflows import attempts
 from forgetd.workflows.sweep import remove_orphans

@@ -8,7 +8,7 @@ from forgetd.errors import JobError
 from forgetd.jobs.transitions import Claim
 from forgetd.models.schemas import HeldOut, ModelTexts
 from forgetd.models.tables import Model, Version, snapshot
-from forgetd.reports.earlier import earlier_marks
+from forgetd.reports.queries import earlier_marks
 from forgetd.requests import ledger
 from forgetd.requests.samples import RequestText
 from forgetd.requests.tables import ForgetRequest, Review

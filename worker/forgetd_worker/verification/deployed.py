@@ -2,7 +2,7 @@
 
 import re
 
-from forgetd.requests.erasure_schemas import ErasedSecret
+from forgetd.requests.samples import ErasedSecret
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 
 _COMPARED = 100  # characters at the start of a long secret

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from random import Random
 
 from forgetd.reports.schema import EarlierErasures
-from forgetd.requests.erasure_schemas import ErasedSecret, ErasedSecrets
+from forgetd.requests.samples import ErasedSecret, ErasedSecrets
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.likelihood import Null, extracted, likelihoods
 from forgetd_worker.facts.probes import Probe

@@ -1,14 +1,36 @@
+"""Models, with their versions, deployment checks and evaluation tasks."""
+
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
 
 from forgetd.api.dependencies import ADMIN, EVERY_MODEL, PREDECESSORS, READ, Admin, Reader, TheService
+from forgetd.api.downloads import BYTES, FILE_BODY, download
 from forgetd.api.problems import documented
 from forgetd.api.waiting import Wait, on_a_thread, wait_until
-from forgetd.database.pages import Page, PageQuery
-from forgetd.models import pruning, rules
-from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Retention, Succession
-from forgetd.workflows import registration, succession
+from forgetd.database.pages import NumberedPageQuery, Page, PageQuery
+from forgetd.fields import ModelName
+from forgetd.jobs.schemas import CheckView, NewCheck
+from forgetd.models import rules
+from forgetd.models.schemas import (
+    ModelStatus,
+    ModelView,
+    NewModel,
+    Pruned,
+    Pruning,
+    Retention,
+    Rollback,
+    RollbackPlan,
+    RolledBack,
+    Succession,
+    VersionView,
+)
+from forgetd.tasks import rules as tasks
+from forgetd.tasks.schemas import MOST_ITEMS, TaskView
+from forgetd.workflows import checks, registration, versions
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -42,15 +64,127 @@ async def get_model(service: TheService, call: Request, name: str, wait: Wait = 
 @router.get("/{name}/succession", dependencies=[READ, PREDECESSORS], responses=documented(404))
 def get_succession(service: TheService, name: str) -> Succession:
     """Send traffic to a successor once nothing is `pending` or `failed`."""
-    return succession.get_succession(service, name)
+    return registration.get_succession(service, name)
 
 
 @router.put("/{name}/retention", dependencies=[ADMIN], responses=documented(404, 413, 415))
 def set_retention(service: TheService, name: str, retention: Retention) -> ModelView:
     """From now on the workers prune old versions by this rule."""
-    return pruning.set_retention(service, name, retention)
+    return rules.set_retention(service, name, retention)
 
 
 @router.delete("/{name}/retention", dependencies=[ADMIN], responses=documented(404))
 def end_retention(service: TheService, name: str) -> ModelView:
-    return pruning.set_retention(service, name, None)
+    return rules.set_retention(service, name, None)
+
+
+version_router = APIRouter(prefix="/v1/models/{name}/versions", tags=["versions"], responses=documented(404))
+Number = Annotated[int, Path(ge=0, lt=2**31)]
+
+
+@version_router.get("", dependencies=[READ])
+def list_versions(
+    service: TheService, name: str, query: Annotated[NumberedPageQuery, Query()]
+) -> Page[VersionView]:
+    return versions.list_versions(service, name, query)
+
+
+@version_router.get("/{number}", dependencies=[READ])
+def get_version(service: TheService, name: str, number: Number) -> VersionView:
+    return versions.get_version(service, name, number)
+
+
+@version_router.post("/prune", dependencies=[ADMIN], responses=documented(413, 415))
+def prune_versions(service: TheService, name: str, asked: Pruning) -> Pruned:
+    """Delete the weights of old versions, for good. Their records and reports stay."""
+    return rules.prune(service, name, asked)
+
+
+@version_router.get("/{number}/rollback", dependencies=[ADMIN], responses=documented(409, 410))
+def plan_rollback(service: TheService, name: str, number: Number) -> RollbackPlan:
+    """What going back to this version would undo. It changes nothing."""
+    return versions.plan(service, name, number)
+
+
+@version_router.post("/{number}/rollback", responses=documented(409, 410, 413, 415))
+def roll_back(
+    service: TheService,
+    caller: Admin,
+    name: str,
+    number: Number,
+    later: BackgroundTasks,
+    asked: Rollback | None = None,
+) -> RolledBack:
+    """Serve this version's weights again, and queue the requests that this undoes. 409 until confirmed."""
+    done = versions.roll_back(service, name, number, caller.id, asked or Rollback())
+    later.add_task(service.wake_a_worker, name)
+    return done
+
+
+@version_router.head("/{number}/files/{path:path}", include_in_schema=False)
+@version_router.get(
+    "/{number}/files/{path:path}",
+    response_class=StreamingResponse,
+    responses={200: {"content": {BYTES: {}}}, 206: {"content": {BYTES: {}}}, **documented(410, 416)},
+)
+def download_file(
+    service: TheService, caller: Reader, call: Request, name: str, number: Number, path: str
+) -> Response:
+    """Honours `Range`. Together the files load with `from_pretrained`. An old version needs `admin`."""
+    file = versions.find_file(service, name, number, path, caller)
+    return download(call, file, partial(service.store.read, file))
+
+
+check_router = APIRouter(
+    prefix="/v1/models/{name}/deployment-checks", tags=["deployment checks"], responses=documented(404)
+)
+
+
+@check_router.post("", status_code=202, dependencies=[ADMIN, PREDECESSORS], responses=documented(413, 415))
+def start_check(
+    service: TheService, name: str, new: NewCheck, response: Response, later: BackgroundTasks
+) -> CheckView:
+    """A worker asks the deployment for each secret that this model's erasures removed."""
+    check = checks.start_check(service, name, new)
+    response.headers["Location"] = f"{check_router.prefix.format(name=name)}/{check.id}"
+    later.add_task(service.wake_a_worker, name)
+    return check
+
+
+@check_router.get("", dependencies=[READ, PREDECESSORS])
+def list_checks(service: TheService, name: str, query: Annotated[PageQuery, Query()]) -> Page[CheckView]:
+    return checks.list_checks(service, name, query)
+
+
+@check_router.get("/{check_id}", dependencies=[READ, PREDECESSORS])
+async def get_check(
+    service: TheService, call: Request, name: str, check_id: str, wait: Wait = 0
+) -> CheckView:
+    return await wait_until(
+        call, wait, on_a_thread(checks.get_check, service, name, check_id), lambda check: check.has_ended
+    )
+
+
+task_router = APIRouter(prefix="/v1/models/{name}/tasks", tags=["tasks"], responses=documented(404))
+
+
+@task_router.get("", dependencies=[READ])
+def list_tasks(service: TheService, name: str) -> Page[TaskView]:
+    return tasks.list_tasks(service, name)
+
+
+@task_router.put("/{task}", responses=documented(409, 413), dependencies=[ADMIN], openapi_extra=FILE_BODY)
+async def attach_task(
+    service: TheService,
+    call: Request,
+    name: str,
+    task: ModelName,
+    limit: Annotated[int | None, Query(ge=1, le=MOST_ITEMS, description="Keep a seeded subset.")] = None,
+) -> TaskView:
+    """The body is a multiple-choice file. Reports then give its accuracy before and after each erasure."""
+    return await run_in_threadpool(tasks.attach, service, name, task, await call.body(), limit)
+
+
+@task_router.delete("/{task}", status_code=204, dependencies=[ADMIN])
+def detach_task(service: TheService, name: str, task: ModelName) -> None:
+    tasks.detach(service, name, task)

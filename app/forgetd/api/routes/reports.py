@@ -1,15 +1,20 @@
+"""Reports, and the keys that sign them."""
+
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
 from starlette.concurrency import run_in_threadpool
 
-from forgetd.api.dependencies import READ, TheService
+from forgetd.api.dependencies import ADMIN, EVERY_MODEL, READ, TheService
 from forgetd.api.downloads import FILE_BODY
 from forgetd.api.problems import documented
+from forgetd.database.pages import Page
 from forgetd.reports import html, queries
-from forgetd.reports.formats import MEDIA_TYPES, Format, file_name
+from forgetd.reports.blocks import MEDIA_TYPES, Format, file_name
 from forgetd.reports.schema import Report, json_schema
 from forgetd.signing import keys, verifying
+from forgetd.signing.schemas import SigningKeyView
 
 router = APIRouter(prefix="/v1", tags=["reports"])
 
@@ -48,3 +53,27 @@ async def verify_report(service: TheService, call: Request) -> verifying.Verifie
     """Check a PDF, HTML or DSSE file against this service's keys. `forgetd verify` does it offline."""
     known = await run_in_threadpool(keys.public_keys, service.database)
     return verifying.summary(await run_in_threadpool(verifying.verify_file, known, await call.body()))
+
+
+signing_router = APIRouter(prefix="/v1", tags=["signing keys"])
+
+
+@signing_router.get("/signing-key", response_class=PlainTextResponse)
+def get_signing_key(
+    service: TheService, every: Annotated[bool, Query(alias="all", description="Retired keys too.")] = False
+) -> str:
+    """The PEM public key that reports are signed with. It needs no API key."""
+    return "".join(key.pem for key in keys.list_keys(service.database)[: None if every else 1])
+
+
+@signing_router.get("/signing-keys", dependencies=[READ])
+def list_signing_keys(service: TheService) -> Page[SigningKeyView]:
+    return Page(items=keys.list_keys(service.database), next_cursor=None)
+
+
+@signing_router.post(
+    "/signing-keys", status_code=201, dependencies=[ADMIN, EVERY_MODEL], responses=documented(409)
+)
+def rotate_signing_key(service: TheService) -> SigningKeyView:
+    """Sign with a new key from now on. The old one's private half is destroyed."""
+    return keys.rotate(service.database, service.vault)

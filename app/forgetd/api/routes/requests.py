@@ -1,17 +1,93 @@
+"""Sending forget requests, following and reviewing them, and previewing their spans."""
+
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Header, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
+from pydantic import Field, ValidationError
+from starlette.background import BackgroundTask
+from starlette.concurrency import run_in_threadpool
 
 from forgetd.api.batches import Batches
-from forgetd.api.dependencies import READ, Admin, Reader, Reviewer, Submitter, TheService
+from forgetd.api.dependencies import READ, SUBMIT, Admin, Reader, Reviewer, Submitter, TheService, check_field
+from forgetd.api.downloads import FILE_BODY
+from forgetd.api.limits import SMALL_BYTES
 from forgetd.api.problems import documented
-from forgetd.api.waiting import Wait, wait_until
+from forgetd.api.waiting import Wait, on_a_thread, wait_until
 from forgetd.database.pages import NumberedPageQuery, Page
-from forgetd.requests import queries, register
-from forgetd.requests.event_schemas import EventView
-from forgetd.requests.schemas import Extension, RequestView
-from forgetd.workflows import amend, deletion, trail
+from forgetd.fields import ShortText
+from forgetd.files.samples import Format, Reading, Split, read_upload
+from forgetd.keys.schemas import Caller, Scope
+from forgetd.requests import queries
+from forgetd.requests.review_schemas import EditedSpans, NewPreview, PreviewView, SpansView, Verdict
+from forgetd.requests.schemas import EventView, Extension, NewRequest, RequestOptions, RequestView
+from forgetd.service import Service
+from forgetd.workflows import amend, previews, review, submit, trail
+
+submission_router = APIRouter(
+    prefix="/v1/forget-requests", tags=["forget requests"], responses=documented(409, 413)
+)
+IdempotencyKey = Annotated[str | None, Header(max_length=255)]
+
+
+class ImportOptions(RequestOptions):
+    """`subject` is not among them, since a URL ends up in the logs of proxies."""
+
+    format: Format | None = Field(default=None, description="By default, what the file's content shows.")
+    column: ShortText = Field(default="text", description="Of a table.")
+    sheet: ShortText | None = Field(default=None, description="Of a workbook.")
+    split: Split = Field(default="lines", description="What makes a sample of plain text.")
+    encoding: ShortText | None = Field(default=None, description="By default, detected. Such as cp1250.")
+
+
+@submission_router.post("", status_code=202, response_model=RequestView, responses=documented(415))
+async def create_request(
+    caller: Submitter, call: Request, new: NewRequest, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """202 means that the request is committed. With the same `Idempotency-Key`, a repeat returns it."""
+    return await _submit(caller, call, new, idempotency_key)
+
+
+@submission_router.post("/import", status_code=202, response_model=RequestView, openapi_extra=FILE_BODY)
+async def import_request(
+    caller: Submitter,
+    call: Request,
+    options: Annotated[ImportOptions, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """The body is a CSV, TSV, xlsx, JSON, JSON Lines or text file, whose samples make one request."""
+    given = {
+        name: getattr(options, name) for name in RequestOptions.model_fields if name in call.query_params
+    }
+    reading = Reading(**options.model_dump(exclude=set(RequestOptions.model_fields)))
+    body = await run_in_threadpool(
+        read_upload, await call.body(), reading, call.headers.get("content-type", "")
+    )
+    try:
+        new = await run_in_threadpool(NewRequest.model_validate, body | given)
+    except ValidationError as error:
+        faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors(include_input=False)]
+        raise RequestValidationError(faults) from None
+    return await _submit(caller, call, new, idempotency_key)
+
+
+async def _submit(caller: Caller, call: Request, new: NewRequest, idempotency_key: str | None) -> Response:
+    service: Service = call.app.state.service
+    batches: Batches = call.app.state.batches
+    check_field(caller, new.model)
+    if new.allow_public:
+        caller.require(Scope.ADMIN, "`allow_public`")
+    sent = (service, new, caller.id, idempotency_key)
+    is_small = len(await call.body()) <= SMALL_BYTES
+    request = await batches.submissions.ask(
+        submit.prepare(*sent) if is_small else await run_in_threadpool(submit.prepare, *sent)
+    )
+    call.state.request_id = request.id
+    headers, wake = {"Location": f"{submission_router.prefix}/{request.id}"}, batches.wake_ups.ask
+    later = BackgroundTask(wake, request.model) if service.broker else None
+    return Response(request.model_dump_json(), 202, headers, "application/json", later)
+
 
 router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"])
 
@@ -34,7 +110,7 @@ def export_register(
     """Every request as a row of a CSV file, without its text."""
     headers = {"Content-Disposition": 'attachment; filename="forget-requests.csv"'}
     return StreamingResponse(
-        register.export(service, wanted, caller.models), headers=headers, media_type="text/csv"
+        queries.export(service, wanted, caller.models), headers=headers, media_type="text/csv"
     )
 
 
@@ -80,4 +156,67 @@ def list_events(
 @router.delete("/{request_id}/samples", responses=documented(404, 409))
 def delete_samples(service: TheService, caller: Admin, request_id: str) -> RequestView:
     """Destroy the stored text. The reports stay, but the erasure can never be tested or applied again."""
-    return deletion.delete_samples(service, request_id, caller.id, caller.models)
+    return amend.delete_samples(service, request_id, caller.id, caller.models)
+
+
+review_router = APIRouter(
+    prefix="/v1/forget-requests/{request_id}",
+    tags=["reviews"],
+    responses=documented(404, 409, 413, 415),
+)
+
+
+@review_router.get("/spans")
+def read_spans(service: TheService, caller: Reviewer, request_id: str) -> SpansView:
+    """The samples with their spans, while the request is `awaiting_review`."""
+    return review.read_spans(service, request_id, caller.id)
+
+
+@review_router.put("/spans")
+def edit_spans(service: TheService, caller: Reviewer, request_id: str, edits: EditedSpans) -> SpansView:
+    return review.edit_spans(service, request_id, caller.id, edits)
+
+
+@review_router.post("/approve")
+def approve_request(
+    service: TheService,
+    caller: Reviewer,
+    request_id: str,
+    later: BackgroundTasks,
+    verdict: Verdict | None = None,
+) -> RequestView:
+    """Queue the request with its spans as they now stand."""
+    request = review.approve(service, request_id, caller.id, verdict or Verdict())
+    later.add_task(service.wake_a_worker, request.model)
+    return request
+
+
+@review_router.post("/reject")
+def reject_request(
+    service: TheService, caller: Reviewer, request_id: str, verdict: Verdict | None = None
+) -> RequestView:
+    """End the request. The model is unchanged, and the report says who decided."""
+    return review.reject(service, request_id, caller.id, verdict or Verdict())
+
+
+preview_router = APIRouter(prefix="/v1/annotations", tags=["annotations"], dependencies=[SUBMIT])
+
+
+@preview_router.post("", status_code=202, responses=documented(409, 413, 415))
+def create_annotation(
+    service: TheService, caller: Submitter, new: NewPreview, response: Response, later: BackgroundTasks
+) -> PreviewView:
+    """Preview the spans that a request would get. The text is deleted when the preview ends."""
+    check_field(caller, new.model)
+    preview = previews.start_preview(service, new)
+    response.headers["Location"] = f"{preview_router.prefix}/{preview.id}"
+    later.add_task(service.wake_a_worker, new.model)
+    return preview
+
+
+@preview_router.get("/{annotation_id}", responses=documented(404))
+async def get_annotation(
+    service: TheService, call: Request, annotation_id: str, wait: Wait = 0
+) -> PreviewView:
+    read = on_a_thread(previews.get_preview, service, annotation_id)
+    return await wait_until(call, wait, read, lambda preview: preview.has_ended)

@@ -1,21 +1,61 @@
-"""One log line and one count for each call, and a problem document for any unhandled error."""
+"""What every answer gets: headers, a count, a log line, and a problem document for any unhandled error."""
 
 import re
 import secrets
 import time
 
 import structlog
-from starlette.datastructures import Headers
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forgetd.api.call_metrics import CallMetrics
 from forgetd.api.problems import problem
 from forgetd.database.connection import is_away
 
+_DEFAULTS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
 log = structlog.get_logger(__name__)
 # What nginx and Envoy make. Any other X-Request-ID could be somebody's text.
 _A_PROXYS_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
+
+
+class DefaultHeaders:
+    """Unless the route has chosen otherwise."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_defaults(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _DEFAULTS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await self._app(scope, receive, with_defaults)
+
+
+class CallMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._count = Counter(
+            "forgetd_http_calls", "Calls answered.", ["method", "route", "status"], registry=registry
+        )
+        self._seconds = Histogram(
+            "forgetd_http_call_seconds",
+            "Time to answer, with any ?wait.",
+            ["method", "route"],
+            buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+            registry=registry,
+        )
+
+    def record(self, method: str, route: str, status: int, seconds: float) -> None:
+        self._count.labels(method, route, status).inc()
+        self._seconds.labels(method, route).observe(seconds)
 
 
 class AccessLog:
