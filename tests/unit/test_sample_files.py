@@ -86,6 +86,8 @@ def test_a_file_reads_alike_in_every_encoding_and_without_its_name(hint, text):
         "Åse på Tromsø",
         "“Ada”—£40…",
         "Päivi Määttä",
+        "Ada owes £40 to Otto",
+        "Raúl Peña y María Ibáñez",
     ],
 )
 def test_western_text_that_is_not_utf8_is_windows_1252(text):

@@ -24,6 +24,8 @@ _UNICODE = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"
 # What spreadsheets save. Each further candidate is one more that a short Western file can be taken for.
 _ALPHABETS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac-roman")
 _OTHERS = ("koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949")
+# A lone `£` fits several alphabets almost equally. Such a near tie goes to the commonest.
+_HEAD_START: dict[str | None, float] = {"cp1252": 0.005}
 # chardet weighs only the first 16 kB, so it is not shown the middle of long runs of ASCII.
 _ASCII_RUN = re.compile(rb"(?<![\t-\r -~])([\t-\r -~]{20})[\t-\r -~]+([\t-\r -~]{20})")
 _DEFAULT_CHARSETS = ("utf-8", "utf8", "iso-8859-1", "us-ascii", "binary")
@@ -37,12 +39,15 @@ def as_utf8(content: bytes, encoding: str | None = None, charset: str | None = N
     if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
         encoding = marked
     elif not encoding or _codec(encoding) in ("utf-16", "utf-32"):  # These two name no byte order.
-        detected = chardet.detect(
+        guesses = chardet.detect_all(
             _ASCII_RUN.sub(rb"\1\2", content, count=1000).replace(b"\r", b"\n"),  # CR would mean a Mac.
+            ignore_threshold=True,
             max_bytes=len(content) + 1,
             include_encodings=_UNICODE + _ALPHABETS + _OTHERS,
             compat_names=False,
-        )["encoding"]
+        )
+        best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START.get(guess["encoding"], 0))
+        detected = best["encoding"]
         encoding = detected if detected in _UNICODE else charset or detected
     try:
         utf8 = content.decode(codec := _codec(encoding or "utf-8")).encode()
