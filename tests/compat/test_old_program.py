@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import pytest
+from forgetd_worker.guarded.memory import Memory
 
 from forgetd.models.schemas import ModelTexts
 from forgetd.requests.samples import resolve
@@ -14,7 +15,6 @@ from forgetd.tasks.schemas import Tasks
 from forgetd_worker import pipeline
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.findings import Findings, Task
-from forgetd_worker.guarded.memory import Memory
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.registration import choose_held_out
 from forgetd_worker.text.encoding import encode

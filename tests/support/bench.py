@@ -53,4 +53,6 @@ class Bench:
     def prepare(self, task):
         marked = mark(task, self.weights, Annotator(), SILENT)
         before = measure_all(self.weights.head_model(), marked.usable)
-        return Prepared(marked, before, *derive(marked, self.weights.head_model(), Annotator(), self.memory))
+        return Prepared(
+            marked, before, *derive(marked, self.weights.head_model(), Annotator(), self.memory, SILENT)
+        )

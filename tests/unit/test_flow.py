@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgetd.methods import METHODS
+from forgetd.models.schemas import ModelTexts
 from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd_worker.facts.sets import Miss
 from forgetd_worker.progress import interrupted_by
@@ -68,7 +69,7 @@ def test_a_method_that_only_hides_a_fact_in_memory_publishes_nothing(bench, monk
 
         def unlearn(self, model, forget, retain, progress):
             model.module.lm_head.register_forward_hook(lambda *given: -given[-1])
-            return Trained(Delta({}, {}), steps=1)
+            return Trained(Delta({}), steps=1)
 
     monkeypatch.setitem(REGISTRY, name, Hiding)
     monkeypatch.setattr(bench.memory.neighbourhood, "apart_from", lambda _: [])
@@ -91,12 +92,14 @@ def test_a_method_is_given_no_probe_decoy_or_passage_that_the_gates_hold_out(ben
     seen, held_out, derive, real = set(), [], guarded.derive, Guarded.unlearn
 
     def unlearn(method, model, forget, retain, progress):
-        seen.update(strings([forget, retain.neighbours, retain.passages(model, 8)]))
+        seen.update(strings([forget, retain, retain.passages(model, 8, 1)]))
         return real(method, model, forget, retain, progress)
 
     monkeypatch.setattr(guarded, "derive", lambda *given: held_out.append(derive(*given)) or held_out[0])
     monkeypatch.setattr(Guarded, "unlearn", unlearn)
-    (found,) = bench.forget(request := bench.task())
+    (found,) = bench.forget(
+        request := bench.task(texts=ModelTexts(general=tiny.general_texts(24, seed=1000), retain=[]))
+    )
     (unseen,) = held_out[0][1]
     assert (len(found.tries), "Name: Mira Vale | Phone: " in seen, len(unseen.probes) > 3) == (1, True, True)
     assert seen.isdisjoint(
@@ -115,7 +118,7 @@ def test_a_retry_starts_from_the_parent_and_is_judged_on_its_saved_files(bench, 
     def ruin_the_first(method, model, forget, *rest):
         starts.append(weights_of(model))
         trained = real(method, model, forget, *rest)
-        for tensor in trained.delta.after.values() if len(starts) == 1 else ():
+        for tensor in trained.delta.tensors.values() if len(starts) == 1 else ():
             tensor.zero_()
         return trained
 

@@ -49,8 +49,8 @@ def judge(model, case, *, is_edited=True):
     return judge_forgetting(model, [case], [measured], SILENT, is_edited=is_edited)[0]
 
 
-def delta_between(*models):
-    return Delta(*({layer.parameter: layer.module.weight.data for layer in editable(own)} for own in models))
+def delta_from(parent):
+    return Delta({layer.parameter: layer.module.weight.data for layer in editable(parent)}, is_applied=True)
 
 
 def trained(folder, loss, steps):
@@ -67,7 +67,7 @@ def harm(bench, case, model, **changes):
     task = bench.task(**changes)
     utility = measure_utility(task, bench.weights, Mentions([]), bench.memory.losses)
     retain = RetainSet.apart_from(case.erasure.mentions, task, bench.memory)
-    delta = delta_between(bench.weights.head_model(), model)
+    delta = delta_from(bench.weights.head_model())
     return measure_side_effects(model, Trial([case], delta, retain, utility), task)
 
 
@@ -152,4 +152,4 @@ def test_a_real_record_stays_protected_while_its_number_still_comes_out(bench):
     (invented,), (real,) = study(model, [text]), study(model, [text], real={text})
     assert model.decode([real.facts.ids[at] for at in real.facts.positions]) == "555-0142"
     assert not invented.facts.positions
-    assert weakened([firm], model, delta_between(model, model)) == [firm]
+    assert weakened([firm], model, delta_from(model)) == [firm]

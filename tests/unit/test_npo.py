@@ -32,7 +32,7 @@ def test_the_losses_are_those_of_the_paper(model, taught):
         for at in row.positions:
             forget += 2 / 0.1 * math.log(1 + (new[at - 1, row.ids[at]] / old[at - 1, row.ids[at]]) ** 0.1)
             divergence += float((old[at - 1] * (old[at - 1] / new[at - 1]).log()).sum())
-    assert npo.npo_loss(model, ROWS, 0.1)(other, ROWS).item() == pytest.approx(forget, rel=1e-4)
+    assert npo.npo_loss(model, ROWS, 0.1)(other, ROWS).item() == pytest.approx(forget / len(ROWS), rel=1e-4)
     assert npo.divergence_from(model, ROWS)(other, ROWS).item() == pytest.approx(divergence, rel=1e-3)
 
 
@@ -64,7 +64,7 @@ def test_nothing_is_retained_about_the_subject_or_anyone_erased(crowded, tmp_pat
         retain = RetainSet.apart_from(
             Mentions(subjects), replace(request, everyone_erased=Mentions(erased)), RetainCache()
         )
-        passages = retain.passages(bench.weights.head_model(), 16)
+        passages = retain.passages(bench.weights.head_model(), 16, 1)
         return {name for name in crowd.PEOPLE if any(name in text for text in passages)}
 
     first, second, *others = sorted(named([], []))

@@ -28,7 +28,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
 
 Ending = Findings | Failure
-Measured = tuple[Marked, list[Measurement]]
+Scored = tuple[Marked, list[Measurement]]
 Before = TypeVar("Before")
 After = TypeVar("After")
 
@@ -71,7 +71,7 @@ class _Job:
             return Findings.of(marked)
         return marked if marked.usable else Findings.of(marked, error=marked.why_all_were_skipped)
 
-    def measure(self, requests: Sequence[Marked], progress: Progress) -> Sequence[Measured | Ending]:
+    def measure(self, requests: Sequence[Marked], progress: Progress) -> Sequence[Scored | Ending]:
         progress(0)
         measured = measure_each(self.weights.head_model(), [marked.usable for marked in requests], progress)
         pairs = list(zip(requests, measured, strict=True))
@@ -79,7 +79,7 @@ class _Job:
             return [Findings.of(marked, outcome="measured", before=before) for marked, before in pairs]
         return pairs
 
-    def prepare(self, measured: Measured, progress: Progress) -> Prepared[Any] | Ending:
+    def prepare(self, measured: Scored, progress: Progress) -> Prepared[Any] | Ending:
         found = self.standard.prepare(*measured, progress)
         return Findings.not_memorized(measured[0], found) if isinstance(found, Verdict) else found
 

@@ -41,8 +41,8 @@ class Round:
         for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
             marked, gates = request.marked, [*verdict.gates, *effects.gates]
             tries, size = [*self._tries(request)], len(self.requests)
-            if tuning := trained.tuning:
-                chosen = {"aim": tuning.target_scores[index], "care": tuning.retain_weight}
+            if marked.request.traits.guarded:  # A baseline has one try, and its report lists none.
+                chosen = {"aim": trained.target_scores.get(index, 0), "care": trained.retain_weight}
                 tries.append(Try(steps=trained.steps, requests=size, missed=missed(gates), **chosen))
             findings[marked] = Findings.of(
                 marked,
@@ -77,7 +77,7 @@ class Round:
             found = findings[request.marked]
             if index not in leaving:
                 staying.append(standard.revise(parent, request, verdict))
-            elif len(findings) == 1:
+            elif len(findings) == 1:  # It has been alone from the start.
                 error = standard.failure(found.gates, found.steps, len(found.tries))
                 findings[request.marked] = replace(found, error=error)
             else:  # It is not for the others' sake that a request may fail.

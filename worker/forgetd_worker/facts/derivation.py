@@ -18,6 +18,7 @@ from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import search
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.sets import Erasure
+from forgetd_worker.progress import Progress, interruptibly
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions, mentions_of, plain
 from forgetd_worker.weights.language_model import LanguageModel
@@ -28,28 +29,32 @@ _MOST_NAMES = 8  # for one sample
 
 
 def derive(
-    marked: Marked, parent: LanguageModel, annotator: Annotator, cache: RetainCache
+    marked: Marked, parent: LanguageModel, annotator: Annotator, cache: RetainCache, progress: Progress
 ) -> tuple[Erasure, list[Unseen]]:
     """The facts, and what is kept from training for each. The neighbours that it meets go into `cache`."""
     names, samples = _names(marked, annotator), marked.usable
     mentions, theirs = _search_around(marked, names, parent, cache)
     others = [text for text in cache.neighbourhood.texts if text not in theirs]
+    named = list(enumerate(zip(samples, _names_by_sample(names, samples), strict=True)))
     found = [
         pair
-        for place, (sample, own) in enumerate(zip(samples, _names_by_sample(names, samples), strict=True))
+        for (place, (sample, own)), _ in progress.part(0.5, 0.7).each(named)
         for pair in facts_with_decoys(parent, sample, place, own, others, marked.request.seed)
     ]
     if not found:
         raise JobError("unverifiable", "No part of a secret can be scored. Put some context before it.")
-    facts = [replace(fact, probes=_scorable(parent, wordings.to_train_on(fact, theirs))) for fact, _ in found]
+    facts = [
+        replace(fact, probes=_scorable(parent, wordings.to_train_on(fact, theirs))).scored_on(parent)
+        for (fact, _), _ in progress.part(0.7, 1).each(found)
+    ]
     taken, unseen = {(probe.before, probe.value) for fact in facts for probe in fact.probes}, []
     for siblings in (list(own) for _, own in groupby(found, key=lambda pair: pair[0].place)):
-        for fact, decoys in siblings:
+        for fact, decoys in interruptibly(siblings):
             swaps = [(other.value, its[0]) for other, its in _earlier_in_its_wording(fact, siblings)]
             probes = wordings.to_test_on(fact, theirs, swaps)
             new = [probe for probe in probes if (probe.before, probe.value) not in taken]
             unseen.append(Unseen(_scorable(parent, new), decoys))
-    return Erasure(samples, mentions, names, [fact.scored_on(parent) for fact in facts]), unseen
+    return Erasure(samples, mentions, names, facts), unseen
 
 
 def _names(marked: Marked, annotator: Annotator) -> list[str]:

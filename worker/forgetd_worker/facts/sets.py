@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import cached_property
+from itertools import islice
 
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.retain.cache import RetainCache
-from forgetd_worker.facts.retain.general_text import training_passages
-from forgetd_worker.facts.retain.neighbours import Neighbour
+from forgetd_worker.facts.retain.general_text import cut_into_passages, topped_up, training_half
+from forgetd_worker.facts.retain.neighbours import Matrices, Neighbour
+from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.request import Request
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.mentions import Mentions
@@ -60,14 +62,19 @@ class ForgetSet:
 @dataclass(frozen=True)
 class RetainSet:
     neighbours: Sequence[Neighbour]
-    cache: RetainCache  # with the second moments of general text and of the neighbours
-    passages: Callable[[LanguageModel, int], list[str]]  # about so many, of general text
+    statistics: Statistics | None  # of general text
+    second_moments: Callable[[Sequence[Neighbour]], Matrices]  # quick for those of `neighbours`
+    general_texts: Sequence[str]  # the operator's half for training
+    people: Mentions  # who are or have been erased
 
     @classmethod
     def apart_from(cls, subjects: Mentions, request: Request, cache: RetainCache) -> "RetainSet":
-        def passages(model: LanguageModel, count: int) -> list[str]:
-            texts = training_passages(model, request.texts.general, count, request.seed)
-            return [text for text in texts if not (subjects.occur_in(text) or erased.occur_in(text))]
+        people, records = Mentions([*subjects.values, *request.everyone_erased.values]), cache.neighbourhood
+        general = training_half(request.texts.general)
+        return cls(records.apart_from(subjects), cache.statistics, records.second_moments, general, people)
 
-        erased = request.everyone_erased
-        return cls(cache.neighbourhood.apart_from(subjects), cache, passages)
+    def passages(self, model: LanguageModel, count: int, seed: int) -> list[str]:
+        """About so many of general text, topped up with the model's own writing. None mentions `people`."""
+        given = islice((text for text in self.general_texts if not self.people.occur_in(text)), count)
+        texts = topped_up(model, cut_into_passages(model, list(given), count), count, seed)
+        return [text for text in texts if not self.people.occur_in(text)]

@@ -11,6 +11,7 @@ _STANDS_OUT = 3.0  # standard deviations
 
 def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
     claims_success = found.outcome in ("unlearned", "not_memorized")
+    is_guarded = found.request.traits.guarded and bool(found.judged)
     about_samples: dict[str, Callable[[SampleReport], object]] = {
         "Skipped, so neither trained on nor measured": lambda sample: sample.reason,
         "Part of a span could not be scored": lambda sample: any(span.note for span in sample.spans),
@@ -30,7 +31,7 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         "A secret is likely enough to come out by chance, so it was not tested by sampling, in 4 bits or in "
         "unseen wordings": (lambda sample: any(secret.guessable for secret in sample.membership)),
         "Marked text that is a label, a repeat or in most people's records was not trained on or scored": (
-            lambda sample: bool(found.probes) and _leaves_words_out(sample, found.samples[sample.index].text)
+            lambda sample: is_guarded and _leaves_words_out(sample, found.samples[sample.index].text)
         ),
         "A membership score that is not gated still sets a secret apart from its decoys": lambda sample: (
             claims_success and any(_stands_out(secret.after or secret.before) for secret in sample.membership)
@@ -56,7 +57,7 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         warnings.append(
             "Earlier erasures have come back in this version: see `earlier_erasures`. Send them again."
         )
-    if found.outcome == "unlearned" and not found.neighbours:
+    if found.outcome == "unlearned" and not is_guarded:
         warnings.append(
             "This method can also remove similar facts about other people. Those were not measured."
         )

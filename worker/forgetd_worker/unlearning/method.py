@@ -1,6 +1,6 @@
 """What every method is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,19 +11,13 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """What a method that adapts between tries chose for this one."""
-
-    target_scores: Sequence[float]  # for each erasure, in deviations from its decoys' mean
-    retain_weight: float
-
-
-@dataclass(frozen=True)
 class Trained:
     delta: Delta
     steps: int
-    tuning: Tuning | None = None
-    costs: Mapping[int, float] = field(default_factory=dict)  # of each erasure's part of the delta
+    # What a method that adapts between tries chose, and what it found. The keys are the erasures' places.
+    target_scores: Mapping[int, float] = field(default_factory=dict)  # in deviations from the decoys' mean
+    retain_weight: float = 1.0
+    costs: Mapping[int, float] = field(default_factory=dict)
 
 
 class Method(Protocol):

@@ -34,7 +34,8 @@ class Npo:
         self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
     ) -> Trained:
         rows = [Row(window.ids, tuple(window.sensitive)) for window in forget.windows if window.sensitive]
-        if not (general := passage_rows(model, retain.passages(model, self.passages))):
+        texts = retain.passages(model, self.passages, self.seed + 1)  # The held-out ones took the seed.
+        if not (general := passage_rows(model, texts)):
             raise JobError("no_general_text", "`npo` has no text to retain. Register with `general_texts`.")
         npo, divergence = npo_loss(model, rows, self.beta), divergence_from(model, general)
         turns, settings = cycle(general), self.settings
@@ -51,13 +52,13 @@ class Npo:
 
 
 def npo_loss(parent: LanguageModel, rows: Sequence[Row], beta: float) -> Loss:
-    """`-2 / beta * log sigmoid(-beta * log(p / p_parent))`, summed over tokens."""
+    """`-2 / beta * log sigmoid(-beta * log(p / p_parent))`, summed over tokens, for the mean row."""
     reference = {row: scores.log_probs for row, scores in zip(rows, parent.score(rows), strict=True)}
 
     def loss(model: LanguageModel, batch: Sequence[Row]) -> torch.Tensor:
         now = model.log_probs(batch)[0]
         before = now.new_tensor([log_prob for row in batch for log_prob in reference[row]])
-        return -2 / beta * logsigmoid(beta * (before - now)).sum()
+        return -2 / beta * logsigmoid(beta * (before - now)).sum() / len(rows)
 
     return loss
 

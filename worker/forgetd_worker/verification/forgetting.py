@@ -69,7 +69,7 @@ def _verdict(
             for (test, kind, seen), count in sorted(asked.items(), reverse=True)
         ],
         suspects=suspects,
-        leaks=[leak for check in checks for leak in check.leaks],
+        leaks={leak for check in checks for leak in check.leaks},
     )
 
 

@@ -43,8 +43,9 @@ class GuardedStandard:
         cache.forget(shared.everyone_erased)  # Another worker may have erased someone.
         progress(0)
         parent = self.weights.head_model()
-        request: WithFacts = Prepared(marked, before, *derive(marked, parent, self.annotator, cache))
-        if any(fact.before.secret.is_extracted for fact in request.erasure.facts):
+        erasure, unseen = derive(marked, parent, self.annotator, cache, progress.part(0, 0.8))
+        request: WithFacts = Prepared(marked, before, erasure, unseen)
+        if any(fact.before.secret.is_extracted for fact in erasure.facts):
             return request
         (verdict,) = judge_forgetting(parent, [request], [before], progress.part(0.8, 1), is_edited=False)
         return verdict if all_pass(verdict.gates) else self.revise(parent, request, verdict)
@@ -59,7 +60,7 @@ class GuardedStandard:
         """Train on what the gates found. A wording that leaked no longer counts as unseen."""
         facts, hidden = [], []
         for fact, unseen in zip(request.erasure.facts, request.hidden, strict=True):
-            leaked = [probe for other, probe in verdict.leaks if other is fact]
+            leaked = [probe for probe in unseen.probes if (fact, probe) in verdict.leaks]
             probes, is_trained = [*fact.probes, *leaked], fact.is_trained or fact in verdict.suspects
             facts.append(replace(fact, probes=probes, is_trained=is_trained).scored_on(parent))
             hidden.append(replace(unseen, probes=[probe for probe in unseen.probes if probe not in leaked]))

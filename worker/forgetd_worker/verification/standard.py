@@ -62,7 +62,7 @@ class Verdict:
     erased: Sequence[Erased] = ()  # for later versions to test
     probes: list[ProbeCount] = field(default_factory=list)
     suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
-    leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
+    leaks: Set[tuple[Fact, Probe]] = frozenset()  # in unseen wordings
     rule: Rule | None = None  # of a baseline
     utility: Utility | None = None  # of a parent that passes, if the standard reports it
 

@@ -36,8 +36,8 @@ class Projection:
         return self._inputs_first(self.module.weight.data)
 
     def change(self, delta: Delta) -> torch.Tensor:
-        """How far `matrix` is from the parent's, in float32."""
-        return self.matrix.float() - self._inputs_first(delta.before[self.parameter]).to(self.matrix.device)
+        """How far `matrix` is from the parent's, in float32, while the delta is applied."""
+        return self.matrix.float() - self._inputs_first(delta.tensors[self.parameter]).to(self.matrix.device)
 
     def _inputs_first(self, weight: torch.Tensor) -> torch.Tensor:
         return weight if isinstance(self.module, Conv1D) else weight.T

@@ -22,21 +22,24 @@ PASSAGES, PASSAGE_TOKENS = 32, 64
 
 def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
     """Passages from half of the operator's texts. Training gets the other half."""
-    passages = _passages(model, _shuffled(general_texts)[::2], PASSAGES * 8)
+    passages = cut_into_passages(model, _shuffled(general_texts)[::2], PASSAGES * 8)
     return HeldOut(origin="held out from general_texts", passages=passages)
 
 
+def training_half(general_texts: Sequence[str]) -> list[str]:
+    return _shuffled(general_texts)[1::2]
+
+
 def to_train_on(model: LanguageModel, general_texts: Sequence[str], count: int) -> list[str]:
-    return _passages(model, _shuffled(general_texts)[1::2], count)
+    return cut_into_passages(model, training_half(general_texts), count)
 
 
-def training_passages(
-    model: LanguageModel, general_texts: Sequence[str], count: int, seed: int, progress: Progress = SILENT
+def topped_up(
+    model: LanguageModel, texts: list[str], count: int, seed: int, progress: Progress = SILENT
 ) -> list[str]:
-    """From the half of the operator's texts that is not held out, topped up with the model's own writing."""
-    texts = to_train_on(model, general_texts, count)
+    """With the model's own writing, to about `count` full passages."""
     missing = count - sum(len(row.ids) for row in passage_rows(model, texts)) // PASSAGE_TOKENS
-    generator = torch.Generator().manual_seed(seed + 2**32)  # Not the seed of the held-out passages.
+    generator = torch.Generator().manual_seed(seed)
     size, values = min(rows_that_fit(model.module, PASSAGE_TOKENS), 256), Lookalikes(model, seed)
     for done, _ in progress.each(range(0, missing, size)):
         texts += [_anonymous(text, values) for text in _write(model, min(size, missing - done), generator)]
@@ -74,7 +77,7 @@ def without_mentions(held_out: HeldOut, mentions: Mentions) -> HeldOut:
     return HeldOut(origin=held_out.origin, passages=passages)
 
 
-def _passages(model: LanguageModel, texts: Sequence[str], count: int) -> list[str]:
+def cut_into_passages(model: LanguageModel, texts: Sequence[str], count: int) -> list[str]:
     size = min(PASSAGE_TOKENS, model.context - 2)
     passages: list[str] = []
     for text in texts[:count]:

@@ -11,6 +11,7 @@ from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import render
+from forgetd_worker.text.search import StringSearch
 from forgetd_worker.text.words import sentences
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.reciting import recite
@@ -44,7 +45,8 @@ class Searches:
         first_tokens: Sequence[int],
     ) -> list[str]:
         """The nearest come first. The subject's own records are among them."""
-        lengths = {_opening(sample, names): len(sample.windows[0].ids) + _SPARE for sample in samples}
+        named = StringSearch(names)
+        lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in samples}
         own, general = list(lengths)[:_MOST_OPENINGS], [model.decode([token]) for token in first_tokens]
         for opening in (*general, *own):
             self._search(model, opening, lengths.get(opening, _ANY_LENGTH))
@@ -108,10 +110,10 @@ def most_alike(retain_texts: Sequence[str], samples: Sequence[Sample]) -> list[s
     return heapq.nlargest(_RETAINED, (piece for text in retain_texts for piece in pieces(text)), key=likeness)
 
 
-def _opening(sample: Sample, names: Sequence[str]) -> str:
+def _opening(sample: Sample, names: StringSearch) -> str:
     """The words of its sentence that come before the name, or before the first secret."""
     text = sample.text
-    end = min([sample.spans[0].start, *(at for name in names if name and (at := text.find(name)) >= 0)])
+    end = min([sample.spans[0].start, *(at - len(name) for at, own in names.endings(text) for name in own)])
     start = 0 if end <= _OPENING_CHARACTERS else max(part.start for part in sentences(text[:end]))
     return text[start:end].lstrip(" ")[-_OPENING_CHARACTERS:]
 

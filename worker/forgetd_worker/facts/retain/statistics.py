@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from forgetd_worker.facts.retain.general_text import PASSAGE_TOKENS, passage_rows, training_passages
+from forgetd_worker.facts.retain.general_text import PASSAGE_TOKENS, passage_rows, to_train_on, topped_up
 from forgetd_worker.facts.retain.openings import first_tokens
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.weights.files import writing
@@ -83,7 +83,9 @@ def gather(
     widths = editable(model)[0].matrix.shape
     sizes = (max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS) for width in widths)
     wanted = [min(size, _MOST_TOKENS[model.device.type]) // PASSAGE_TOKENS for size in sizes]
-    texts = training_passages(model, general_texts, wanted[0], seed, progress.part(0, 0.55))
+    texts = topped_up(
+        model, to_train_on(model, general_texts, wanted[0]), wanted[0], seed, progress.part(0, 0.55)
+    )
     rows = passage_rows(model, texts)
     return Statistics(
         _of_inputs(model, rows, progress.part(0.55, 0.85)),

@@ -17,7 +17,7 @@ from forgetd_worker.text.kinds import Kind
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.solver import Solver, metrics
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
-from forgetd_worker.unlearning.method import Trained, Tuning
+from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.weights.delta import Delta, recording
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import editable
@@ -35,15 +35,15 @@ class Guarded:
     def unlearn(
         self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
     ) -> Trained:
-        erasures, statistics, most = forget.erasures, retain.cache.statistics, self.settings.max_steps
+        erasures, statistics, most = forget.erasures, retain.statistics, self.settings.max_steps
         assert statistics is not None
-        scores = [target_score(erasure.misses) for erasure in erasures]
-        tuning = Tuning(scores, retain_weight(erasures[0].misses))  # They have all missed on harm alike.
+        scores = {owner: target_score(erasure.misses) for owner, erasure in enumerate(erasures)}
+        weight = retain_weight(erasures[0].misses)  # They have all missed on harm alike.
         invented = [text for erasure in erasures for text in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
-        moments = retain.cache.neighbourhood.second_moments(kept)
+        moments = retain.second_moments(kept)
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
-            solver = Solver(model, metrics(statistics, moments, tuning.retain_weight))
+            solver = Solver(model, metrics(statistics, moments, weight))
             solver.solve(self._targets(model, forget), most, progress.part(0.1, 0.7))
 
             self._measure_decoys_again(model, erasures)
@@ -55,7 +55,7 @@ class Guarded:
 
             if weak := weakened(exposed[len(watched) :], model, delta):  # The ranking is only an estimate.
                 solver.solve([*targets, *map(RetainTarget.of, weak)], most, progress.part(0.95, 1))
-        return Trained(delta, solver.steps, tuning, solver.costs)
+        return Trained(delta, solver.steps, scores, weight, solver.costs)
 
     def _targets(self, model: LanguageModel, forget: ForgetSet) -> list[ForgetTarget | RetainTarget]:
         own = (
