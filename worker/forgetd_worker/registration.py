@@ -54,7 +54,10 @@ def fetch_and_check(
     return model, commit
 
 
-def choose_held_out(model: LanguageModel, general_texts: Sequence[str], seed: int) -> HeldOut:
+def choose_held_out(
+    model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
+) -> HeldOut:
+    progress(0)
     return hold_out(model, general_texts) if general_texts else sample_passages(model, 0, seed)
 
 

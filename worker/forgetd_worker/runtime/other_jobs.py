@@ -41,8 +41,7 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     progress.phase("fetching", 0.0, 0.2)
     loaded.clear()
     model, commit = fetch_and_check(source, settings.model_roots, draft, settings.device)
-    progress.phase("sampling", 0.2, 0.3)
-    held_out = choose_held_out(model, texts.general, settings.seed)
+    held_out = choose_held_out(model, texts.general, settings.seed, progress.phase("sampling", 0.2, 0.3))
     keep_statistics(model, texts.general, settings.seed, draft, progress.phase("statistics", 0.3, 0.95))
 
     progress.phase("publishing", 0.95, 1.0)
