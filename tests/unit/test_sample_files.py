@@ -86,6 +86,7 @@ def test_a_file_reads_alike_in_every_encoding_and_without_its_name(hint, text):
         "Åse på Tromsø",
         "“Ada”—£40…",
         "Päivi Määttä",
+        "Call Noè Cantù on 555-0142",
         "Ada owes £40 to Otto",
         "Raúl Peña y María Ibáñez",
     ],

@@ -22,10 +22,11 @@ _MARKS = {
 }
 _UNICODE = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # What spreadsheets save. Each further candidate is one more that a short Western file can be taken for.
-_ALPHABETS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac-roman")
-_OTHERS = ("koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949")
-# A lone `£` fits several alphabets almost equally. Such a near tie goes to the commonest.
-_HEAD_START: dict[str | None, float] = {"cp1252": 0.005}
+_LATIN = ("cp1250", "cp1252", "cp1254", "mac-roman")
+_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r")
+_OTHERS = ("cp932", "euc-jp", "gb18030", "big5", "cp949")
+# A lone `£` or `è` fits several encodings almost equally. Such a near tie goes to the commonest.
+_HEAD_START: dict[str | None, float] = {"cp1252": 0.005, **dict.fromkeys(_ALPHABETS, -0.04)}
 # chardet weighs only the first 16 kB, so it is not shown the middle of long runs of ASCII.
 _ASCII_RUN = re.compile(rb"(?<![\t-\r -~])([\t-\r -~]{20})[\t-\r -~]+([\t-\r -~]{20})")
 _DEFAULT_CHARSETS = ("utf-8", "utf8", "iso-8859-1", "us-ascii", "binary")
@@ -43,7 +44,7 @@ def as_utf8(content: bytes, encoding: str | None = None, charset: str | None = N
             _ASCII_RUN.sub(rb"\1\2", content, count=1000).replace(b"\r", b"\n"),  # CR would mean a Mac.
             ignore_threshold=True,
             max_bytes=len(content) + 1,
-            include_encodings=_UNICODE + _ALPHABETS + _OTHERS,
+            include_encodings=_UNICODE + _LATIN + _ALPHABETS + _OTHERS,
             compat_names=False,
         )
         best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START.get(guess["encoding"], 0))
