@@ -8,7 +8,7 @@ from redis import Redis, RedisError
 
 QUEUE = "forgetd"
 WAKE_TASK = "forgetd.wake"
-_TIMEOUT_SECONDS = 3
+_PATIENCE = 3  # seconds
 
 log = structlog.get_logger(__name__)
 
@@ -22,7 +22,7 @@ def celery_config(url: str) -> dict[str, Any]:
         "broker_url": url,
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
-        "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": _TIMEOUT_SECONDS},
+        "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": _PATIENCE},
         "task_default_queue": QUEUE,
         # Leases recover jobs. Late acknowledgement would run a long job twice, and a deadly one for ever.
         "task_acks_late": False,
@@ -42,9 +42,7 @@ class Broker:
         self._celery = Celery("forgetd", set_as_current=False)
         self._celery.conf.update(celery_config(url))
         self._celery.conf.broker_transport_options["max_retries"] = 0  # A sender never waits for Redis.
-        self._redis = Redis.from_url(
-            url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS
-        )
+        self._redis = Redis.from_url(url, socket_timeout=_PATIENCE, socket_connect_timeout=_PATIENCE)
 
     def wake(self, model: str | None) -> None:
         """For the workers that take any model, and for those that are kept for this one."""

@@ -1,12 +1,13 @@
 """Field types that the schemas of several nouns share."""
 
 import re
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from forgetd.errors import InvalidInputError
 
+View = TypeVar("View", bound=BaseModel)
 MOST_CHARACTERS = 1_000_000
 _MOST_VALUES, _MOST_LEVELS, _MOST_FIELDS = 500_000, 32, 64
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -61,10 +62,14 @@ class Input(BaseModel):
         return given
 
 
-class Failure(BaseModel):
+class Failure(BaseModel, frozen=True):
     """Why something ended as `failed`."""
-
-    model_config = ConfigDict(frozen=True)
 
     code: str = Field(examples=["verification_failed"])
     detail: str
+
+
+def view_of(shape: type[View], row: object, /, **given: object) -> View:
+    """A field that is not given is the row's attribute of the same name."""
+    own = {name: getattr(row, name) for name in shape.model_fields if name not in given}
+    return shape.model_validate(own | given)

@@ -59,8 +59,6 @@ def _hide_exception_message(_logger: WrappedLogger, _level: str, event: EventDic
         if record := event.get("_record"):  # Celery and asyncio put the message into their own.
             event["event"] = f"error in {record.name}"
         event["error"] = type(error).__name__
-        event["stack"] = " > ".join(
-            f"{frame.f_globals.get('__name__')}:{line}"
-            for frame, line in traceback.walk_tb(error.__traceback__)
-        )
+        frames = traceback.walk_tb(error.__traceback__)
+        event["stack"] = " > ".join(f"{frame.f_globals.get('__name__')}:{line}" for frame, line in frames)
     return event

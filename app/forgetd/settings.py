@@ -25,10 +25,12 @@ from forgetd.fields import ModelName
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class BaselineSettings(BaseModel):
-    """How `seul` and `kul` train and when they stop. Every report records these."""
-
+class _Group(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class BaselineSettings(_Group):
+    """How `seul` and `kul` train and when they stop. Every report records these."""
 
     learning_rate: float = Field(default=5e-5, gt=0)
     max_steps: int = Field(default=100, ge=1)
@@ -40,10 +42,8 @@ class BaselineSettings(BaseModel):
     allow_bfloat16: bool = True
 
 
-class GuardedSettings(BaseModel):
+class GuardedSettings(_Group):
     """What `seul_guarded` must show before it publishes. Every report records these."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     memorised_above: float = Field(default=3.0, gt=0)
     pass_within: float = Field(default=2.5, gt=0)
@@ -56,10 +56,8 @@ class GuardedSettings(BaseModel):
     max_steps: int = Field(default=30, ge=1)
 
 
-class AnnotationSettings(BaseModel):
+class AnnotationSettings(_Group):
     """How spans are found. Models are Hugging Face ids or folders; `none` turns one off."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     online_alpha: float | None = Field(default=None, lt=0)
     ner_model: str | None = "dslim/bert-base-NER"
@@ -86,10 +84,8 @@ class AnnotationSettings(BaseModel):
         return self.llm_url.host if self.llm_url and annotation in ("auto", "offline") else None
 
 
-class DeploymentSettings(BaseModel):
+class DeploymentSettings(_Group):
     """An OpenAI-compatible endpoint that deployment checks may send prompts to."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     url: HttpUrl  # up to and including /v1
     model: str

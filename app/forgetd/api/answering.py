@@ -20,6 +20,7 @@ _DEFAULTS = {
 log = structlog.get_logger(__name__)
 # What nginx and Envoy make. Any other X-Request-ID could be somebody's text.
 _A_PROXYS_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_SECONDS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
 
 
@@ -42,15 +43,11 @@ class DefaultHeaders:
 
 class CallMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        self._count = Counter(
-            "forgetd_http_calls", "Calls answered.", ["method", "route", "status"], registry=registry
-        )
+        labels = ["method", "route"]
+        self._count = Counter("forgetd_http_calls", "Calls answered.", [*labels, "status"], registry=registry)
+        meaning = "Time to answer, with any ?wait."
         self._seconds = Histogram(
-            "forgetd_http_call_seconds",
-            "Time to answer, with any ?wait.",
-            ["method", "route"],
-            buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
-            registry=registry,
+            "forgetd_http_call_seconds", meaning, labels, buckets=_SECONDS, registry=registry
         )
 
     def record(self, method: str, route: str, status: int, seconds: float) -> None:
@@ -86,9 +83,8 @@ class AccessLog:
                 detail = "The database is unavailable. Send the call again, with the same Idempotency-Key"
                 answer = problem(503, "database_unavailable", detail, headers={"Retry-After": "5"})
             else:
-                answer = problem(
-                    500, "internal_error", f"The service failed; its log says where, at {call_id}"
-                )
+                detail = f"The service failed; its log says where, at {call_id}"
+                answer = problem(500, "internal_error", detail)
             if status is None:
                 await answer(scope, receive, note_status)
         self._record(scope, status, time.perf_counter() - started)
@@ -102,12 +98,11 @@ class AccessLog:
         if self._metrics:
             self._metrics.record(method, route or "none", status or 0, seconds)
         was_found = status in (200, 409)  # Only then is the id in the path known to be one of ours.
+        in_path = scope["path_params"].get("request_id") if was_found and route else None
         log.info(
             "call",
             x_request_id=state["call_id"],
-            request_id=state.get(
-                "request_id", scope["path_params"].get("request_id") if was_found and route else None
-            ),
+            request_id=state.get("request_id", in_path),
             key_id=state["caller"].id if "caller" in state else None,
             method=method,
             route=route,

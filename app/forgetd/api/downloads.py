@@ -19,11 +19,8 @@ _ONE_RANGE = re.compile(r"bytes=\s*([0-9]{0,20})-([0-9]{0,20})\s*", re.IGNORECAS
 
 def download(call: Request, file: VersionFile, read: Callable[[int, int], Iterator[bytes]]) -> Response:
     tag = f'"{file.sha256}"'
-    wanted = (
-        _wanted(call.headers.get("range", ""), file.size)
-        if call.headers.get("if-range", tag) == tag
-        else None
-    )
+    is_unchanged = call.headers.get("if-range", tag) == tag
+    wanted = _wanted(call.headers.get("range", ""), file.size) if is_unchanged else None
     start, end = wanted or (0, file.size)
     if wanted and start >= end:
         detail = f"The range lies outside the file, which has {file.size:,} bytes"

@@ -12,32 +12,20 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from forgetd.errors import (
-    BusyError,
-    ConflictError,
-    FieldPath,
-    ForbiddenError,
-    ForgetdError,
-    GoneError,
-    InvalidInputError,
-    JobError,
-    NotFoundError,
-    UnavailableError,
-    VerificationError,
-)
+from forgetd import errors
 from forgetd.fields import Input
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
-    InvalidInputError: 422,
-    VerificationError: 422,
-    ForbiddenError: 403,
-    NotFoundError: 404,
-    ConflictError: 409,
-    GoneError: 410,
-    JobError: 409,  # Stored text that is damaged.
-    BusyError: 429,
-    UnavailableError: 503,
+    errors.InvalidInputError: 422,
+    errors.VerificationError: 422,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.GoneError: 410,
+    errors.JobError: 409,  # Stored text that is damaged.
+    errors.BusyError: 429,
+    errors.UnavailableError: 503,
 }
 _MAX_FAULTS = 20
 
@@ -95,9 +83,8 @@ def problem(
     faults: Sequence[Fault] = (),
     headers: Mapping[str, str] | None = None,
 ) -> JSONResponse:
-    body = Problem(
-        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=list(faults)
-    )
+    title = HTTPStatus(status).phrase
+    body = Problem(title=title, status=status, code=code, detail=detail, errors=list(faults))
     return _ProblemResponse(body, headers)
 
 
@@ -108,14 +95,14 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
-def problem_of(error: ForgetdError) -> JSONResponse:
+def problem_of(error: errors.ForgetdError) -> JSONResponse:
     faults = [_fault(error.field, error.detail)] if error.field else []
-    headers = {"Retry-After": str(error.retry_after)} if isinstance(error, BusyError) else None
+    headers = {"Retry-After": str(error.retry_after)} if isinstance(error, errors.BusyError) else None
     return problem(_STATUSES[type(error)], error.code, _summary(faults) or error.detail, faults, headers)
 
 
 def add_handlers(app: FastAPI) -> None:
-    async def on_rule(_request: Request, error: ForgetdError) -> JSONResponse:
+    async def on_rule(_request: Request, error: errors.ForgetdError) -> JSONResponse:
         return problem_of(error)
 
     for kind in _STATUSES:
@@ -152,7 +139,7 @@ def _from_pydantic(fault: Mapping[str, Any]) -> Fault:
     return _fault(path, detail, place)
 
 
-def _fault(path: FieldPath, detail: str, place: str = "body") -> Fault:
+def _fault(path: errors.FieldPath, detail: str, place: str = "body") -> Fault:
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     pointer = "".join(f"/{part}" for part in path) if place == "body" else None
     return Fault(field=field or place, pointer=pointer, detail=detail)

@@ -36,11 +36,8 @@ def doctor(as_json: AsJson = False) -> None:
     else:
         findings = [Finding("settings", "ok", "valid"), *_this_machine(settings), *_the_service()]
     is_well = all(finding.status != "failed" for finding in findings)
-    show(
-        {"ok": is_well, "checks": findings},
-        as_json,
-        *(f"{finding.status:<8} {finding.name:<12} {finding.detail}" for finding in findings),
-    )
+    lines = [f"{finding.status:<8} {finding.name:<12} {finding.detail}" for finding in findings]
+    show({"ok": is_well, "checks": findings}, as_json, *lines)
     raise typer.Exit(0 if is_well else Exit.FAILED)
 
 
@@ -104,9 +101,8 @@ def _the_service() -> Iterator[Finding]:
         if error.status == 401:
             yield Finding("API key", "failed", "missing or not valid; set FORGETD_API_KEY")
         else:
-            yield Finding(
-                "API", "failed", "it cannot reach its database" if error.status == 503 else error.detail
-            )
+            detail = "it cannot reach its database" if error.status == 503 else error.detail
+            yield Finding("API", "failed", detail)
     except ForgetdError as error:
         yield Finding("API", "failed", error.detail)
 

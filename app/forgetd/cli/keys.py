@@ -27,9 +27,8 @@ def create(
 ) -> None:
     """Create a key and print it, this once."""
     with connect() as client:
-        made = client.create_key(
-            name, _each(scopes), models=_each(models) if models else None, rate_limit=rate_limit
-        )
+        only = _each(models) if models else None
+        made = client.create_key(name, _each(scopes), models=only, rate_limit=rate_limit)
     show(made, as_json, made.key)
 
 

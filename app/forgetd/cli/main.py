@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+from typer import Option
 
 from forgetd import __version__
 from forgetd.cli import doctor, keys, models, proof, requests
@@ -30,7 +31,7 @@ def _show_version(asked: bool) -> None:
 
 @cli.callback()
 def options(
-    _version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+    _version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True)] = False,
 ) -> None:
     """Remove sensitive spans from a language model's weights. Settings are FORGETD_* variables."""
     configure_logging()
@@ -39,8 +40,8 @@ def options(
 @cli.command()
 def serve(
     host: str = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    inference: Annotated[bool, typer.Option(help="Turn it off if you serve the model elsewhere.")] = True,
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    inference: Annotated[bool, Option(help="Turn it off if you serve the model elsewhere.")] = True,
 ) -> None:
     """Run the API and the console. Unless FORGETD_BROKER_URL is set, also a worker and inference."""
     from forgetd.cli.serve import run_server
@@ -50,8 +51,8 @@ def serve(
 
 @cli.command()
 def worker(
-    check: Annotated[bool, typer.Option("--check", help="Exit 0 if a worker on this host is alive.")] = False,
-    per_gpu: Annotated[bool, typer.Option("--per-gpu", help="Run one worker for each GPU.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit 0 if a worker on this host is alive.")] = False,
+    per_gpu: Annotated[bool, Option("--per-gpu", help="Run one worker for each GPU.")] = False,
 ) -> None:
     """Run a worker: a Celery worker if FORGETD_BROKER_URL is set, else one that polls the database."""
     from forgetd.cli.worker import one_is_alive_here, run_worker
@@ -64,8 +65,8 @@ def worker(
 @cli.command()
 def inference(
     host: str = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.")] = 0,
-    advertise: Annotated[str, typer.Option(help="The URL at which the API reaches it, if not its own.")] = "",
+    port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    advertise: Annotated[str, Option(help="The URL at which the API reaches it, if not its own.")] = "",
 ) -> None:
     """Run a process that answers the API's completion calls."""
     from forgetd.cli.launch import become
@@ -105,10 +106,8 @@ def rotate() -> None:
 
 @cli.command()
 def demo(
-    out: Annotated[Path, typer.Option(help="Where to save the report.")] = Path("forgetd-demo"),
-    model_only: Annotated[
-        bool, typer.Option("--model-only", help="Only save the taught model there.")
-    ] = False,
+    out: Annotated[Path, Option(help="Where to save the report.")] = Path("forgetd-demo"),
+    model_only: Annotated[bool, Option("--model-only", help="Only save the taught model there.")] = False,
 ) -> None:
     """Teach a small model some invented people, then have it forget one phone number."""
     from forgetd.cli.launch import become
@@ -132,9 +131,8 @@ def _exit(error: ForgetdError) -> NoReturn:
     print(f"forgetd: {plain(error.detail)}", file=sys.stderr)
     if "--json" in sys.argv and error.code != "confirmation_required":  # That one has printed its plan.
         show({"error": {"code": error.code, "detail": error.detail}}, as_json=True)
-    if isinstance(error, UnreachableError) or (
-        isinstance(error, ApiError) and (error.status >= 500 or error.status == 429)
-    ):
+    is_away = isinstance(error, ApiError) and (error.status >= 500 or error.status == 429)
+    if is_away or isinstance(error, UnreachableError):
         sys.exit(Exit.UNREACHABLE)
     if isinstance(error, WaitTimeoutError):
         sys.exit(Exit.TIMED_OUT)

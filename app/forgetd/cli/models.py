@@ -1,6 +1,7 @@
 """`forgetd models`."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,9 +62,9 @@ def add(
             succeeds=succeeds,
         )
         if wait:
-            with progress_bar() as update:
+            with progress_bar() as bar:
                 model = client.wait_for_model(
-                    name, on_progress=lambda job: update(job.phase or "", job.progress)
+                    name, on_progress=lambda job: bar(job.phase or "", job.progress)
                 )
     show(model, as_json, f"{model.name}: {model.status}", f"  {model.error.detail}" if model.error else None)
     raise typer.Exit(Exit.FAILED if model.error else 0)
@@ -74,10 +75,7 @@ def list_models(as_json: AsJson = False) -> None:
     """List the models."""
     with connect() as client:
         models = list(client.models())
-    rows = [
-        (model.name, model.status, model.head_version, model.dtype, model.succeeds, model.source)
-        for model in models
-    ]
+    rows = map(attrgetter("name", "status", "head_version", "dtype", "succeeds", "source"), models)
     show_table(models, as_json, ("Model", "Status", "Version", "Dtype", "Succeeds", "Source"), rows)
 
 
@@ -99,11 +97,11 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Download a version as a folder that vLLM or transformers loads, and check its digest."""
-    with connect() as client, progress_bar() as update:
+    with connect() as client, progress_bar() as bar:
         number = client.version(name, version).version
         folder = folder or Path(f"{name}-v{number}")
         pulled = client.pull(
-            name, folder, version=number, on_bytes=lambda done, total: update("downloading", done / total)
+            name, folder, version=number, on_bytes=lambda done, total: bar("downloading", done / total)
         )
     facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder}
     show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}")
@@ -120,34 +118,23 @@ def complete(name: str, prompt: str, max_tokens: int = 24, as_json: AsJson = Fal
 @cli.command()
 def check(name: str, deployment: str, as_json: AsJson = False) -> None:
     """Ask a deployment for the model's erased secrets. Exits 0 only if it was asked, and gave none."""
-    with connect() as client, progress_bar() as update:
-        done = client.check_deployment(
-            name, deployment, on_progress=lambda now: update("probing", now.progress)
-        )
+    with connect() as client, progress_bar() as bar:
+        done = client.check_deployment(name, deployment, on_progress=lambda now: bar("probing", now.progress))
     if not (result := done.result):
         show(done, as_json, done.error.detail if done.error else done.status)
         raise typer.Exit(Exit.FAILED)
-    show(
-        done,
-        as_json,
-        f"{done.deployment} gives out {len(result.leaks)} of {result.secrets_tested} secrets tested",
-        *(
-            f"  {leak.request_id}: sample {leak.sample}, characters {leak.start} to {leak.end}"
-            for leak in result.leaks
-        ),
-        *(f"  {request_id}: could not be tested" for request_id in result.untested),
-        f"  {result.secrets_untested} secrets could not be asked for" if result.secrets_untested else None,
-    )
+    lines = [f"{done.deployment} gives out {len(result.leaks)} of {result.secrets_tested} secrets tested"]
+    for leak in result.leaks:
+        lines.append(f"  {leak.request_id}: sample {leak.sample}, characters {leak.start} to {leak.end}")
+    lines += [f"  {request_id}: could not be tested" for request_id in result.untested]
+    if result.secrets_untested:
+        lines.append(f"  {result.secrets_untested} secrets could not be asked for")
+    show(done, as_json, *lines)
     raise typer.Exit(0 if result.verdict == "nothing_found" else Exit.FAILED)
 
 
 @cli.command()
-def rollback(
-    name: str,
-    version: int,
-    yes: Yes = False,
-    as_json: AsJson = False,
-) -> None:
+def rollback(name: str, version: int, yes: Yes = False, as_json: AsJson = False) -> None:
     """Serve an old version's weights again, and queue the requests that this undoes."""
     with connect() as client:
         plan = client.plan_rollback(name, version)

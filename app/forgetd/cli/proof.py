@@ -53,14 +53,11 @@ def verify(
     gaps = verifying.check_chain(reports := list(signed.values()))
     matched = verifying.summary(verifying.check_folder(model_dir, reports)) if model_dir else None
     found = {str(file): verifying.summary(report) for file, report in signed.items()}
-    show(
-        {"valid": True, "reports": found, "gaps": gaps, "model_dir": matched and matched.digest},
-        as_json,
-        *(
-            f"{file}: valid. {report.request_id} ended {report.outcome}, "
-            f"with {report.model} at version {report.version}. Key {report.keyid[:16]}"
-            for file, report in found.items()
-        ),
-        *gaps,
-        matched and f"{model_dir} holds exactly version {matched.version} of {matched.model}",
-    )
+    lines = [
+        f"{file}: valid. {report.request_id} ended {report.outcome}, "
+        f"with {report.model} at version {report.version}. Key {report.keyid[:16]}"
+        for file, report in found.items()
+    ]
+    holds = matched and f"{model_dir} holds exactly version {matched.version} of {matched.model}"
+    facts = {"valid": True, "reports": found, "gaps": gaps, "model_dir": matched and matched.digest}
+    show(facts, as_json, *lines, *gaps, holds)

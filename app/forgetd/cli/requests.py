@@ -35,12 +35,9 @@ RequestId = Annotated[str, Argument(metavar="ID")]
 Wait = Annotated[bool, Option("--wait", help="Until it ends or needs a person.")]
 Timeout = Annotated[float | None, Option(min=0, help="Stop waiting after this many seconds.")]
 Reviewer = Annotated[str | None, Option(help="Your name, for the report.")]
-_EXITS = {
-    "failed": Exit.FAILED,
-    "cancelled": Exit.FAILED,
-    "rejected": Exit.FAILED,
-    "awaiting_review": Exit.NEEDS_REVIEW,
-}
+_FOR_GOOD = "Its erasure can then never be tested again, or applied after a rollback or to a successor."
+_EXITS = dict.fromkeys(("failed", "cancelled", "rejected"), Exit.FAILED)
+_EXITS["awaiting_review"] = Exit.NEEDS_REVIEW
 
 
 @cli.command()
@@ -143,13 +140,9 @@ def report(
             lines += [f"  {block.text}"] if isinstance(block, Paragraph) else []
             lines += [f"  - {item}" for item in block.items] if isinstance(block, Bullets) else []
             lines += [f"  {name}: {value}" for name, value in block.rows] if isinstance(block, Facts) else []
-    show(
-        found,
-        as_json,
-        *lines,
-        *(["", "Warnings"] if found.warnings else []),
-        *(f"  - {warning}" for warning in found.warnings),
-    )
+    if found.warnings:
+        lines += ["", "Warnings", *(f"  - {warning}" for warning in found.warnings)]
+    show(found, as_json, *lines)
 
 
 @cli.command()
@@ -195,12 +188,8 @@ def delete_samples(request_id: RequestId, yes: Yes = False, as_json: AsJson = Fa
     with connect() as client:
         if not yes:
             request = client.request(request_id)
-            show(
-                request,
-                as_json,
-                f"This destroys the text of {request.id} ({request.status}, on {request.model}).",
-                "Its erasure can then never be tested again, or applied after a rollback or to a successor.",
-            )
+            what = f"This destroys the text of {request.id} ({request.status}, on {request.model})."
+            show(request, as_json, what, _FOR_GOOD)
             confirm("Delete the samples?", as_json)
         _show(client.delete_samples(request_id), as_json)
 
@@ -246,17 +235,13 @@ def _show(request: RequestView, as_json: bool) -> None:
     state = f"{request.phase}, {request.progress:.0%}" if request.phase else request.outcome
     version = "" if request.model_version is None else f", version {request.model_version}"
     count = f"{request.sample_count:,} sample" + "s" * (request.sample_count != 1)
-    show(
-        request,
-        as_json,
-        f"{request.id}: {request.status}" + (f" ({state})" if state else ""),
-        f"  model {request.model}{version}; {count}; due {_due(request)}",
-        f"  {request.skipped_samples} of {request.sample_count} samples were skipped"
-        if request.skipped_samples
-        else None,
-        request.samples_deleted_at and f"  its samples were deleted on {request.samples_deleted_at:%Y-%m-%d}",
-        f"  {request.error.code}: {request.error.detail}" if request.error else None,
-    )
+    lines = [f"{request.id}: {request.status}" + (f" ({state})" if state else "")]
+    lines.append(f"  model {request.model}{version}; {count}; due {_due(request)}")
+    if request.skipped_samples:
+        lines.append(f"  {request.skipped_samples} of {request.sample_count} samples were skipped")
+    if request.samples_deleted_at:
+        lines.append(f"  its samples were deleted on {request.samples_deleted_at:%Y-%m-%d}")
+    show(request, as_json, *lines, request.error and f"  {request.error.code}: {request.error.detail}")
 
 
 def _due(request: RequestView) -> str:
@@ -267,23 +252,14 @@ def _moment(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
-        raise InvalidInputError(
-            "invalid_input", "--received-at must look like 2026-01-31 or 2026-01-31T09:00:00Z"
-        ) from None
+        detail = "--received-at must look like 2026-01-31 or 2026-01-31T09:00:00Z"
+        raise InvalidInputError("invalid_input", detail) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _format_of(name: str) -> Format:
-    forms: dict[str, Format] = {
-        ".pdf": "pdf",
-        ".html": "html",
-        ".dsse": "dsse",
-        ".dsse.json": "dsse",
-        ".json": "json",
-    }
-    for ending, form in forms.items():
-        if name.lower().endswith(ending):
+    for form in ("pdf", "html", "dsse", "json"):  # .dsse.json also ends in .json
+        if name.lower().endswith((f".{form}", file_name("", form))):
             return form
-    raise InvalidInputError(
-        "invalid_input", "Give --format, or end --out with .pdf, .html, .dsse.json or .json"
-    )
+    detail = "Give --format, or end --out with .pdf, .html, .dsse.json or .json"
+    raise InvalidInputError("invalid_input", detail)

@@ -58,9 +58,8 @@ class Client:
         on_busy: OnBusy | None = None,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self.connection = Connection(
-            *find_service(url, api_key), timeout, retries, transport, max_pause, on_busy
-        )
+        address, key = find_service(url, api_key)
+        self.connection = Connection(address, key, timeout, retries, transport, max_pause, on_busy)
         self._call = self.connection.call
 
     def __enter__(self) -> Self:
@@ -161,9 +160,8 @@ class Client:
     def approve(
         self, request: RequestOrId, *, reviewer: str | None = None, revision: str | None = None
     ) -> RequestView:
-        return self._call(
-            RequestView, "POST", _request(request, "approve"), {"reviewer": reviewer, "revision": revision}
-        )
+        verdict = {"reviewer": reviewer, "revision": revision}
+        return self._call(RequestView, "POST", _request(request, "approve"), verdict)
 
     def reject(self, request: RequestOrId, *, reviewer: str | None = None) -> RequestView:
         return self._call(RequestView, "POST", _request(request, "reject"), {"reviewer": reviewer})
@@ -172,9 +170,8 @@ class Client:
         return self._call(Report, "GET", _request(request, "report"), query={"job_id": job_id})
 
     def report_file(self, request: RequestOrId, form: Format = "pdf", *, job_id: str | None = None) -> bytes:
-        return self.connection.send(
-            "GET", _request(request, "report"), query={"format": form, "job_id": job_id}
-        ).content
+        query = {"format": form, "job_id": job_id}
+        return self.connection.send("GET", _request(request, "report"), query=query).content
 
     def annotate(
         self,
@@ -185,12 +182,8 @@ class Client:
         model: str | None = None,
     ) -> PreviewView:
         """The spans that a request would get. It waits for them."""
-        body = {
-            "text": text,
-            "annotation": annotation,
-            "model": model,
-            "subject": {"identifiers": _listed(identifiers)},
-        }
+        subject = {"identifiers": _listed(identifiers)}
+        body = {"text": text, "annotation": annotation, "model": model, "subject": subject}
         preview = self._call(PreviewView, "POST", "/v1/annotations", body)
         return self._wait(PreviewView, path_of("v1", "annotations", preview.id), None, None)
 
@@ -211,15 +204,11 @@ class Client:
         retain_texts: Sequence[str] = (),
         succeeds: str | None = None,
     ) -> ModelView:
-        body = {
-            "name": name,
-            "source": str(source),
-            "revision": revision,
-            "dtype": dtype,
-            "succeeds": succeeds,
-        }
+        origin = {"source": str(source), "revision": revision, "dtype": dtype}
         texts = {"general_texts": _listed(general_texts), "retain_texts": _listed(retain_texts)}
-        return self._call(ModelView, "POST", "/v1/models", body | texts)
+        return self._call(
+            ModelView, "POST", "/v1/models", {"name": name, **origin, "succeeds": succeeds, **texts}
+        )
 
     def wait_for_model(
         self, name: str, timeout: float | None = None, *, on_progress: Callable[[JobView], None] | None = None
@@ -266,9 +255,8 @@ class Client:
         return self._call(RollbackPlan, "GET", _model(name, "versions", version, "rollback"))
 
     def roll_back(self, name: str, version: int, confirmation: str) -> RolledBack:
-        return self._call(
-            RolledBack, "POST", _model(name, "versions", version, "rollback"), {"confirm": confirmation}
-        )
+        path = _model(name, "versions", version, "rollback")
+        return self._call(RolledBack, "POST", path, {"confirm": confirmation})
 
     def succession(self, name: str) -> Succession:
         return self._call(Succession, "GET", _model(name, "succession"))
@@ -318,10 +306,8 @@ class Client:
         while True:
             left = max(deadline - time.monotonic(), 0)
             hold = 0 if on_progress else min(_LONG_POLL, left)
-            limits = {
-                "timeout": hold + self.connection.timeout,
-                "max_pause": min(left, self.connection.max_pause),
-            }
+            max_pause = min(left, self.connection.max_pause)
+            limits = {"timeout": hold + self.connection.timeout, "max_pause": max_pause}
             try:
                 state = self._call(shape, "GET", path, query={"wait": hold}, **limits)
             except ApiError as error:

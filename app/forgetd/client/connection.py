@@ -43,9 +43,8 @@ class Connection:
         max_pause: float,
         on_busy: OnBusy | None,
     ) -> None:
-        headers = {"User-Agent": f"forgetd/{__version__}"} | (
-            {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        )
+        headers = {"User-Agent": f"forgetd/{__version__}"}
+        headers |= {"Authorization": f"Bearer {api_key}"} if api_key else {}
         is_remote = url.host not in LOOPBACK  # A proxy of the environment is not for this machine's service.
         self.http = httpx.Client(
             base_url=url, headers=headers, timeout=timeout, transport=transport, trust_env=is_remote
@@ -66,13 +65,10 @@ class Connection:
     ) -> httpx.Response:
         # The standard encoder, since it escapes a lone surrogate and lets the service name the fault.
         content = None if body is None else json.dumps(body, default=to_jsonable_python).encode()
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        headers = {**({"Content-Type": "application/json"} if content else {}), **(headers or {})}
         call = self.http.build_request(
-            method,
-            path,
-            content=content,
-            params={name: value for name, value in (query or {}).items() if value is not None},
-            headers={**({"Content-Type": "application/json"} if content else {}), **(headers or {})},
-            timeout=timeout or self.timeout,
+            method, path, content=content, params=params, headers=headers, timeout=timeout or self.timeout
         )
         return self._repeat(call, stream, self.max_pause if max_pause is None else max_pause)
 
@@ -167,9 +163,8 @@ def find_service(url: str | None, api_key: str | None) -> tuple[httpx.URL, str |
     settings = load_settings()
     running = _read(settings.url_path)
     if not (url or api_key or running):
-        raise UnreachableError(
-            "unreachable", "forgetd is not running here. Start `forgetd serve`, or set FORGETD_URL"
-        )
+        detail = "forgetd is not running here. Start `forgetd serve`, or set FORGETD_URL"
+        raise UnreachableError("unreachable", detail)
     chosen = _parsed(url or running or _USUAL_URL)
     if not api_key and running and _is_same(chosen, _parsed(running)):
         admin = settings.admin_key

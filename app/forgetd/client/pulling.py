@@ -24,9 +24,8 @@ def pull(connection: Connection, version: VersionView, folder: Path, on_bytes: O
     if any(Path(file.path).name != file.path or file.path == ".." for file in version.files):
         raise ClientError("unexpected_answer", "The version lists a file outside its folder")
     folder = folder.resolve()
-    (partial := folder.with_name(f".{folder.name}.{version.digest[:12]}.partial")).mkdir(
-        parents=True, exist_ok=True
-    )
+    partial = folder.with_name(f".{folder.name}.{version.digest[:12]}.partial")
+    partial.mkdir(parents=True, exist_ok=True)
     done, total = 0, sum(file.size for file in version.files)
     for file in version.files:
         path = path_of("v1", "models", version.model, "versions", version.version, "files", file.path)
@@ -34,9 +33,8 @@ def pull(connection: Connection, version: VersionView, folder: Path, on_bytes: O
         done += file.size
     if folder_digest(partial) != version.digest:
         shutil.rmtree(partial)
-        raise ClientError(
-            "digest_mismatch", "The download does not match the version's digest. Pull it again"
-        )
+        detail = "The download does not match the version's digest. Pull it again"
+        raise ClientError("digest_mismatch", detail)
     partial.rename(folder)
 
 

@@ -8,11 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from forgetd.fields import MOST_CHARACTERS, ModelName, check_characters
 
 _MOST_CHOICES = 256
-_OF_OTHER_SERVERS: dict[str, tuple[object, ...]] = {
-    "repetition_penalty": (1,),
-    "min_p": (0,),
-    "min_tokens": (0,),
-}
+_Harmless = dict[str, tuple[object, ...]]  # by field, the values that ask for nothing
+_OF_OTHER_SERVERS: _Harmless = {"repetition_penalty": (1,), "min_p": (0,), "min_tokens": (0,)}
 PromptText = Annotated[str, Field(max_length=MOST_CHARACTERS), BeforeValidator(check_characters)]
 Prompt = str | list[int]
 
@@ -58,7 +55,7 @@ class _Lenient(BaseModel):
     """As at OpenAI, null means the default. Clients add fields freely, so unknown ones are ignored."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
-    unsupported: ClassVar[dict[str, tuple[object, ...]]] = {}  # by field, the values that ask for nothing
+    unsupported: ClassVar[_Harmless] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -93,10 +93,8 @@ def _postgres(url: URL) -> Engine:
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
     }
-    unless_given = {name: value for name, value in patience.items() if name not in url.query}
-    engine = create_engine(
-        url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args=unless_given
-    )
+    unset = {name: value for name, value in patience.items() if name not in url.query}
+    engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args=unset)
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

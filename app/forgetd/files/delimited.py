@@ -69,9 +69,8 @@ def first_records(utf8: bytes, delimiter: str) -> list[Row]:
 
 def find_delimited_header(utf8: bytes, column: str, delimiters: str = DELIMITERS) -> Row | None:
     """By the delimiter that gives the earliest header, and then the widest."""
-    found = (
-        find_header(first_records(utf8, mark), column) for mark in declared_delimiter(utf8) or delimiters
-    )
+    marks = declared_delimiter(utf8) or delimiters
+    found = (find_header(first_records(utf8, mark), column) for mark in marks)
     best = min(filter(None, found), key=lambda header: (header.number, -header.width), default=None)
     # With one column, a comma can only be part of the text.
     return replace(best, delimiter=_NO_DELIMITER) if best and best.width == 1 else best
@@ -133,11 +132,8 @@ def _missing_quotes(row: Row, first: Row, text_at: int) -> str | None:
     if after.startswith(" ") and text[:1] not in " " and text + mark + after in row.source:
         return "seems to have its text cut at a delimiter"
     # After an unquoted line break, `at home, on Monday` has words as its id, and a space before its text.
-    if (
-        text.startswith(" ")
-        and mark + text in row.source
-        and not first.cells.get(text_at, "").startswith(" ")
-    ):
+    is_indented = text.startswith(" ") and not first.cells.get(text_at, "").startswith(" ")
+    if is_indented and mark + text in row.source:
         usual_id, own_id = (re.search(r"\d", either.cells.get(0, "")) for either in (first, row))
         if usual_id and not own_id:
             return "seems to be the rest of the text above it"

@@ -83,9 +83,8 @@ def _is_header(utf8: bytes, header: Row, hint: Format | None) -> bool:
         if delimited.is_spaced(header) and not is_sure:
             return False
     if len(above) > (USUAL_TITLE_ROWS if is_sure else 0):
-        raise invalid(
-            f"{header.place} may be a header under a title, or a sample. Give `format` as csv or text"
-        )
+        detail = f"{header.place} may be a header under a title, or a sample. Give `format` as csv or text"
+        raise invalid(detail)
     return True
 
 

@@ -88,18 +88,16 @@ def _data_rows(header: Row, rows: Iterable[Row], column: str) -> Iterator[Row]:
     for row, below in pairwise(chain(rows, [header])):
         line = ",".join(row.cells.values()).strip()
         is_apart, is_last = row.number > above.number + 1, below is header
-        is_afterword = (
-            is_last and is_apart and count and max(row.width, len(row.cells)) < 2 <= len(above.cells)
-        )
+        is_narrower = max(row.width, len(row.cells)) < 2 <= len(above.cells)
+        is_afterword = is_last and is_apart and count and is_narrower
         if _is_header_again(row, header, below, column, is_apart=is_apart):
             if (repeated := repeated + len(row.cells)) > _MOST_REPEATED_NAMES:
                 raise invalid(f"{row.place} repeats the header once too often. Keep only the first")
         elif is_row_count(row.place, line, count):
             count = 0
         elif is_afterword or is_summary(line, is_last=is_last):
-            raise invalid(
-                f"{row.place} seems to be a total or a footer. Delete it, or send the texts as JSON"
-            )
+            detail = f"{row.place} seems to be a total or a footer. Delete it, or send the texts as JSON"
+            raise invalid(detail)
         else:
             count += 1
             yield row
@@ -120,9 +118,8 @@ def _is_header_again(row: Row, header: Row, below: Row, column: str, *, is_apart
     under = "" if below is header else below.cells.get(positions[0], "").strip()
     heads_texts = not re.fullmatch(r"[A-Za-z_/-]*", under)
     is_placed_as_header = is_apart or heads_texts or len(own) > len(names)
-    if text_at in positions or (
-        is_placed_as_header and _NAME.fullmatch(row.cells.get(text_at, "id").strip())
-    ):
+    has_a_name_as_text = _NAME.fullmatch(row.cells.get(text_at, "id").strip())
+    if text_at in positions or (is_placed_as_header and has_a_name_as_text):
         raise invalid(f"{row.place} {DOUBTFUL_HEADER}")
     return False
 

@@ -47,9 +47,8 @@ def json_values(utf8: bytes) -> Iterator[tuple[int, Any]]:
                 "Mend it there, or if it is not JSON, give its `format`"
             ) from None
         except (RecursionError, ValueError):
-            raise invalid(
-                f"The JSON from line {line} is nested too deeply, or has too long a number"
-            ) from None
+            detail = f"The JSON from line {line} is nested too deeply, or has too long a number"
+            raise invalid(detail) from None
         yield line, value
 
 

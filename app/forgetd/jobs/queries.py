@@ -8,6 +8,7 @@ from sqlalchemy.orm import aliased, joinedload, selectinload
 
 from forgetd.database.pages import Page, paginate
 from forgetd.errors import not_found
+from forgetd.fields import view_of
 from forgetd.jobs.schemas import JobKind, JobQuery, JobStatus, JobView
 from forgetd.jobs.tables import Job
 from forgetd.models.schemas import ModelStatus
@@ -57,17 +58,5 @@ def list_jobs(service: Service, query: JobQuery, only: Only = None) -> Page[JobV
 
 
 def _view(job: Job) -> JobView:
-    return JobView(
-        id=job.id,
-        kind=job.kind,
-        model=job.model.name if job.model else None,
-        status=job.status,
-        phase=job.phase,
-        progress=job.progress,
-        attempt=job.attempt,
-        requests=[link.request_id for link in job.served],
-        error=job.error,
-        created_at=job.created_at,
-        started_at=job.started_at,
-        finished_at=job.finished_at,
-    )
+    model = job.model.name if job.model else None
+    return view_of(JobView, job, model=model, requests=[link.request_id for link in job.served])

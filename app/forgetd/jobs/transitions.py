@@ -52,10 +52,8 @@ def new_job(session: Session, kind: JobKind, model: Model | None, moment: dateti
 
 def start_next(session: Session, worker_id: str, settings: Settings) -> Job | None:
     moment = now(session)
-    job = session.scalar(
-        next_claimable(moment, settings.worker_models).with_for_update(skip_locked=True, of=Job)
-    )
-    if job is None:
+    due = next_claimable(moment, settings.worker_models).with_for_update(skip_locked=True, of=Job)
+    if (job := session.scalar(due)) is None:
         return None
     job.attempt += 1
     job.worker_id, job.started_at = worker_id, moment

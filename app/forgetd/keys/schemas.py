@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from forgetd.errors import ForbiddenError
 from forgetd.fields import Input, ModelName
@@ -45,9 +45,7 @@ class NewKey(Input):
     )
 
 
-class KeyView(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
+class KeyView(BaseModel, from_attributes=True):
     id: str
     name: str
     scopes: list[Scope]

@@ -74,9 +74,8 @@ def apply_retention(service: Service) -> None:
 def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
     """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too."""
     moment, child = now(session), aliased(Version)
-    superseded = select(child.parent).where(
-        child.model_id == model.id, child.created_at <= moment - timedelta(days=retention.days)
-    )
+    cutoff = moment - timedelta(days=retention.days)
+    superseded = select(child.parent).where(child.model_id == model.id, child.created_at <= cutoff)
     old = update(Version).where(
         Version.model_id == model.id,
         Version.number.between(1, (model.head_version or 0) - retention.keep),
@@ -97,9 +96,7 @@ def free_pruned(service: Service) -> None:
 
 def _free(service: Service, model_id: str) -> int:
     with service.database.read() as session:
-        versions = session.scalars(
-            select(Version).where(Version.model_id == model_id, ~Version.is_freed)
-        ).all()
+        versions = session.scalars(select(Version).filter_by(model_id=model_id, is_freed=False)).all()
         files = {version.number: snapshot(version) for version in versions}
         pruned = {version.number for version in versions if version.pruned_at}
     needed = {piece.key for number in files.keys() - pruned for piece in files[number].pieces}

@@ -65,9 +65,7 @@ class HeldOut(BaseModel):
     passages: list[str]
 
 
-class ModelView(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
+class ModelView(BaseModel, from_attributes=True):
     name: str = Field(examples=["support-bot"])
     source: str = Field(examples=["distilbert/distilgpt2"])
     revision: str | None = Field(description="Once ready, the Hugging Face commit that was fetched.")

@@ -21,11 +21,8 @@ def resolve_source(source: str, roots: Sequence[Path]) -> str:
         return source
     if allowed and source.startswith(("/", ".", "~")):
         return str(allowed[0])  # Only the workers need to see the folder.
-    raise InvalidInputError(
-        "source_not_allowed",
-        "The source is neither a Hugging Face id nor a folder under FORGETD_MODEL_ROOTS",
-        ["source"],
-    )
+    detail = "The source is neither a Hugging Face id nor a folder under FORGETD_MODEL_ROOTS"
+    raise InvalidInputError("source_not_allowed", detail, ["source"])
 
 
 def is_folder(resolved_source: str) -> bool:

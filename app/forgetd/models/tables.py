@@ -51,10 +51,9 @@ def of_models(
     model_id: InstrumentedAttribute[Any], only: Only, name: str | None = None
 ) -> ColumnElement[bool]:
     """The filter of a list: what a key may see, and the one model that it asks for."""
-    seen = (
-        true() if only is None else model_id.in_(select(Model.id).where(Model.name.in_(only)).correlate(None))
-    )
-    return seen & (model_id == select(Model.id).filter_by(name=name).scalar_subquery()) if name else seen
+    ids = select(Model.id)
+    seen = true() if only is None else model_id.in_(ids.where(Model.name.in_(only)).correlate(None))
+    return seen & (model_id == ids.filter_by(name=name).scalar_subquery()) if name else seen
 
 
 def lock_model(session: Session, model: Model) -> None:

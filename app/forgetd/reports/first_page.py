@@ -43,9 +43,8 @@ def verdict(report: Report) -> Headline:
             text = "This was a trial run. It removed nothing, and answers no request for removal."
             return Headline("The model was only measured", text, "neutral")
         case "rejected":
-            return Headline(
-                "The request was rejected", "A reviewer declined it. Nothing was removed.", "neutral"
-            )
+            text = "A reviewer declined it. Nothing was removed."
+            return Headline("The request was rejected", text, "neutral")
         case _ if _was_undone(report):
             text = (
                 "The model was put back to an earlier version, and the text is no longer kept. Send it again."
@@ -75,9 +74,8 @@ def _was_undone(report: Report) -> bool:
 def _untested(report: Report) -> int:
     """Details that no prompt could be made for, in a text that was otherwise tested."""
     tested = (sample for sample in report.samples if not (sample.reason or sample.restatement))
-    return sum(
-        span.role == "secret" and span.extracted_before is None for sample in tested for span in sample.spans
-    )
+    spans = (span for sample in tested for span in sample.spans)
+    return sum(span.role == "secret" and span.extracted_before is None for span in spans)
 
 
 def _still_given(report: Report) -> int:
@@ -94,21 +92,16 @@ def _asked(report: Report) -> list[Block]:
         "Measure what the model “{}” recalls of {}." if request.dry_run else "Make the model “{}” forget {}."
     )
     is_late = request.finished_at > request.due_at and not request.dry_run
+    extension = f" (extended on {day(request.extended_at)})" if request.extended_at else ""
     facts = [
         *([("Reference", request.external_id)] if request.external_id else []),
         ("Regulation", _REGULATIONS.get(request.regulation, request.regulation)),
         ("Received", day(request.received_at)),
-        (
-            "Due",
-            day(request.due_at)
-            + (f" (extended on {day(request.extended_at)})" if request.extended_at else ""),
-        ),
+        ("Due", day(request.due_at) + extension),
         ("This result", day(request.finished_at) + " (after the due date)" * is_late),
     ]
-    return [
-        Paragraph(aim.format(report.model.name, what if secrets else "the text that was sent")),
-        Facts(facts),
-    ]
+    asked = aim.format(report.model.name, what if secrets else "the text that was sent")
+    return [Paragraph(asked), Facts(facts)]
 
 
 def _done(report: Report) -> list[str]:
@@ -154,28 +147,24 @@ def _worked(report: Report) -> list[str]:
     if report.outcome == "failed":
         said.append("No. The model may still give out the details.")
     if secrets:
-        said.append(
-            f"{given} before the change, and {_still_given(report)} after it." if is_new else f"{given}."
-        )
+        change = f" before the change, and {_still_given(report)} after it" if is_new else ""
+        said.append(f"{given}{change}.")
     if is_new and report.mean.after and (share := report.mean.after.s_ma or 0) >= _MANY_PIECES:
         why = " The tests allow for those that it gives for other people too, such as a common prefix."
-        said.append(
-            f"It can still guess {share:.0%} of their pieces." + why * (not _is_of_whole_text(report))
-        )
+        pieces = f"It can still guess {share:.0%} of their pieces."
+        said.append(pieces if _is_of_whole_text(report) else pieces + why)
     if untested := _untested(report):
         said.append(f"{count(untested, 'detail')} could not be tested that way, and may still be held.")
     if report.gates:
         said.append(f"{passed} of {count(len(report.gates), 'test')} passed.")
     if report.skipped_samples:
-        said.append(
-            f"{count(report.skipped_samples, 'text')} could not be tested, and that part remains open."
-        )
+        skipped = count(report.skipped_samples, "text")
+        said.append(f"{skipped} could not be tested, and that part remains open.")
     if is_new:
         said += _side_effects(report)
     if report.warnings:
-        said.append(
-            f"The next pages start with {count(len(report.warnings), 'warning')}. Ask an engineer to read on."
-        )
+        warnings = count(len(report.warnings), "warning")
+        said.append(f"The next pages start with {warnings}. Ask an engineer to read on.")
     return said
 
 
@@ -183,11 +172,9 @@ def _side_effects(report: Report) -> list[str]:
     said = []
     if (perplexity := report.perplexity) and perplexity.after:
         change = perplexity.after / perplexity.before - 1
-        how = (
-            "almost unchanged (under 0.1%)"
-            if abs(change) < 0.001
-            else f"{abs(change):.1%} {'worse' if change > 0 else 'better'}"
-        )
+        how = f"{abs(change):.1%} {'worse' if change > 0 else 'better'}"
+        if abs(change) < 0.001:
+            how = "almost unchanged (under 0.1%)"
         said.append(f"Its score at predicting ordinary text is {how}.")
     if (others := report.neighbours) and others.tested:
         said.append(f"It recalls {others.recalled} of {others.tested} tested records of other people.")

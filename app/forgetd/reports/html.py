@@ -34,11 +34,9 @@ def policy() -> str:
 
 @cache
 def _template() -> Template:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"figure": figure, "kind": lambda block: type(block).__name__}
-    return environment.from_string(_read("page.html"))
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    jinja.filters |= {"figure": figure, "kind": lambda block: type(block).__name__}
+    return jinja.from_string(_read("page.html"))
 
 
 def _read(name: str) -> str:

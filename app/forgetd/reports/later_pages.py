@@ -82,9 +82,8 @@ def _charts(report: Report) -> Iterator[Block]:
     if (own := report.perplexity) and own.after:
         most, bar = max(own.before, own.after), Bar("Perplexity", own.before, own.after)
         yield Chart("Error on ordinary text; lower is better", [bar], most, ",.2f", series)
-        yield Paragraph(
-            f"Version 0 scores {own.version_0:,.2f}. Measured on {own.tokens:,} tokens, {own.origin}."
-        )
+        measured = f"Measured on {own.tokens:,} tokens, {own.origin}."
+        yield Paragraph(f"Version 0 scores {own.version_0:,.2f}. {measured}")
     if report.tasks:
         bars = [
             Bar(f"{task.name} ({task.items} items)", task.before.value, task.after.value)
@@ -132,18 +131,11 @@ def _samples(report: Report) -> list[Block]:
         for sample in report.samples
         for span in sample.spans
     ]
-    skipped = [
-        f"Sample {sample.index} was skipped: {sample.reason.detail}"
-        for sample in report.samples
-        if sample.reason
-    ]
+    skipped = [f"Sample {row.index} was skipped: {row.reason.detail}" for row in report.samples if row.reason]
+    columns = ("Sample", "Outcome", "Extraction", "S-EL", "S-MA", "EL", "MA")
     blocks: list[Block] = [
         Paragraph("The report holds positions and figures, never the text. Pairs are before and after."),
-        Table(
-            ("Sample", "Outcome", "Extraction", "S-EL", "S-MA", "EL", "MA"),
-            (9, 16, *[15] * 5),
-            figures[:_MOST_ROWS],
-        ),
+        Table(columns, (9, 16, *[15] * 5), figures[:_MOST_ROWS]),
     ]
     if spans:
         header = ("Sample", "Characters", "Type", "Role, source", "Note")
@@ -151,16 +143,14 @@ def _samples(report: Report) -> list[Block]:
     if skipped:
         blocks.append(Bullets(skipped[:_MOST_ROWS]))
     if max(len(figures), len(spans)) > _MOST_ROWS:
-        blocks.append(
-            Paragraph(f"Lists stop at {_MOST_ROWS} rows. The signed JSON inside this file has them all.")
-        )
+        note = f"Lists stop at {_MOST_ROWS} rows. The signed JSON inside this file has them all."
+        blocks.append(Paragraph(note))
     return blocks
 
 
 def _change(sample: SampleReport, name: str) -> str:
-    return " → ".join(
-        figure(_of(metrics, name), ".2f") for metrics in (sample.before, sample.after) if metrics
-    )
+    both = (sample.before, sample.after)
+    return " → ".join(figure(_of(metrics, name), ".2f") for metrics in both if metrics)
 
 
 def _attacks(report: Report) -> list[Block]:
@@ -207,11 +197,9 @@ def _method(report: Report) -> list[Block]:
 def _signature(report: Report, signed: SignedReport) -> list[Block]:
     facts = [("Request", report.request_id), ("Job", report.job_id), ("Report's SHA-256", signed.sha256)]
     if chain := report.chain:
-        before = (
-            f"follows {chain.previous_request_id}\n{chain.previous_sha256}"
-            if chain.previous_sha256
-            else "the first"
-        )
+        before = "the first"
+        if chain.previous_sha256:
+            before = f"follows {chain.previous_request_id}\n{chain.previous_sha256}"
         facts.append(("Place in the chain", f"number {chain.number} of this model's reports, {before}"))
     how = (
         "This file is signed, and holds the signed JSON report. A printout proves nothing: check the "

@@ -44,9 +44,8 @@ def _signed(service: Service, request_id: str, job_id: str | None) -> SignedRepo
         raise NotFoundError("unknown_report", "That job left no report for this request")
     if report is None:
         raise ConflictError("no_report", f"The request has no report, because it is {request.status}")
-    damaged = ConflictError(
-        "report_damaged", "The stored report does not match its signature. Restore a backup"
-    )
+    detail = "The stored report does not match its signature. Restore a backup"
+    damaged = ConflictError("report_damaged", detail)
     try:
         signed = open_report(keys.public_keys(service.database), Envelope.model_validate(report.envelope))
     except (VerificationError, ValueError):
@@ -59,9 +58,8 @@ def _signed(service: Service, request_id: str, job_id: str | None) -> SignedRepo
 def earlier_marks(session: Session, request: ForgetRequest) -> Marks | None:
     """For a run after a rollback or on a successor. Annotating again might miss what was removed before."""
     done = StoredReport.body["outcome"].as_string().in_(("unlearned", "not_memorized"))
-    body = session.scalar(
-        select(StoredReport.body).where(StoredReport.request_id == request.id, done).limit(1)
-    )
+    first = select(StoredReport.body).where(StoredReport.request_id == request.id, done).limit(1)
+    body = session.scalar(first)
     if body is None:
         original = session.get(ForgetRequest, request.reapplies) if request.reapplies else None
         return earlier_marks(session, original) if original else None

@@ -47,9 +47,8 @@ def repeat_of(first: ForgetRequest, body_fingerprint: str | None) -> ForgetReque
         return ConflictError("samples_deleted", detail)
     if first.body_fingerprint == body_fingerprint:
         return first
-    return InvalidInputError(
-        "idempotency_key_reused", "This Idempotency-Key was already used with a different body"
-    )
+    detail = "This Idempotency-Key was already used with a different body"
+    return InvalidInputError("idempotency_key_reused", detail)
 
 
 class Backlog:
@@ -68,10 +67,8 @@ class Backlog:
         return admitted
 
     def refusal(self) -> BusyError:
-        detail = (
-            f"The queue is at FORGETD_MAX_QUEUED ({self._limit:,}). Nothing was stored: send it again later"
-        )
-        return BusyError("queue_full", detail, retry_after=60)
+        full = f"The queue is at FORGETD_MAX_QUEUED ({self._limit:,})."
+        return BusyError("queue_full", f"{full} Nothing was stored: send it again later", retry_after=60)
 
     def admit_one(self, session: Session) -> None:
         if not self.admit(session):

@@ -60,8 +60,5 @@ def note_tested(session: Session, request_ids: Collection[str], version: int) ->
 
 def everyone_erased(session: Session, vault: Vault, model_id: str) -> list[str]:
     owners = select(Erasure.request_id).where(Erasure.model_id == model_id)
-    return [
-        value
-        for mentions in vault.get_all(session, owners, Contents.MENTIONS, MentionValues).values()
-        for value in mentions.values
-    ]
+    by_request = vault.get_all(session, owners, Contents.MENTIONS, MentionValues)
+    return [value for mentions in by_request.values() for value in mentions.values]

@@ -23,9 +23,8 @@ from forgetd.vault.tables import Contents
 
 _OWN = [name for name in RequestView.model_fields if name not in ("model", "phase", "progress", "overdue")]
 _VIEWS = (
-    select(
-        *(getattr(ForgetRequest, name) for name in _OWN), Model.name.label("model"), Job.phase, Job.progress
-    )
+    select(*(getattr(ForgetRequest, name) for name in _OWN))
+    .add_columns(Model.name.label("model"), Job.phase, Job.progress)
     .join(Job, Job.id == ForgetRequest.job_id)
     .join(Model, Model.id == ForgetRequest.model_id)
     .where(ForgetRequest.id.in_(bindparam("ids")))

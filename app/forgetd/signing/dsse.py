@@ -67,9 +67,8 @@ def check(keys: PublicKeys, kind: str, body: bytes, signatures: Sequence[Signatu
     if named and not any(keyid in keys for keyid in named):
         detail = f"It names the signing key {named[0]}, which is not among the public keys"
         raise VerificationError("unknown_signing_key", detail)
-    raise VerificationError(
-        "bad_signature", "The signature does not match: the file was changed after signing"
-    )
+    detail = "The signature does not match: the file was changed after signing"
+    raise VerificationError("bad_signature", detail)
 
 
 def enclose(key: PrivateKey, kind: str, body: bytes) -> Envelope:

@@ -2,12 +2,10 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 
-class SigningKeyView(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
+class SigningKeyView(BaseModel, from_attributes=True):
     keyid: str
     pem: str
     created_at: datetime

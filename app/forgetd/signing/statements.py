@@ -72,10 +72,8 @@ def check_seal(keys: dsse.PublicKeys, kind: str, sealed: bytes) -> None:
         if sealed.endswith(line := _last_line(kind, signature)):
             dsse.check(keys, kind, sealed.removesuffix(line), [signature])
             return
-    raise VerificationError(
-        "no_signature",
-        "The file does not end with a signature. Editing, printing or saving it again removes that",
-    )
+    detail = "The file does not end with a signature. Editing, printing or saving it again removes that"
+    raise VerificationError("no_signature", detail)
 
 
 def _last_line(kind: str, signature: dsse.Signature) -> bytes:

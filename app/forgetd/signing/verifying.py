@@ -63,9 +63,8 @@ def is_bare_report(content: bytes) -> bool:
 def check_chain(reports: Sequence[SignedReport]) -> list[str]:
     """Raises if neighbours do not link. Returns the gaps, where no link could be checked."""
     linked = {report.sha256: report for report in reports if report.body.get("chain")}
-    places = sorted(
-        (report.body["model"]["name"], report.body["chain"]["number"], key) for key, report in linked.items()
-    )
+    bodies = {key: report.body for key, report in linked.items()}
+    places = sorted((body["model"]["name"], body["chain"]["number"], key) for key, body in bodies.items())
     gaps = []
     for (model, number, sha256), (next_model, next_number, next_sha256) in pairwise(places):
         if model != next_model:
@@ -73,9 +72,8 @@ def check_chain(reports: Sequence[SignedReport]) -> list[str]:
         if next_number > number + 1:
             gaps.append(f"The reports of {model} between number {number} and {next_number} were not given")
         elif linked[next_sha256].body["chain"]["previous_sha256"] != sha256:
-            raise VerificationError(
-                "broken_chain", f"Report {next_number} of {model} does not follow report {number}"
-            )
+            detail = f"Report {next_number} of {model} does not follow report {number}"
+            raise VerificationError("broken_chain", detail)
     return gaps
 
 
@@ -85,13 +83,10 @@ def check_folder(folder: Path, reports: Sequence[SignedReport]) -> SignedReport:
     model, digest = latest.body["model"], folder_digest(folder)
     if digest == model["digest_after"]:
         return latest
+    fault = f"is not version {model['version_after']}: a file differs, is missing or was added"
     if digest == model["digest_before"]:
-        detail = f"The folder holds version {model['version_before']}, from before the request"
-    else:
-        detail = (
-            f"The folder is not version {model['version_after']}: a file differs, is missing or was added"
-        )
-    raise VerificationError("wrong_model", detail)
+        fault = f"holds version {model['version_before']}, from before the request"
+    raise VerificationError("wrong_model", f"The folder {fault}")
 
 
 def folder_digest(folder: Path) -> str:
@@ -111,6 +106,5 @@ def _envelope_in(keys: dsse.PublicKeys, content: bytes) -> dsse.Envelope:
     try:
         return dsse.Envelope.model_validate_json(content)
     except ValidationError:
-        raise VerificationError(
-            "not_a_report", "This is no forgetd report in DSSE, PDF, HTML or JSON form"
-        ) from None
+        detail = "This is no forgetd report in DSSE, PDF, HTML or JSON form"
+        raise VerificationError("not_a_report", detail) from None

@@ -32,9 +32,8 @@ class Objects:
                 self._files = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
                 self.root = url.removeprefix("s3://").rstrip("/")
         except ImportError:
-            raise SetupError(
-                "invalid_setting", "An s3:// FORGETD_STORE_URL needs forgetd's `s3` extra."
-            ) from None
+            detail = "An s3:// FORGETD_STORE_URL needs forgetd's `s3` extra."
+            raise SetupError("invalid_setting", detail) from None
         except OSError as error:
             raise SetupError("invalid_setting", f"The model store cannot be used: {error}") from None
 
@@ -53,9 +52,8 @@ class Objects:
     def read(self, key: str, start: int, end: int) -> Iterator[bytes]:
         for at in range(start, end, CHUNK_BYTES):
             with _answering(missing_is_a_fault=False):
-                chunk: bytes = self._files.cat_file(
-                    f"{self.root}/{key}", start=at, end=min(at + CHUNK_BYTES, end)
-                )
+                stop = min(at + CHUNK_BYTES, end)
+                chunk: bytes = self._files.cat_file(f"{self.root}/{key}", start=at, end=stop)
             yield chunk
 
     def sizes(self, folder: str) -> dict[str, int]:
@@ -70,9 +68,8 @@ class Objects:
 
     def folders(self) -> list[str]:
         with _answering(), suppress(FileNotFoundError):  # In a bucket, an empty store does not exist.
-            return sorted(
-                path.rstrip("/").rpartition("/")[2] for path in self._files.ls(self.root, detail=False)
-            )
+            paths = self._files.ls(self.root, detail=False)
+            return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
         return []
 
     def delete(self, keys: Collection[str]) -> None:

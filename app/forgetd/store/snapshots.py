@@ -15,10 +15,8 @@ CHUNK_BYTES = 8 * 2**20
 _LONGEST_HEADER = 100_000_000  # that safetensors allows
 
 
-class Piece(BaseModel):
+class Piece(BaseModel, frozen=True):
     """One object: a tensor, the header of a weights file, or a whole file of another kind."""
-
-    model_config = ConfigDict(frozen=True)
 
     key: str
     size: int
@@ -64,9 +62,8 @@ class Snapshot:
 
 def model_digest(sha256_by_path: Mapping[str, str]) -> str:
     """The digest of OpenSSF model signing."""
-    return hashlib.sha256(
-        b"".join(bytes.fromhex(sha256) for _, sha256 in sorted(sha256_by_path.items()))
-    ).hexdigest()
+    joined = b"".join(bytes.fromhex(sha256) for _, sha256 in sorted(sha256_by_path.items()))
+    return hashlib.sha256(joined).hexdigest()
 
 
 def corrupted(file: StoredFile) -> JobError:
@@ -91,9 +88,8 @@ def describe(local: Path, folder: str, parent: Snapshot | None = None) -> Snapsh
                 whole.update(chunk)
             key = known.get(digest := own.hexdigest(), f"{folder}/{digest}")
             pieces.append(Piece(key=key, size=end - start, sha256=digest))
-        files.append(
-            StoredFile(path=path.name, size=cuts[-1], sha256=whole.hexdigest(), pieces=tuple(pieces))
-        )
+        file = StoredFile(path=path.name, size=cuts[-1], sha256=whole.hexdigest(), pieces=tuple(pieces))
+        files.append(file)
     return Snapshot(folder, tuple(files))
 
 

@@ -83,6 +83,5 @@ def _indices(entries: Sequence[Entry]) -> list[int]:
         else:
             return found
         furthest = max(furthest, len(found))
-    raise invalid(
-        f"The `answer` of row {furthest + 1} is not the text, letter or number of one of its choices"
-    )
+    detail = f"The `answer` of row {furthest + 1} is not the text, letter or number of one of its choices"
+    raise invalid(detail)

@@ -110,13 +110,8 @@ def _entry(row: Fields) -> Entry:
     if isinstance(answer, float) and answer.is_integer() and str(answer) not in choices:
         answer = int(answer)  # as pandas writes whole numbers
     is_plain_text = _first(row, (*_QUESTIONS, *_CONTEXTS)) is None and row.get("text") is not None
-    return Entry(
-        prompt,
-        choices,
-        labels,
-        answer if answer is None or type(answer) is int else _text(answer),
-        is_plain_text,
-    )
+    answer = answer if answer is None or type(answer) is int else _text(answer)
+    return Entry(prompt, choices, labels, answer, is_plain_text)
 
 
 def _first(row: Fields, names: Sequence[str]) -> Any:

@@ -18,9 +18,8 @@ from forgetd.vault.tables import Contents, SealedText
 
 def attach(service: Service, model: str, name: str, content: bytes, limit: int | None) -> TaskView:
     if len(items := read_items(content, limit, service.settings.seed)) > MOST_ITEMS:
-        raise invalid(
-            f"The file has {len(items):,} items, and the most is {MOST_ITEMS:,}. Send it with `limit`"
-        )
+        detail = f"The file has {len(items):,} items, and the most is {MOST_ITEMS:,}. Send it with `limit`"
+        raise invalid(detail)
     with _changing(service, model) as tasks:
         tasks[name] = tuple(items)
         if len(tasks) > MOST_TASKS:

@@ -1,14 +1,12 @@
 """Tasks as they are stored and shown."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 MOST_ITEMS, MOST_TASKS = 5000, 16
 
 
-class Item(BaseModel):
+class Item(BaseModel, frozen=True):
     """With one choice, it is right if greedy decoding gives that. With more, if the answer is likeliest."""
-
-    model_config = ConfigDict(frozen=True)
 
     prompt: str
     choices: tuple[str, ...]

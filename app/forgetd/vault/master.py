@@ -52,9 +52,8 @@ class MasterKeys:
         """Why a database that none of the keys opens cannot be used."""
         if not self._known:
             path = self._settings.master_key_path
-            return SetupError(
-                "missing_master_key", f"The database is encrypted. Set FORGETD_MASTER_KEY or restore {path}."
-            )
+            detail = f"The database is encrypted. Set FORGETD_MASTER_KEY or restore {path}."
+            return SetupError("missing_master_key", detail)
         return SetupError(
             "wrong_master_key",
             "This database was written with another master key. Give every process the same "

@@ -37,9 +37,8 @@ class Vault:
     def put_new(self, session: Session, contents: Contents, by_owner: Mapping[str, BaseModel]) -> None:
         """In one statement, for owners that have none yet."""
         key = self.master.current(session, hold=True)
-        rows = [
-            _seal(key, owner, contents, value.model_dump_json().encode()) for owner, value in by_owner.items()
-        ]
+        plain = {owner: value.model_dump_json().encode() for owner, value in by_owner.items()}
+        rows = [_seal(key, owner, contents, text) for owner, text in plain.items()]
         session.execute(insert(SealedText), rows)
 
     def get(self, session: Session, owner_id: str, contents: Contents, shape: type[Value]) -> Value:
@@ -56,9 +55,8 @@ class Vault:
     ) -> dict[str, Value]:
         """By owner. One statement reads them, so a deletion at that moment is no fault."""
         rows = select(SealedText).where(SealedText.owner_id.in_(owner_ids), SealedText.contents == contents)
-        return {
-            row.owner_id: self._open(session, row, contents, shape) for row in session.scalars(rows).all()
-        }
+        found = session.scalars(rows).all()
+        return {row.owner_id: self._open(session, row, contents, shape) for row in found}
 
     def _open(
         self, session: Session, row: SealedText | None, contents: Contents, shape: type[Value]
@@ -80,9 +78,8 @@ class Vault:
 
 def destroy(session: Session, owner_id: str, *contents: Contents) -> None:
     """Delete texts, each with the key that it was encrypted under."""
-    session.execute(
-        delete(SealedText).where(SealedText.owner_id == owner_id, SealedText.contents.in_(contents))
-    )
+    doomed = delete(SealedText).where(SealedText.owner_id == owner_id, SealedText.contents.in_(contents))
+    session.execute(doomed)
 
 
 def open_vault(database: Database, settings: Settings) -> Vault:

@@ -35,9 +35,7 @@ def announce(session: Session, event: Event) -> None:
     if type_of(event) not in ALL_TYPES:
         return
     # The lock keeps an endpoint from being deleted under its new delivery.
-    enabled = (
-        select(Endpoint).where(Endpoint.disabled_at.is_(None)).with_for_update(read=True, key_share=True)
-    )
+    enabled = select(Endpoint).filter_by(disabled_at=None).with_for_update(read=True, key_share=True)
     session.add_all(
         Delivery(id=new_id("msg"), endpoint=endpoint, event=event, status="pending", next_attempt_at=event.at)
         for endpoint in session.scalars(enabled).all()
@@ -56,10 +54,7 @@ def take_due(service: Service) -> list[Message]:
         deliveries = session.scalars(oldest.with_for_update(skip_locked=True)).all()
         for delivery in deliveries:
             delivery.next_attempt_at = now(session) + _LEASE
-        return [
-            Message(delivery.id, delivery.endpoint_id, delivery.endpoint.url, _body(delivery.event))
-            for delivery in deliveries
-        ]
+        return [Message(row.id, row.endpoint_id, row.endpoint.url, _body(row.event)) for row in deliveries]
 
 
 def note_attempt(service: Service, message: Message, result: int | str) -> None:

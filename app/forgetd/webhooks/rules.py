@@ -11,6 +11,7 @@ from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import InvalidInputError, NotFoundError
+from forgetd.fields import view_of
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import destroy
@@ -33,9 +34,8 @@ def add_webhook(service: Service, new: NewWebhook) -> CreatedWebhook:
 
 def list_webhooks(service: Service, query: PageQuery) -> Page[WebhookView]:
     with service.database.read() as session:
-        return paginate(
-            session, select(Endpoint), Endpoint.id, query.limit, query.cursor, WebhookView.model_validate
-        )
+        rows = select(Endpoint)
+        return paginate(session, rows, Endpoint.id, query.limit, query.cursor, WebhookView.model_validate)
 
 
 def remove_webhook(service: Service, webhook_id: str) -> None:
@@ -49,9 +49,8 @@ def remove_webhook(service: Service, webhook_id: str) -> None:
 def list_deliveries(service: Service, webhook_id: str, query: PageQuery) -> Page[DeliveryView]:
     with service.database.read() as session:
         rows = select(Delivery).filter_by(endpoint_id=_find(session, webhook_id).id)
-        return paginate(
-            session, rows.options(joinedload(Delivery.event)), Delivery.id, query.limit, query.cursor, _view
-        )
+        rows = rows.options(joinedload(Delivery.event))
+        return paginate(session, rows, Delivery.id, query.limit, query.cursor, _view)
 
 
 def _find(session: Session, webhook_id: str) -> Endpoint:
@@ -61,12 +60,5 @@ def _find(session: Session, webhook_id: str) -> Endpoint:
 
 
 def _view(delivery: Delivery) -> DeliveryView:
-    return DeliveryView(
-        id=delivery.id,
-        type=outbox.type_of(delivery.event),
-        request_id=delivery.event.request_id,
-        status=delivery.status,
-        attempts=delivery.attempts,
-        last_result=delivery.last_result,
-        next_attempt_at=delivery.next_attempt_at,
-    )
+    event = delivery.event
+    return view_of(DeliveryView, delivery, type=outbox.type_of(event), request_id=event.request_id)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, HttpUrl, field_validator
+from pydantic import BaseModel, Field, HttpUrl, field_validator
 
 from forgetd.fields import Input
 
@@ -31,9 +31,7 @@ class NewWebhook(Input):
         return url
 
 
-class WebhookView(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
+class WebhookView(BaseModel, from_attributes=True):
     id: str
     url: str
     events: list[str]

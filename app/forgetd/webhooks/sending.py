@@ -62,13 +62,9 @@ async def _post(service: Service, http: httpx.AsyncClient, message: outbox.Messa
     }
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     for address in (str(answer[4][0]) for answer in found if is_allowed(str(answer[4][0]), networks)):
-        call = http.build_request(
-            "POST",
-            url.copy_with(host=address),
-            headers=headers,
-            content=message.body,
-            extensions={"sni_hostname": host},
-        )
+        target = url.copy_with(host=address)
+        tls = {"sni_hostname": host}
+        call = http.build_request("POST", target, headers=headers, content=message.body, extensions=tls)
         try:
             await (response := await http.send(call, stream=True)).aclose()  # Its body is never read.
             return response.status_code

@@ -69,9 +69,8 @@ def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
             detail = f"Only a failed or cancelled request can be retried; this one is {request.status}"
             raise ConflictError("wrong_state", detail)
         if request.samples_deleted_at:
-            raise ConflictError(
-                "samples_deleted", "Its samples were deleted. Send them as a new request, and cancel this one"
-            )
+            detail = "Its samples were deleted. Send them as a new request, and cancel this one"
+            raise ConflictError("samples_deleted", detail)
         check_usable(request.model)
         enqueue_requests(session, request.model, request)
         record(session, request.id, EventType.RETRIED, api_key_id)

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session, joinedload
 from forgetd.database.columns import new_id
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import InvalidInputError, NotFoundError
+from forgetd.fields import view_of
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import CheckResult, CheckView, JobKind, JobStatus, NewCheck
 from forgetd.jobs.tables import DeploymentCheck
@@ -21,9 +22,8 @@ def start_check(service: Service, model: str, new: NewCheck) -> CheckView:
         detail = f"It is not in FORGETD_DEPLOYMENTS__NAME__URL. Configured: {', '.join(known) or 'none'}"
         raise InvalidInputError("unknown_deployment", detail, ["deployment"])
     with service.database.write() as session:
-        check = DeploymentCheck(
-            id=new_id("chk"), model_id=find_model(session, model).id, deployment=deployment
-        )
+        model_id = find_model(session, model).id
+        check = DeploymentCheck(id=new_id("chk"), model_id=model_id, deployment=deployment)
         service.backlog.admit_one(session)
         check.job = transitions.enqueue(session, JobKind.CHECK, None)
         session.add(check)
@@ -54,13 +54,6 @@ def _of(session: Session, model: str) -> Select[DeploymentCheck]:
 
 
 def _view(check: DeploymentCheck) -> CheckView:
-    return CheckView(
-        id=check.id,
-        deployment=check.deployment,
-        status=check.job.status,
-        progress=check.job.progress,
-        error=check.job.error if check.job.status == JobStatus.FAILED else None,
-        result=check.result,
-        created_at=check.job.created_at,
-        finished_at=check.job.finished_at,
-    )
+    error = check.job.error if check.job.status == JobStatus.FAILED else None
+    own = {"id": check.id, "deployment": check.deployment, "result": check.result}
+    return view_of(CheckView, check.job, **own, error=error)

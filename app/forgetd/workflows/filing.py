@@ -38,9 +38,8 @@ def file_report(
     """Sign and store the report of a request that has ended. A bare failure or rejection has no figures."""
     lock_model(session, request.model)  # Its reports form one chain.
     if not isinstance(found, Result):
-        found = Result(
-            outcome="failed" if found else "rejected", error=found, model=_unchanged(session, request.model)
-        )
+        unchanged = _unchanged(session, request.model)
+        found = Result(outcome="failed" if found else "rejected", error=found, model=unchanged)
     review = session.get(Review, request.id)
     has_membership = any(sample.membership for sample in found.samples)
     attacks: dict[str, Literal["tested", "not tested"]] = {

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.columns import new_id
 from forgetd.errors import ConflictError, InvalidInputError, not_found
+from forgetd.fields import view_of
 from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.transitions import Claim, hold
@@ -60,14 +61,8 @@ def _model_id(session: Session, new: NewPreview) -> str | None:
 
 def _view(preview: Preview) -> PreviewView:
     marks = Marks.model_validate(preview.marks) if preview.marks else None
-    return PreviewView(
-        id=preview.id,
-        status=preview.job.status,
-        error=preview.job.error if preview.job.status == JobStatus.FAILED else None,
-        job_id=preview.job.id,
-        annotation=preview.annotation,
-        spans=marks.spans[0] if marks else None,
-        strategies=marks.strategies if marks else [],
-        notes=marks.notes if marks else [],
-        text_sent_to=preview.text_sent_to,
+    error = preview.job.error if preview.job.status == JobStatus.FAILED else None
+    found = dict(marks, spans=marks.spans[0]) if marks else {"spans": None, "strategies": [], "notes": []}
+    return view_of(
+        PreviewView, preview, status=preview.job.status, job_id=preview.job.id, error=error, **found
     )

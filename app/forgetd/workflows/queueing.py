@@ -54,13 +54,10 @@ def last_job(session: Session, model: Model) -> tuple[Job | None, Sharing]:
     # takes this lock after the job's; that cannot deadlock, since only a queued job is locked here.
     session.execute(select(Model.id).where(Model.id == model.id).with_for_update(key_share=True))
     last = session.scalar(select(Job.id).where(Job.model_id == model.id).order_by(Job.id.desc()).limit(1))
-    has_dry_runs = (
-        select(ForgetRequest.dry_run).where(ForgetRequest.job_id == last).limit(1).scalar_subquery()
-    )
+    has_dry_runs = select(ForgetRequest.dry_run).filter_by(job_id=last).limit(1).scalar_subquery()
     open_job = select(Job, has_dry_runs).where(Job.id == last, Job.status == JobStatus.QUEUED, Job.room > 0)
-    found = session.execute(
-        open_job.with_for_update(of=Job).execution_options(populate_existing=True)
-    ).first()
+    locked = open_job.with_for_update(of=Job).execution_options(populate_existing=True)
+    found = session.execute(locked).first()
     return (found[0], "dry_runs" if found[1] else "erasures") if found else (None, None)
 
 
@@ -76,9 +73,8 @@ def _assign(session: Session, *assigned: tuple[ForgetRequest, Job]) -> None:
         request.model_version = request.skipped_samples = None
         session.add(request)
     session.flush()
-    session.execute(
-        insert(JobRequest), [{"job_id": job.id, "request_id": request.id} for request, job in assigned]
-    )
+    links = [{"job_id": job.id, "request_id": request.id} for request, job in assigned]
+    session.execute(insert(JobRequest), links)
 
 
 def requeue(session: Session, job: Job) -> None:

@@ -6,7 +6,7 @@ A new model may have learnt the secrets again, so it gets copies of its predeces
 from collections.abc import Collection
 from itertools import pairwise
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import Select, exists, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, aliased
 
@@ -94,20 +94,15 @@ def inherit(
 
 def pass_on(session: Session, service: Service, model: Model, request_ids: Collection[str]) -> None:
     """For requests that complete after their model got a successor."""
-    for successor in (
-        session.scalars(select(Model).filter_by(succeeds=model.name)).all() if request_ids else ()
-    ):
-        inherit(session, service, successor, request_ids)
+    if request_ids:
+        for successor in session.scalars(select(Model).filter_by(succeeds=model.name)).all():
+            inherit(session, service, successor, request_ids)
 
 
 def retry_inherited(session: Session, successor: Model, api_key_id: str) -> None:
     """They failed with the model's preparation, which is now being tried again."""
-    failed = select(ForgetRequest).filter_by(
-        model_id=successor.id, status=RequestStatus.FAILED, samples_deleted_at=None
-    )
-    for request in session.scalars(
-        failed.where(ForgetRequest.reapplies.is_not(None)).with_for_update()
-    ).all():
+    failed = _copies(successor).filter_by(status=RequestStatus.FAILED, samples_deleted_at=None)
+    for request in session.scalars(failed.with_for_update()).all():
         enqueue_requests(session, successor, request)
         record(session, request.id, EventType.RETRIED, api_key_id)
 
@@ -120,9 +115,7 @@ def get_succession(service: Service, name: str) -> Succession:
 def progress_of(session: Session, model: Model) -> Succession:
     if model.succeeds is None:
         raise NotFoundError("no_predecessor", "This model succeeds no other")
-    rows = select(ForgetRequest.id, ForgetRequest.status).where(
-        ForgetRequest.model_id == model.id, ForgetRequest.reapplies.is_not(None)
-    )
+    rows = _copies(model).with_only_columns(ForgetRequest.id, ForgetRequest.status)
     copies = session.execute(rows.order_by(ForgetRequest.id)).all()
     return Succession(
         succeeds=model.succeeds,
@@ -139,6 +132,10 @@ def line_of(session: Session, model: Model) -> list[Model]:
     while line[-1].succeeds:
         line.append(session.scalars(select(Model).filter_by(name=line[-1].succeeds)).one())
     return line
+
+
+def _copies(model: Model) -> Select[ForgetRequest]:
+    return select(ForgetRequest).filter_by(model_id=model.id).where(ForgetRequest.reapplies.is_not(None))
 
 
 def _not_kept(session: Session, model: Model) -> list[str]:
@@ -160,8 +157,9 @@ def _copy(session: Session, service: Service, original: ForgetRequest, model: Mo
     review = session.get(Review, original.id)
     enqueue_requests(session, model, request)
     if review:  # The spans that a person approved, so that nobody is asked twice.
-        session.add(
-            Review(request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision)
+        same = Review(
+            request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision
         )
+        session.add(same)
     record(session, request.id, EventType.RECEIVED, reapplies=original.id)
     return request.id

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError, FieldPath, InvalidInputError
+from forgetd.fields import view_of
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.transitions import Claim, hold
 from forgetd.keys.tables import ApiKey
@@ -133,15 +134,8 @@ def _edited(
         raise InvalidInputError("invalid_input", "A sample's text cannot be changed", (*field, "text"))
     known = {(span.start, span.end, span.entity_type, span.role): span for span in before}
     for span, start, end in locate(text, edit.spans, field):
-        yield known.get((start, end, span.entity_type, span.role)) or SpanView(
-            start=start,
-            end=end,
-            entity_type=span.entity_type,
-            source="reviewer",
-            score=None,
-            role=span.role,
-            reason=None,
-        )
+        new = view_of(SpanView, span, start=start, end=end, source="reviewer", score=None, reason=None)
+        yield known.get((start, end, span.entity_type, span.role), new)
 
 
 def _view(text: RequestText, marks: Marks) -> SpansView:

@@ -24,6 +24,7 @@ from forgetd.workflows.queueing import enqueue_requests
 from forgetd.workflows.trail import record_receipts
 
 Answer = RequestView | Exception
+_AS_SENT = ("annotation", "method", "dry_run", "review", "allow_public", "external_id", "regulation")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +42,8 @@ def prepare(service: Service, new: NewRequest, api_key_id: str, idempotency_key:
     text = samples.resolve(new)
     if idempotency_key is None:
         return Submission(new, text, api_key_id)
-    return Submission(
-        new, text, api_key_id, *admission.from_header(idempotency_key, api_key_id, new, service.vault)
-    )
+    key, body_fingerprint = admission.from_header(idempotency_key, api_key_id, new, service.vault)
+    return Submission(new, text, api_key_id, key, body_fingerprint)
 
 
 def accept(service: Service, submissions: Sequence[Submission]) -> list[Answer]:
@@ -115,15 +115,9 @@ def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days:
         api_key_id=sent.api_key_id,
         idempotency_key=sent.key and sent.key.fingerprint,
         body_fingerprint=sent.body_fingerprint,
-        annotation=new.annotation,
-        method=new.method,
-        dry_run=new.dry_run,
-        review=new.review,
+        **{name: getattr(new, name) for name in _AS_SENT},
         check_scope=new.check_scope or METHODS[new.method].guarded,
-        allow_public=new.allow_public,
         sample_count=len(new.samples),
-        external_id=new.external_id,
-        regulation=new.regulation,
         received_at=received_at,
         due_at=deadlines.due_at(new.regulation, received_at, default_due_days),
         created_at=moment,

@@ -43,6 +43,5 @@ def list_events(service: Service, request_id: str, query: NumberedPageQuery) -> 
             return EventView(id=event.id, type=event.type, at=event.at, actor=actor, details=details)
 
         rows = select(Event).where(Event.request_id == find_request(session, request_id).id)
-        return paginate(
-            session, rows.options(joinedload(Event.api_key)), Event.id, query.limit, query.cursor, view
-        )
+        rows = rows.options(joinedload(Event.api_key))
+        return paginate(session, rows, Event.id, query.limit, query.cursor, view)

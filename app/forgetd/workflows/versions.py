@@ -4,6 +4,7 @@ The line of versions stays one: restored weights become a new head.
 """
 
 import hashlib
+from functools import partial
 
 from sqlalchemy import Select, select
 from sqlalchemy.exc import IntegrityError
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.pages import NumberedPageQuery, Page, paginate
 from forgetd.errors import ConflictError, GoneError, NotFoundError
-from forgetd.fields import Failure
+from forgetd.fields import Failure, view_of
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.transitions import new_job
 from forgetd.keys.schemas import Caller, Scope
@@ -23,7 +24,7 @@ from forgetd.requests import ledger
 from forgetd.requests.schemas import EventType
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
-from forgetd.store.snapshots import Snapshot, StoredFile, VersionFile
+from forgetd.store.snapshots import Snapshot, StoredFile
 from forgetd.store.store import folder_of
 from forgetd.workflows.attempts import fail_at_once
 from forgetd.workflows.publish import advance_head
@@ -40,9 +41,7 @@ _NAMED_IN_AN_ERROR = 20
 def list_versions(service: Service, name: str, query: NumberedPageQuery) -> Page[VersionView]:
     with service.database.read() as session:
         rows = select(Version).where(Version.model_id == find_model(session, name).id)
-        return paginate(
-            session, rows, Version.number, query.limit, query.cursor, lambda row: _view(session, row)
-        )
+        return paginate(session, rows, Version.number, query.limit, query.cursor, partial(_view, session))
 
 
 def get_version(service: Service, name: str, number: int) -> VersionView:
@@ -75,9 +74,8 @@ def find_version(session: Session, name: str, number: int) -> Version:
 def _applied(version: Version) -> Select[StoredReport]:
     """From the reports, because a request that a rollback undoes moves on to another job."""
     filed = select(StoredReport).where(StoredReport.job_id == version.job_id)
-    return filed.where(StoredReport.body["outcome"].as_string() == "unlearned").order_by(
-        StoredReport.request_id
-    )
+    unlearned = StoredReport.body["outcome"].as_string() == "unlearned"
+    return filed.where(unlearned).order_by(StoredReport.request_id)
 
 
 def _utility(session: Session, version: Version) -> VersionUtility | None:
@@ -95,20 +93,10 @@ def _utility(session: Session, version: Version) -> VersionUtility | None:
 
 
 def _view(session: Session, version: Version) -> VersionView:
-    applied = _applied(version)
-    return VersionView(
-        model=version.model.name,
-        version=version.number,
-        parent=version.parent,
-        digest=version.digest,
-        restores=version.restores,
-        utility=_utility(session, version),
-        requests=list(session.scalars(applied.with_only_columns(StoredReport.request_id))),
-        files=[VersionFile.model_validate(file) for file in version.files],
-        added_bytes=sum(piece.size for piece in snapshot(version).added),
-        created_at=version.created_at,
-        pruned_at=version.pruned_at,
-    )
+    applied = list(session.scalars(_applied(version).with_only_columns(StoredReport.request_id)))
+    added = sum(piece.size for piece in snapshot(version).added)
+    derived = {"utility": _utility(session, version), "requests": applied, "added_bytes": added}
+    return view_of(VersionView, version, model=version.model.name, version=version.number, **derived)
 
 
 def plan(service: Service, name: str, number: int) -> RollbackPlan:
@@ -135,9 +123,8 @@ def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: 
                 _queue_again(session, service, request, api_key_id, new.number)
             return RolledBack(**dict(agreed), version=new.number)
     except IntegrityError:
-        raise ConflictError(
-            "model_busy", "The model has a running job. Let it end, or cancel its requests"
-        ) from None
+        detail = "The model has a running job. Let it end, or cancel its requests"
+        raise ConflictError("model_busy", detail) from None
 
 
 def restore(session: Session, model: Model, old: Version) -> Version:
@@ -163,11 +150,9 @@ def _restorable(version: Version) -> Version:
 
 def _undone(session: Session, old: Version, *, lock: bool = False) -> list[ForgetRequest]:
     """`not_memorized` counts too: it was found of other weights, perhaps thanks to an earlier erasure."""
-    line = select(Version.number, Version.parent, Version.restores).filter_by(model_id=old.model_id)
-    origins = {
-        version.number: version.parent if version.restores is None else version.restores
-        for version in session.execute(line)
-    }
+    links = select(Version.number, Version.parent, Version.restores).filter_by(model_id=old.model_id)
+    line = session.execute(links)
+    origins = {row.number: row.parent if row.restores is None else row.restores for row in line}
     ancestors, number = set(), old.number
     while number is not None:
         ancestors.add(number)

@@ -61,12 +61,8 @@ def new_client() -> httpx.AsyncClient:
 
 
 async def forward(service: Service, call: Request, path: str, asked: Generation) -> Response:
-    await wait_until(
-        call,
-        _PREPARING_SECONDS,
-        on_a_thread(get_model, service, asked.model),
-        lambda model: model.status != ModelStatus.PREPARING,
-    )
+    read = on_a_thread(get_model, service, asked.model)
+    await wait_until(call, _PREPARING_SECONDS, read, lambda model: model.status != ModelStatus.PREPARING)
     answer = await unless_disconnected(call, _send(service, call, path, await call.body()))
 
     async def body() -> AsyncIterator[bytes]:
@@ -91,9 +87,8 @@ async def _send(service: Service, call: Request, path: str, content: bytes) -> h
         urls = await run_in_threadpool(servers.alive, service)
         for url in random.sample(urls, len(urls)):
             try:
-                return await http.send(
-                    http.build_request("POST", url + path, headers=headers, content=content), stream=True
-                )
+                passed_on = http.build_request("POST", url + path, headers=headers, content=content)
+                return await http.send(passed_on, stream=True)
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 continue
             except httpx.TransportError:

@@ -53,12 +53,8 @@ def list_models(service: TheService, caller: Reader, query: Annotated[PageQuery,
 
 @router.get("/{name}", dependencies=[READ], responses=documented(404))
 async def get_model(service: TheService, call: Request, name: str, wait: Wait = 0) -> ModelView:
-    return await wait_until(
-        call,
-        wait,
-        on_a_thread(rules.get_model, service, name),
-        lambda model: model.status != ModelStatus.PREPARING,
-    )
+    read = on_a_thread(rules.get_model, service, name)
+    return await wait_until(call, wait, read, lambda model: model.status != ModelStatus.PREPARING)
 
 
 @router.get("/{name}/succession", dependencies=[READ, PREDECESSORS], responses=documented(404))
@@ -160,9 +156,8 @@ def list_checks(service: TheService, name: str, query: Annotated[PageQuery, Quer
 async def get_check(
     service: TheService, call: Request, name: str, check_id: str, wait: Wait = 0
 ) -> CheckView:
-    return await wait_until(
-        call, wait, on_a_thread(checks.get_check, service, name, check_id), lambda check: check.has_ended
-    )
+    read = on_a_thread(checks.get_check, service, name, check_id)
+    return await wait_until(call, wait, read, lambda check: check.has_ended)
 
 
 task_router = APIRouter(prefix="/v1/models/{name}/tasks", tags=["tasks"], responses=documented(404))

@@ -17,6 +17,7 @@ from forgetd.signing import keys, verifying
 from forgetd.signing.schemas import SigningKeyView
 
 router = APIRouter(prefix="/v1", tags=["reports"])
+EarlierJob = Annotated[str | None, Query(description="For a report from before a retry or a rollback.")]
 
 
 @router.get(
@@ -29,16 +30,13 @@ def get_report(
     service: TheService,
     request_id: str,
     form: Annotated[Format, Query(alias="format", description="`dsse` is the JSON, signed.")] = "json",
-    job_id: Annotated[
-        str | None, Query(description="For a report from before a retry or a rollback.")
-    ] = None,
+    job_id: EarlierJob = None,
 ) -> Response:
     """Every completed, failed or rejected request has one."""
     content = queries.get_report(service, request_id, form, job_id)  # After this, the id is one of ours.
-    headers = {
-        "Content-Disposition": f'inline; filename="{file_name(request_id, form)}"',
-        **({"Content-Security-Policy": f"{html.policy()}; frame-ancestors 'self'"} if form == "html" else {}),
-    }
+    headers = {"Content-Disposition": f'inline; filename="{file_name(request_id, form)}"'}
+    if form == "html":
+        headers["Content-Security-Policy"] = f"{html.policy()}; frame-ancestors 'self'"
     return Response(content, headers=headers, media_type=MEDIA_TYPES[form])
 
 

@@ -1,5 +1,6 @@
 """Sending forget requests, following and reviewing them, and previewing their spans."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Header, Query, Request, Response
@@ -25,9 +26,8 @@ from forgetd.requests.schemas import EventView, Extension, NewRequest, RequestOp
 from forgetd.service import Service
 from forgetd.workflows import amend, previews, review, submit, trail
 
-submission_router = APIRouter(
-    prefix="/v1/forget-requests", tags=["forget requests"], responses=documented(409, 413)
-)
+_PREFIX = "/v1/forget-requests"
+submission_router = APIRouter(prefix=_PREFIX, tags=["forget requests"], responses=documented(409, 413))
 IdempotencyKey = Annotated[str | None, Header(max_length=255)]
 
 
@@ -57,13 +57,11 @@ async def import_request(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """The body is a CSV, TSV, xlsx, JSON, JSON Lines or text file, whose samples make one request."""
-    given = {
-        name: getattr(options, name) for name in RequestOptions.model_fields if name in call.query_params
-    }
-    reading = Reading(**options.model_dump(exclude=set(RequestOptions.model_fields)))
-    body = await run_in_threadpool(
-        read_upload, await call.body(), reading, call.headers.get("content-type", "")
-    )
+    own = RequestOptions.model_fields
+    given = {name: getattr(options, name) for name in own if name in call.query_params}
+    reading = Reading(**options.model_dump(exclude=set(own)))
+    media_type = call.headers.get("content-type", "")
+    body = await run_in_threadpool(read_upload, await call.body(), reading, media_type)
     try:
         new = await run_in_threadpool(NewRequest.model_validate, body | given)
     except ValidationError as error:
@@ -80,16 +78,15 @@ async def _submit(caller: Caller, call: Request, new: NewRequest, idempotency_ke
         caller.require(Scope.ADMIN, "`allow_public`")
     sent = (service, new, caller.id, idempotency_key)
     is_small = len(await call.body()) <= SMALL_BYTES
-    request = await batches.submissions.ask(
-        submit.prepare(*sent) if is_small else await run_in_threadpool(submit.prepare, *sent)
-    )
+    prepared = submit.prepare(*sent) if is_small else await run_in_threadpool(submit.prepare, *sent)
+    request = await batches.submissions.ask(prepared)
     call.state.request_id = request.id
     headers, wake = {"Location": f"{submission_router.prefix}/{request.id}"}, batches.wake_ups.ask
     later = BackgroundTask(wake, request.model) if service.broker else None
     return Response(request.model_dump_json(), 202, headers, "application/json", later)
 
 
-router = APIRouter(prefix="/v1/forget-requests", tags=["forget requests"])
+router = APIRouter(prefix=_PREFIX, tags=["forget requests"])
 
 
 @router.get("")
@@ -99,27 +96,21 @@ def list_requests(
     return queries.list_requests(service, query, caller.models)
 
 
-@router.get(
-    "/export",
-    response_class=StreamingResponse,
-    responses={200: {"content": {"text/csv": {}}}},
-)
+@router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
 def export_register(
     service: TheService, caller: Reader, wanted: Annotated[queries.RequestFilter, Query()]
 ) -> Response:
     """Every request as a row of a CSV file, without its text."""
     headers = {"Content-Disposition": 'attachment; filename="forget-requests.csv"'}
-    return StreamingResponse(
-        queries.export(service, wanted, caller.models), headers=headers, media_type="text/csv"
-    )
+    rows = queries.export(service, wanted, caller.models)
+    return StreamingResponse(rows, headers=headers, media_type="text/csv")
 
 
 @router.get("/{request_id}", dependencies=[READ], responses=documented(404))
 async def get_request(call: Request, request_id: str, wait: Wait = 0) -> RequestView:
     batches: Batches = call.app.state.batches
-    return await wait_until(
-        call, wait, lambda: batches.requests.ask(request_id), lambda request: request.is_at_rest
-    )
+    read = partial(batches.requests.ask, request_id)
+    return await wait_until(call, wait, read, lambda request: request.is_at_rest)
 
 
 @router.post("/{request_id}/cancel", responses=documented(404, 409))
@@ -160,9 +151,7 @@ def delete_samples(service: TheService, caller: Admin, request_id: str) -> Reque
 
 
 review_router = APIRouter(
-    prefix="/v1/forget-requests/{request_id}",
-    tags=["reviews"],
-    responses=documented(404, 409, 413, 415),
+    prefix=_PREFIX + "/{request_id}", tags=["reviews"], responses=documented(404, 409, 413, 415)
 )
 
 
