@@ -4,6 +4,7 @@ import re
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.config import JsonDict
 
 from forgetd.errors import InvalidInputError
 
@@ -73,3 +74,8 @@ def view_of(shape: type[View], row: object, /, **given: object) -> View:
     """A field that is not given is the row's attribute of the same name."""
     own = {name: getattr(row, name) for name in shape.model_fields if name not in given}
     return shape.model_validate(own | given)
+
+
+def with_examples(*examples: JsonDict) -> ConfigDict:
+    """The `model_config` of a body, for the OpenAPI document."""
+    return ConfigDict(json_schema_extra={"examples": list(examples)})

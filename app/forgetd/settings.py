@@ -5,18 +5,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import pydantic
 from platformdirs import user_data_path
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    HttpUrl,
-    IPvAnyNetwork,
-    SecretStr,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, Field, HttpUrl, IPvAnyNetwork, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from forgetd.errors import SetupError
@@ -26,7 +17,7 @@ _Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Group(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class BaselineSettings(_Group):
@@ -206,7 +197,7 @@ def load_settings() -> Settings:
     """Read the environment. A bad value is named but not shown, since it may be a secret."""
     try:
         return Settings()
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         faults = [
             f"FORGETD_{'__'.join(map(str, fault['loc'])).upper()}: {fault['msg']}" for fault in error.errors()
         ]

@@ -8,26 +8,15 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.shared import (
-    AsJson,
-    Column,
-    Encoding,
-    Exit,
-    FileFormat,
-    Sheet,
-    SplitAt,
-    Yes,
-    confirm,
-    connect,
-    progress_bar,
-    show,
-    show_table,
-)
+from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
+from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file
 from forgetd.models.schemas import RollbackPlan, VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
+Which = Annotated[int | None, Option(help="By default the current one. An old one needs `admin`.")]
+Keep = Annotated[int, Option(min=1, help="How many of the latest stay.")]
 _MOST_TEXTS = 400_000  # A model takes far more texts than a request, up to the values of one JSON body.
 
 
@@ -91,9 +80,7 @@ def versions(name: str, as_json: AsJson = False) -> None:
 def pull(
     name: str,
     folder: Annotated[Path | None, Argument(help="By default NAME-vN.")] = None,
-    version: Annotated[
-        int | None, Option(help="By default the current one. An old one needs `admin`.")
-    ] = None,
+    version: Which = None,
     as_json: AsJson = False,
 ) -> None:
     """Download a version as a folder that vLLM or transformers loads, and check its digest."""
@@ -148,11 +135,7 @@ def rollback(name: str, version: int, yes: Yes = False, as_json: AsJson = False)
 
 
 @cli.command()
-def prune(
-    name: str,
-    keep: Annotated[int, Option(min=1, help="How many of the latest stay.")],
-    as_json: AsJson = False,
-) -> None:
+def prune(name: str, keep: Keep, as_json: AsJson = False) -> None:
     """Delete the weights of old versions, for good. Version 0 stays."""
     with connect() as client:
         done = client.prune(name, keep)

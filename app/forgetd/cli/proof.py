@@ -12,14 +12,13 @@ from forgetd.signing import dsse, verifying
 from forgetd.signing.statements import SignedReport
 
 cli = typer.Typer()
+Rotate = Annotated[bool, Option("--rotate", help="First retire the key, and sign with a new one.")]
 
 
 @cli.command("signing-key")
 def signing_key(
     every: Annotated[bool, Option("--all", help="Retired keys too, for older reports.")] = False,
-    rotate: Annotated[
-        bool, Option("--rotate", help="First retire the key, and sign with a new one.")
-    ] = False,
+    rotate: Rotate = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the public key that reports are signed with."""

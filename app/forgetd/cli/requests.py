@@ -9,21 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from forgetd.cli.shared import (
-    AsJson,
-    Column,
-    Encoding,
-    Exit,
-    FileFormat,
-    Sheet,
-    SplitAt,
-    Yes,
-    confirm,
-    connect,
-    progress_bar,
-    show,
-    show_table,
-)
+from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
+from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
 from forgetd.client import Client, Reading
 from forgetd.errors import InvalidInputError
 from forgetd.reports import first_page
@@ -104,10 +91,7 @@ def status(
         if request_id is not None:
             return _conclude(client, client.request(request_id), wait, timeout, as_json)
         found = list(islice(client.requests(model=model, overdue=overdue or None), limit))
-    rows = [
-        (request.id, request.external_id, request.model, request.outcome or request.status, _due(request))
-        for request in found
-    ]
+    rows = [(row.id, row.external_id, row.model, row.outcome or row.status, _due(row)) for row in found]
     return show_table(found, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
 
 

@@ -1,4 +1,4 @@
-"""What the commands share: their options, their client, what they print and the codes that they exit with."""
+"""What the commands share: their client, what they print and the codes that they exit with."""
 
 import json
 import re
@@ -16,24 +16,14 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
-from typer import Option
 
 from forgetd.client import ApiError, Client
 from forgetd.errors import InvalidInputError
-from forgetd.files.samples import Format, Split
 
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NOTICEABLE_SECONDS = 3
-_PANEL = "Reading the file"
-FileFormat = Annotated[
-    Format | None, Option("--format", help="By default, what the content shows.", rich_help_panel=_PANEL)
-]
-Column = Annotated[str, Option(help="The column or JSON key that holds the text.", rich_help_panel=_PANEL)]
-Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name or number.", rich_help_panel=_PANEL)]
-SplitAt = Annotated[Split, Option(help="What makes a sample of plain text.", rich_help_panel=_PANEL)]
-Encoding = Annotated[str | None, Option(help="By default, detected. Such as cp1250.", rich_help_panel=_PANEL)]
 
 
 class Exit(IntEnum):

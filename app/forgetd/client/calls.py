@@ -25,6 +25,7 @@ from forgetd.signing.schemas import SigningKeyView
 
 Sample = str | Mapping[str, Any]
 RequestOrId = RequestView | str
+OnProgress = Callable[[Shape], None] | None
 _WORKING = ("queued", "running", "preparing")
 _LONG_POLL, _SHORT_POLL = 25.0, 0.5  # seconds; the short one is for showing progress
 
@@ -112,7 +113,7 @@ class Client:
         request: RequestOrId,
         timeout: float | None = None,
         *,
-        on_progress: Callable[[RequestView], None] | None = None,
+        on_progress: OnProgress[RequestView] = None,
     ) -> RequestView:
         """Until it ends or needs a person. A failed request is returned, not raised: look at `status`."""
         return self._wait(RequestView, _request(request), timeout, on_progress)
@@ -206,12 +207,11 @@ class Client:
     ) -> ModelView:
         origin = {"source": str(source), "revision": revision, "dtype": dtype}
         texts = {"general_texts": _listed(general_texts), "retain_texts": _listed(retain_texts)}
-        return self._call(
-            ModelView, "POST", "/v1/models", {"name": name, **origin, "succeeds": succeeds, **texts}
-        )
+        body = {"name": name, **origin, "succeeds": succeeds, **texts}
+        return self._call(ModelView, "POST", "/v1/models", body)
 
     def wait_for_model(
-        self, name: str, timeout: float | None = None, *, on_progress: Callable[[JobView], None] | None = None
+        self, name: str, timeout: float | None = None, *, on_progress: OnProgress[JobView] = None
     ) -> ModelView:
         """Until it is ready or has failed. `on_progress` is given the job that prepares it."""
 
@@ -262,7 +262,7 @@ class Client:
         return self._call(Succession, "GET", _model(name, "succession"))
 
     def check_deployment(
-        self, name: str, deployment: str, *, on_progress: Callable[[CheckView], None] | None = None
+        self, name: str, deployment: str, *, on_progress: OnProgress[CheckView] = None
     ) -> CheckView:
         """It waits for the result."""
         check = self._call(CheckView, "POST", _model(name, "deployment-checks"), {"deployment": deployment})
@@ -296,11 +296,7 @@ class Client:
         return self._call(SigningKeyView, "POST", "/v1/signing-keys")
 
     def _wait(
-        self,
-        shape: type[Shape],
-        path: str,
-        timeout: float | None,
-        on_progress: Callable[[Shape], None] | None,
+        self, shape: type[Shape], path: str, timeout: float | None, on_progress: OnProgress[Shape]
     ) -> Shape:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:

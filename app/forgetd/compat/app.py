@@ -8,7 +8,6 @@ MOVED: dict[str, str] = {
     "forgetd.checks.schemas": "forgetd.jobs.schemas",
     "forgetd.checks.tables": "forgetd.jobs.tables",
     "forgetd.cli.connecting": "forgetd.cli.shared",
-    "forgetd.cli.file_options": "forgetd.cli.shared",
     "forgetd.cli.output": "forgetd.cli.shared",
     "forgetd.client.discovery": "forgetd.client.connection",
     "forgetd.completions.hosted": "forgetd.completions.servers",
@@ -36,7 +35,7 @@ MOVED: dict[str, str] = {
     "forgetd.models.rollback": "forgetd.workflows.versions",
     "forgetd.models.succession": "forgetd.workflows.registration",
     "forgetd.models.versions": "forgetd.workflows.versions",
-    "forgetd.previews.rules": "forgetd.workflows.previews",
+    "forgetd.previews.rules": "forgetd.workflows.review",
     "forgetd.previews.schemas": "forgetd.requests.review_schemas",
     "forgetd.previews.tables": "forgetd.requests.tables",
     "forgetd.reports.earlier": "forgetd.reports.queries",
@@ -71,7 +70,7 @@ SPLIT: dict[str, tuple[str, ...]] = {
     "forgetd.cli.gpus": ("forgetd.cli.worker",),
     "forgetd.jobs.transitions": tuple(
         f"forgetd.workflows.{name}"
-        for name in ("queueing", "attempts", "publish", "filing", "review", "previews", "checks", "versions")
+        for name in ("queueing", "attempts", "publish", "filing", "review", "checks", "versions")
     ),
     "forgetd.models.rules": ("forgetd.workflows.registration",),
     "forgetd.requests.samples": ("forgetd.samples",),
@@ -86,5 +85,6 @@ RENAMED: dict[str, str] = {
         for old, name in joined.items()
     },
     "forgetd.cli.gpus:log": "forgetd.cli.supervisor:log",
+    "forgetd.reports.blocks:minute": "forgetd.reports.later_pages:minute",
     "forgetd.jobs.transitions:cancel": "forgetd.workflows.amend:cancel_job",
 }

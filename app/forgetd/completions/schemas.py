@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from forgetd.fields import MOST_CHARACTERS, ModelName, check_characters
+from forgetd.fields import MOST_CHARACTERS, ModelName, check_characters, with_examples
 
 _MOST_CHOICES = 256
 _Harmless = dict[str, tuple[object, ...]]  # by field, the values that ask for nothing
@@ -94,11 +94,7 @@ class Generation(_Lenient):
 
 
 class Completion(Generation):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"model": "support-bot", "prompt": "Call Ada Quill on", "temperature": 0}]
-        }
-    )
+    model_config = with_examples({"model": "support-bot", "prompt": "Call Ada Quill on", "temperature": 0})
     unsupported: ClassVar = _OF_OTHER_SERVERS | {"suffix": ("",), "best_of": (1,)}
 
     prompt: Annotated[

@@ -9,6 +9,7 @@ from sqlalchemy import JSON, DateTime, Dialect, MetaData, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase
 
 Json = dict[str, Any]
+_JSON = JSON(none_as_null=True)
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -33,12 +34,7 @@ class Table(DeclarativeBase):
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
         }
     )
-    type_annotation_map: ClassVar = {
-        datetime: UtcDateTime,
-        Json: JSON(none_as_null=True),
-        list[Json]: JSON(none_as_null=True),
-        list[str]: JSON(none_as_null=True),
-    }
+    type_annotation_map: ClassVar = {datetime: UtcDateTime, Json: _JSON, list[Json]: _JSON, list[str]: _JSON}
 
 
 def new_id(prefix: str) -> str:

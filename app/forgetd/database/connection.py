@@ -35,10 +35,8 @@ class Database:
         self.engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgres(url)
         self._writer = self.engine.execution_options(writes=True)
 
-    @contextmanager
-    def read(self) -> Iterator[Session]:
-        with Session(self.engine) as session:
-            yield session
+    def read(self) -> Session:
+        return Session(self.engine)
 
     @contextmanager
     def write(self) -> Iterator[Session]:

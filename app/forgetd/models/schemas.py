@@ -4,9 +4,9 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from forgetd.fields import Failure, Input, ModelName, ShortText, Text
+from forgetd.fields import Failure, Input, ModelName, ShortText, Text, with_examples
 from forgetd.store.snapshots import VersionFile
 
 
@@ -17,9 +17,7 @@ class ModelStatus(StrEnum):
 
 
 class NewModel(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"name": "support-bot", "source": "distilbert/distilgpt2"}]}
-    )
+    model_config = with_examples({"name": "support-bot", "source": "distilbert/distilgpt2"})
 
     name: ModelName
     source: ShortText = Field(description="A Hugging Face id, or a folder under `FORGETD_MODEL_ROOTS`.")

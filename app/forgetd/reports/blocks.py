@@ -79,10 +79,6 @@ def day(moment: datetime) -> str:
     return f"{moment.day} {moment:%B %Y}"
 
 
-def minute(moment: datetime) -> str:
-    return f"{day(moment)}, {moment:%H:%M} UTC"
-
-
 def figure(value: float | None, form: str = ".3f") -> str:
     return "n/a" if value is None else format(value, form)
 

@@ -1,20 +1,10 @@
 """The pages after the first: charts, gates, samples and method."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from forgetd.methods import METHODS
-from forgetd.reports.blocks import (
-    Bar,
-    Block,
-    Bullets,
-    Chart,
-    Facts,
-    Paragraph,
-    Section,
-    Table,
-    figure,
-    minute,
-)
+from forgetd.reports.blocks import Bar, Block, Bullets, Chart, Facts, Paragraph, Section, Table, day, figure
 from forgetd.reports.schema import Metrics, Report, SampleReport
 from forgetd.signing.statements import SignedReport
 
@@ -59,6 +49,10 @@ def sections(report: Report, signed: SignedReport) -> list[Section]:
     return [Section(title, blocks) for title, blocks in found.items() if blocks]
 
 
+def minute(moment: datetime) -> str:
+    return f"{day(moment)}, {moment:%H:%M} UTC"
+
+
 def _cut(text: str) -> str:
     return text if len(text) <= 600 else f"{text[:600]}… (the JSON report has the rest)"
 
@@ -84,10 +78,9 @@ def _charts(report: Report) -> Iterator[Block]:
         yield Chart("Error on ordinary text; lower is better", [bar], most, ",.2f", series)
         measured = f"Measured on {own.tokens:,} tokens, {own.origin}."
         yield Paragraph(f"Version 0 scores {own.version_0:,.2f}. {measured}")
-    if report.tasks:
+    if tasks := report.tasks:
         bars = [
-            Bar(f"{task.name} ({task.items} items)", task.before.value, task.after.value)
-            for task in report.tasks
+            Bar(f"{task.name} ({task.items} items)", task.before.value, task.after.value) for task in tasks
         ]
         yield Chart("Accuracy on the operator's tasks; higher is better", bars, 1, ".1%", series)
 
@@ -159,10 +152,8 @@ def _attacks(report: Report) -> list[Block]:
         (probe.test, probe.kind, str(probe.count), "yes" if probe.seen_in_training else "no")
         for probe in report.probes
     ]
-    blocks: list[Block] = [
-        Paragraph("A passed test is evidence about that kind of attack alone."),
-        Table(("Kind of attack", "In this report"), (60, 40), kinds),
-    ]
+    note = Paragraph("A passed test is evidence about that kind of attack alone.")
+    blocks: list[Block] = [note, Table(("Kind of attack", "In this report"), (60, 40), kinds)]
     if probes:
         blocks.append(Table(("Probe", "Kind", "Count", "Seen in training"), (20, 50, 10, 20), probes))
     return blocks

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from forgetd.fields import Failure, Input, ModelName, ShortText, Text
+from forgetd.fields import Failure, Input, ModelName, ShortText, Text, with_examples
 from forgetd.jobs.schemas import JobStatus
 from forgetd.requests.schemas import Annotation, Subject
 from forgetd.samples import NewSpan
@@ -14,7 +14,7 @@ Revision = Annotated[ShortText | None, Field(description="If given, 409 unless t
 
 
 class NewPreview(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Call Ada Quill on 555-0142."}]})
+    model_config = with_examples({"text": "Call Ada Quill on 555-0142."})
 
     text: Text
     annotation: Annotation = "auto"
@@ -73,9 +73,7 @@ class EditedSample(Input):
 
 
 class EditedSpans(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"samples": [{"index": 0, "spans": [{"text": "555-0142"}]}]}]}
-    )
+    model_config = with_examples({"samples": [{"index": 0, "spans": [{"text": "555-0142"}]}]})
 
     samples: list[EditedSample] = Field(
         min_length=1, fail_fast=True, description="Samples that are left out keep their spans."

@@ -5,14 +5,17 @@ from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, field_validator
+from pydantic.config import JsonDict
 
-from forgetd.fields import Failure, Input, ModelName, ShortText
+from forgetd.fields import Failure, Input, ModelName, ShortText, with_examples
 from forgetd.methods import METHODS
 from forgetd.samples import MOST_SAMPLES, NewSample
 
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
+_TEXT = "Call Ada Quill on 555-0142."
+_SAMPLE: JsonDict = {"text": _TEXT, "spans": [{"start": 18, "end": 26, "entity_type": "PHONE_NUMBER"}]}
 if TYPE_CHECKING:
     Method = str
 else:
@@ -81,23 +84,9 @@ class RequestOptions(Input):
 
 
 class NewRequest(RequestOptions):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "model": "support-bot",
-                    "samples": [
-                        {
-                            "text": "Call Ada Quill on 555-0142.",
-                            "spans": [{"start": 18, "end": 26, "entity_type": "PHONE_NUMBER"}],
-                        }
-                    ],
-                    "external_id": "DSR-1042",
-                    "regulation": "gdpr",
-                },
-                {"model": "support-bot", "samples": ["Call Ada Quill on 555-0142."], "dry_run": True},
-            ]
-        }
+    model_config = with_examples(
+        {"model": "support-bot", "samples": [_SAMPLE], "external_id": "DSR-1042", "regulation": "gdpr"},
+        {"model": "support-bot", "samples": [_TEXT], "dry_run": True},
     )
 
     samples: list[

@@ -99,10 +99,9 @@ def _entry(row: Fields) -> Entry:
     if isinstance(nested := row.get("question"), dict):  # ARC
         row = row | {"question": nested.get("stem"), "choices": nested.get("choices")}
     prompt, (choices, labels), answer = _prompt(row), _choices(row), _first(row, _ANSWERS)
-    if wrong := [
-        _text(cell) for name, cell in row.items() if name.startswith("distractor") and cell is not None
-    ]:
-        choices = sorted([*wrong, _text(answer)])  # SciQ
+    wrong = [cell for name, cell in row.items() if name.startswith("distractor") and cell is not None]
+    if wrong:  # SciQ
+        choices = sorted(map(_text, [*wrong, answer]))
     if row.get("sentence") and choices and prompt.count("_") == 1:  # WinoGrande: each fills the blank.
         prompt, _, rest = prompt.partition("_")
         prompt, labels = prompt.strip() or "\n", labels or choices

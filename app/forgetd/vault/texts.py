@@ -58,13 +58,11 @@ class Vault:
         found = session.scalars(rows).all()
         return {row.owner_id: self._open(session, row, contents, shape) for row in found}
 
-    def _open(
-        self, session: Session, row: SealedText | None, contents: Contents, shape: type[Value]
-    ) -> Value:
+    def _open(self, session: Session, row: SealedText | None, kind: Contents, shape: type[Value]) -> Value:
         plaintext = _unseal(self.master, row) if row else None
         if plaintext is None:
             self.master.current(session)  # The fault may be this process's, and not the row's.
-            raise JobError("text_unreadable", f"The stored text ({contents}) is missing or damaged.")
+            raise JobError("text_unreadable", f"The stored text ({kind}) is missing or damaged.")
         return shape.model_validate_json(plaintext)
 
     def fingerprint(self, text: str) -> str:

@@ -157,9 +157,7 @@ def _copy(session: Session, service: Service, original: ForgetRequest, model: Mo
     review = session.get(Review, original.id)
     enqueue_requests(session, model, request)
     if review:  # The spans that a person approved, so that nobody is asked twice.
-        same = Review(
-            request_id=request.id, marks=review.marks, edited=review.edited, decision=review.decision
-        )
-        session.add(same)
+        decided = {name: getattr(review, name) for name in ("marks", "edited", "decision")}
+        session.add(Review(request_id=request.id, **decided))
     record(session, request.id, EventType.RECEIVED, reapplies=original.id)
     return request.id

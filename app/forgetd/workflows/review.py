@@ -1,31 +1,41 @@
-"""Holding a request while a person reads and edits its spans, then approves or rejects it."""
+"""Showing spans to a person before anything is trained.
+
+A review holds a request while its spans are read and edited, until it is approved or rejected. A preview
+gives the spans that annotation finds in a text, and keeps nothing.
+"""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
-from sqlalchemy.orm import Session
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session, joinedload
 
+from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.errors import ConflictError, FieldPath, InvalidInputError
+from forgetd.errors import ConflictError, FieldPath, InvalidInputError, not_found
 from forgetd.fields import view_of
-from forgetd.jobs.schemas import JobStatus
+from forgetd.jobs import transitions
+from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.transitions import Claim, hold
 from forgetd.keys.tables import ApiKey
 from forgetd.methods import METHODS
+from forgetd.models.rules import named_in_body
+from forgetd.models.schemas import ModelStatus
 from forgetd.reports.schema import Decision
+from forgetd.requests import review_schemas as schemas
 from forgetd.requests.queries import find_request, lock_request, view
 from forgetd.requests.review_schemas import (
     EditedSample,
     EditedSpans,
-    SampleUnderReview,
+    NewPreview,
+    PreviewView,
     SpansView,
-    SpanUnderReview,
     Verdict,
 )
-from forgetd.requests.samples import RequestText
+from forgetd.requests.samples import RequestText, StoredSample
 from forgetd.requests.schemas import EventType, RequestStatus, RequestView
-from forgetd.requests.tables import ForgetRequest, Review
+from forgetd.requests.tables import ForgetRequest, Preview, Review
 from forgetd.samples import check_span_count, locate
 from forgetd.service import Service
 from forgetd.spans import Marks, SpanView
@@ -126,9 +136,7 @@ def _decide(
     ).model_dump(mode="json")
 
 
-def _edited(
-    text: str, edit: EditedSample, before: Sequence[SpanView], field: FieldPath
-) -> Iterator[SpanView]:
+def _edited(text: str, edit: EditedSample, before: list[SpanView], field: FieldPath) -> Iterator[SpanView]:
     """A span that comes back unchanged keeps its source and score. Any other is the reviewer's."""
     if edit.text not in (None, text):
         raise InvalidInputError("invalid_input", "A sample's text cannot be changed", (*field, "text"))
@@ -139,12 +147,57 @@ def _edited(
 
 
 def _view(text: RequestText, marks: Marks) -> SpansView:
-    samples = [
-        SampleUnderReview(
-            index=index,
-            text=sample.text,
-            spans=[SpanUnderReview(**dict(span), text=sample.text[span.start : span.end]) for span in spans],
-        )
-        for index, (sample, spans) in enumerate(zip(text.samples, marks.spans, strict=True))
-    ]
+    samples = []
+    for index, (sample, own) in enumerate(zip(text.samples, marks.spans, strict=True)):
+        spans = [
+            schemas.SpanUnderReview(**dict(span), text=sample.text[span.start : span.end]) for span in own
+        ]
+        samples.append(schemas.SampleUnderReview(index=index, text=sample.text, spans=spans))
     return SpansView(samples=samples, notes=marks.notes, revision=_revision(marks))
+
+
+def start_preview(service: Service, new: NewPreview) -> PreviewView:
+    """Its job belongs to no model, so it does not wait for one that is being trained."""
+    subject = new.subject.identifiers if new.subject else []
+    text = RequestText(samples=[StoredSample(text=new.text)], subject_identifiers=subject)
+    with service.database.write() as session:
+        preview = Preview(id=new_id("ann"), annotation=new.annotation, model_id=_model_id(session, new))
+        service.backlog.admit_one(session)
+        preview.job = transitions.enqueue(session, JobKind.ANNOTATE, None)
+        service.vault.put(session, preview.job.id, Contents.SAMPLES, text)
+        session.add(preview)
+        return _preview_view(preview)
+
+
+def finish_preview(session: Session, held: Claim, marks: Marks) -> None:
+    job = hold(session, held)
+    session.execute(update(Preview).where(Preview.job_id == job.id).values(marks=marks.model_dump()))
+    end_job(session, job, JobStatus.COMPLETED)
+
+
+def get_preview(service: Service, preview_id: str) -> PreviewView:
+    with service.database.read() as session:
+        if preview := session.get(Preview, preview_id, options=[joinedload(Preview.job)]):
+            return _preview_view(preview)
+    raise not_found("annotation")
+
+
+def preview_of_job(session: Session, job_id: str) -> Preview:
+    return session.scalars(select(Preview).where(Preview.job_id == job_id)).one()
+
+
+def _model_id(session: Session, new: NewPreview) -> str | None:
+    model = named_in_body(session, new.model) if new.model else None
+    if new.annotation == "online" and model is None:
+        raise InvalidInputError("invalid_input", "Online annotation needs a model", ["model"])
+    if new.annotation == "online" and model and model.status != ModelStatus.READY:
+        raise ConflictError("model_unavailable", f"The model is not ready: it is {model.status}", ["model"])
+    return model.id if model else None
+
+
+def _preview_view(preview: Preview) -> PreviewView:
+    marks = Marks.model_validate(preview.marks) if preview.marks else None
+    job = preview.job
+    error = job.error if job.status == JobStatus.FAILED else None
+    found = dict(marks, spans=marks.spans[0]) if marks else {"spans": None, "strategies": [], "notes": []}
+    return view_of(PreviewView, preview, status=job.status, job_id=job.id, error=error, **found)

@@ -22,10 +22,8 @@ from forgetd.workflows.attempts import recover_expired
 def sweeping(service: Service, worker_id: str) -> Iterator[None]:
     """Sweep for as long as the block runs. The store has a thread of its own: a slow bucket delays no job."""
     lease = service.settings.lease_seconds
-    with (
-        repeating(partial(sweep, service, worker_id), min(lease / 3, 5)),
-        repeating(partial(tidy_store, service), lease),
-    ):
+    tidy = partial(tidy_store, service)
+    with repeating(partial(sweep, service, worker_id), min(lease / 3, 5)), repeating(tidy, lease):
         yield
 
 

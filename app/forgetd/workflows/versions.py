@@ -183,10 +183,8 @@ def _unconfirmed(agreed: RollbackPlan, asked: Rollback) -> ConflictError:
     )
 
 
-def _queue_again(
-    session: Session, service: Service, request: ForgetRequest, api_key_id: str, head: int
-) -> None:
-    record(session, request.id, EventType.UNDONE, api_key_id, model_version=head)
+def _queue_again(session: Session, service: Service, request: ForgetRequest, key_id: str, head: int) -> None:
+    record(session, request.id, EventType.UNDONE, key_id, model_version=head)
     ledger.suspend(session, request.id)
     if request.samples_deleted_at:
         fail_at_once(session, service, request, _NOT_KEPT)

@@ -18,9 +18,9 @@ from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.store.store import folder_of
 from forgetd.vault.tables import Contents
-from forgetd.workflows import attempts, checks, previews, publish
-from forgetd.workflows.previews import preview_of_job
+from forgetd.workflows import attempts, checks, publish, review
 from forgetd.workflows.registration import line_of
+from forgetd.workflows.review import preview_of_job
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress
@@ -71,7 +71,7 @@ def run_preview_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     texts, step = [text.samples[0].text], progress.phase("annotating", 0, 1)
     found = loaded.annotator.annotate(texts, preview.annotation, text.subject_identifiers, base, step)
     with service.database.write() as session:
-        previews.finish_preview(session, held, as_marks(found))
+        review.finish_preview(session, held, as_marks(found))
     return "annotated"
 
 

@@ -1,13 +1,12 @@
 """API keys, and the console sessions that they are traded for."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from forgetd.api.auth import COOKIE
 from forgetd.api.dependencies import ADMIN, EVERY_MODEL, Anyone, TheService
 from forgetd.api.problems import documented
-from forgetd.database.pages import Page, PageQuery
+from forgetd.api.routes import Paging
+from forgetd.database.pages import Page
 from forgetd.errors import ForbiddenError
 from forgetd.keys import rules, sessions
 from forgetd.keys.schemas import Caller, CreatedKey, KeyView, NewKey, SessionView
@@ -22,7 +21,7 @@ def create_key(service: TheService, new: NewKey) -> CreatedKey:
 
 
 @router.get("")
-def list_keys(service: TheService, query: Annotated[PageQuery, Query()]) -> Page[KeyView]:
+def list_keys(service: TheService, query: Paging) -> Page[KeyView]:
     return rules.list_keys(service, query)
 
 

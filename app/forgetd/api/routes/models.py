@@ -3,31 +3,20 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from forgetd.api.dependencies import ADMIN, EVERY_MODEL, PREDECESSORS, READ, Admin, Reader, TheService
 from forgetd.api.downloads import BYTES, FILE_BODY, download
 from forgetd.api.problems import documented
+from forgetd.api.routes import Later, NumberedPaging, Paging
 from forgetd.api.waiting import Wait, on_a_thread, wait_until
-from forgetd.database.pages import NumberedPageQuery, Page, PageQuery
+from forgetd.database.pages import Page
 from forgetd.fields import ModelName
 from forgetd.jobs.schemas import CheckView, NewCheck
-from forgetd.models import rules
-from forgetd.models.schemas import (
-    ModelStatus,
-    ModelView,
-    NewModel,
-    Pruned,
-    Pruning,
-    Retention,
-    Rollback,
-    RollbackPlan,
-    RolledBack,
-    Succession,
-    VersionView,
-)
+from forgetd.models import rules, schemas
+from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Rollback, RolledBack, VersionView
 from forgetd.tasks import rules as tasks
 from forgetd.tasks.schemas import MOST_ITEMS, TaskView
 from forgetd.workflows import checks, registration, versions
@@ -37,7 +26,7 @@ router = APIRouter(prefix="/v1/models", tags=["models"])
 
 @router.post("", status_code=202, dependencies=[EVERY_MODEL], responses=documented(409, 413, 415))
 def register_model(
-    service: TheService, caller: Admin, new: NewModel, response: Response, later: BackgroundTasks
+    service: TheService, caller: Admin, new: NewModel, response: Response, later: Later
 ) -> ModelView:
     """A worker copies the model into the store as version 0. Requests sent meanwhile wait for it."""
     model = registration.register(service, new, caller.id)
@@ -47,7 +36,7 @@ def register_model(
 
 
 @router.get("")
-def list_models(service: TheService, caller: Reader, query: Annotated[PageQuery, Query()]) -> Page[ModelView]:
+def list_models(service: TheService, caller: Reader, query: Paging) -> Page[ModelView]:
     return rules.list_models(service, query, caller.models)
 
 
@@ -58,13 +47,13 @@ async def get_model(service: TheService, call: Request, name: str, wait: Wait = 
 
 
 @router.get("/{name}/succession", dependencies=[READ, PREDECESSORS], responses=documented(404))
-def get_succession(service: TheService, name: str) -> Succession:
+def get_succession(service: TheService, name: str) -> schemas.Succession:
     """Send traffic to a successor once nothing is `pending` or `failed`."""
     return registration.get_succession(service, name)
 
 
 @router.put("/{name}/retention", dependencies=[ADMIN], responses=documented(404, 413, 415))
-def set_retention(service: TheService, name: str, retention: Retention) -> ModelView:
+def set_retention(service: TheService, name: str, retention: schemas.Retention) -> ModelView:
     """From now on the workers prune old versions by this rule."""
     return rules.set_retention(service, name, retention)
 
@@ -79,9 +68,7 @@ Number = Annotated[int, Path(ge=0, lt=2**31)]
 
 
 @version_router.get("", dependencies=[READ])
-def list_versions(
-    service: TheService, name: str, query: Annotated[NumberedPageQuery, Query()]
-) -> Page[VersionView]:
+def list_versions(service: TheService, name: str, query: NumberedPaging) -> Page[VersionView]:
     return versions.list_versions(service, name, query)
 
 
@@ -91,25 +78,20 @@ def get_version(service: TheService, name: str, number: Number) -> VersionView:
 
 
 @version_router.post("/prune", dependencies=[ADMIN], responses=documented(413, 415))
-def prune_versions(service: TheService, name: str, asked: Pruning) -> Pruned:
+def prune_versions(service: TheService, name: str, asked: schemas.Pruning) -> schemas.Pruned:
     """Delete the weights of old versions, for good. Their records and reports stay."""
     return rules.prune(service, name, asked)
 
 
 @version_router.get("/{number}/rollback", dependencies=[ADMIN], responses=documented(409, 410))
-def plan_rollback(service: TheService, name: str, number: Number) -> RollbackPlan:
+def plan_rollback(service: TheService, name: str, number: Number) -> schemas.RollbackPlan:
     """What going back to this version would undo. It changes nothing."""
     return versions.plan(service, name, number)
 
 
 @version_router.post("/{number}/rollback", responses=documented(409, 410, 413, 415))
 def roll_back(
-    service: TheService,
-    caller: Admin,
-    name: str,
-    number: Number,
-    later: BackgroundTasks,
-    asked: Rollback | None = None,
+    service: TheService, caller: Admin, name: str, number: Number, later: Later, asked: Rollback | None = None
 ) -> RolledBack:
     """Serve this version's weights again, and queue the requests that this undoes. 409 until confirmed."""
     done = versions.roll_back(service, name, number, caller.id, asked or Rollback())
@@ -137,9 +119,7 @@ check_router = APIRouter(
 
 
 @check_router.post("", status_code=202, dependencies=[ADMIN, PREDECESSORS], responses=documented(413, 415))
-def start_check(
-    service: TheService, name: str, new: NewCheck, response: Response, later: BackgroundTasks
-) -> CheckView:
+def start_check(service: TheService, name: str, new: NewCheck, response: Response, later: Later) -> CheckView:
     """A worker asks the deployment for each secret that this model's erasures removed."""
     check = checks.start_check(service, name, new)
     response.headers["Location"] = f"{check_router.prefix.format(name=name)}/{check.id}"
@@ -148,7 +128,7 @@ def start_check(
 
 
 @check_router.get("", dependencies=[READ, PREDECESSORS])
-def list_checks(service: TheService, name: str, query: Annotated[PageQuery, Query()]) -> Page[CheckView]:
+def list_checks(service: TheService, name: str, query: Paging) -> Page[CheckView]:
     return checks.list_checks(service, name, query)
 
 
@@ -160,6 +140,7 @@ async def get_check(
     return await wait_until(call, wait, read, lambda check: check.has_ended)
 
 
+Subset = Annotated[int | None, Query(ge=1, le=MOST_ITEMS, description="Keep a seeded subset.")]
 task_router = APIRouter(prefix="/v1/models/{name}/tasks", tags=["tasks"], responses=documented(404))
 
 
@@ -170,11 +151,7 @@ def list_tasks(service: TheService, name: str) -> Page[TaskView]:
 
 @task_router.put("/{task}", responses=documented(409, 413), dependencies=[ADMIN], openapi_extra=FILE_BODY)
 async def attach_task(
-    service: TheService,
-    call: Request,
-    name: str,
-    task: ModelName,
-    limit: Annotated[int | None, Query(ge=1, le=MOST_ITEMS, description="Keep a seeded subset.")] = None,
+    service: TheService, call: Request, name: str, task: ModelName, limit: Subset = None
 ) -> TaskView:
     """The body is a multiple-choice file. Reports then give its accuracy before and after each erasure."""
     return await run_in_threadpool(tasks.attach, service, name, task, await call.body(), limit)

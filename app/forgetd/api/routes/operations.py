@@ -8,7 +8,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from forgetd.api.dependencies import ADMIN, EVERY_MODEL, READ, Reader, TheService
 from forgetd.api.problems import documented
-from forgetd.database.pages import Page, PageQuery
+from forgetd.api.routes import Paging
+from forgetd.database.pages import Page
 from forgetd.jobs import queries
 from forgetd.jobs.schemas import JobQuery, JobView
 from forgetd.webhooks import rules as webhooks
@@ -63,7 +64,7 @@ def add_webhook(service: TheService, new: NewWebhook) -> CreatedWebhook:
 
 
 @webhook_router.get("")
-def list_webhooks(service: TheService, query: Annotated[PageQuery, Query()]) -> Page[WebhookView]:
+def list_webhooks(service: TheService, query: Paging) -> Page[WebhookView]:
     return webhooks.list_webhooks(service, query)
 
 
@@ -73,7 +74,5 @@ def remove_webhook(service: TheService, webhook_id: str) -> None:
 
 
 @webhook_router.get("/{webhook_id}/deliveries", responses=documented(404))
-def list_deliveries(
-    service: TheService, webhook_id: str, query: Annotated[PageQuery, Query()]
-) -> Page[DeliveryView]:
+def list_deliveries(service: TheService, webhook_id: str, query: Paging) -> Page[DeliveryView]:
     return webhooks.list_deliveries(service, webhook_id, query)

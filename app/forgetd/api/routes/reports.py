@@ -17,6 +17,7 @@ from forgetd.signing import keys, verifying
 from forgetd.signing.schemas import SigningKeyView
 
 router = APIRouter(prefix="/v1", tags=["reports"])
+Form = Annotated[Format, Query(alias="format", description="`dsse` is the JSON, signed.")]
 EarlierJob = Annotated[str | None, Query(description="For a report from before a retry or a rollback.")]
 
 
@@ -27,10 +28,7 @@ EarlierJob = Annotated[str | None, Query(description="For a report from before a
     responses={200: {"content": {"text/html": {}, "application/pdf": {}}}, **documented(404, 409)},
 )
 def get_report(
-    service: TheService,
-    request_id: str,
-    form: Annotated[Format, Query(alias="format", description="`dsse` is the JSON, signed.")] = "json",
-    job_id: EarlierJob = None,
+    service: TheService, request_id: str, form: Form = "json", job_id: EarlierJob = None
 ) -> Response:
     """Every completed, failed or rejected request has one."""
     content = queries.get_report(service, request_id, form, job_id)  # After this, the id is one of ours.
@@ -53,13 +51,12 @@ async def verify_report(service: TheService, call: Request) -> verifying.Verifie
     return verifying.summary(await run_in_threadpool(verifying.verify_file, known, await call.body()))
 
 
+Every = Annotated[bool, Query(alias="all", description="Retired keys too.")]
 signing_router = APIRouter(prefix="/v1", tags=["signing keys"])
 
 
 @signing_router.get("/signing-key", response_class=PlainTextResponse)
-def get_signing_key(
-    service: TheService, every: Annotated[bool, Query(alias="all", description="Retired keys too.")] = False
-) -> str:
+def get_signing_key(service: TheService, every: Every = False) -> str:
     """The PEM public key that reports are signed with. It needs no API key."""
     return "".join(key.pem for key in keys.list_keys(service.database)[: None if every else 1])
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Header, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
 from pydantic import Field, ValidationError
@@ -15,8 +15,9 @@ from forgetd.api.dependencies import READ, SUBMIT, Admin, Reader, Reviewer, Subm
 from forgetd.api.downloads import FILE_BODY
 from forgetd.api.limits import SMALL_BYTES
 from forgetd.api.problems import documented
+from forgetd.api.routes import Later, NumberedPaging
 from forgetd.api.waiting import Wait, on_a_thread, wait_until
-from forgetd.database.pages import NumberedPageQuery, Page
+from forgetd.database.pages import Page
 from forgetd.fields import ShortText
 from forgetd.files.samples import Format, Reading, Split, read_upload
 from forgetd.keys.schemas import Caller, Scope
@@ -24,7 +25,7 @@ from forgetd.requests import queries
 from forgetd.requests.review_schemas import EditedSpans, NewPreview, PreviewView, SpansView, Verdict
 from forgetd.requests.schemas import EventView, Extension, NewRequest, RequestOptions, RequestView
 from forgetd.service import Service
-from forgetd.workflows import amend, previews, review, submit, trail
+from forgetd.workflows import amend, review, submit, trail
 
 _PREFIX = "/v1/forget-requests"
 submission_router = APIRouter(prefix=_PREFIX, tags=["forget requests"], responses=documented(409, 413))
@@ -86,20 +87,18 @@ async def _submit(caller: Caller, call: Request, new: NewRequest, idempotency_ke
     return Response(request.model_dump_json(), 202, headers, "application/json", later)
 
 
+Listing = Annotated[queries.RequestQuery, Query()]
+Filters = Annotated[queries.RequestFilter, Query()]
 router = APIRouter(prefix=_PREFIX, tags=["forget requests"])
 
 
 @router.get("")
-def list_requests(
-    service: TheService, caller: Reader, query: Annotated[queries.RequestQuery, Query()]
-) -> Page[RequestView]:
+def list_requests(service: TheService, caller: Reader, query: Listing) -> Page[RequestView]:
     return queries.list_requests(service, query, caller.models)
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
-def export_register(
-    service: TheService, caller: Reader, wanted: Annotated[queries.RequestFilter, Query()]
-) -> Response:
+def export_register(service: TheService, caller: Reader, wanted: Filters) -> Response:
     """Every request as a row of a CSV file, without its text."""
     headers = {"Content-Disposition": 'attachment; filename="forget-requests.csv"'}
     rows = queries.export(service, wanted, caller.models)
@@ -120,9 +119,7 @@ def cancel_request(service: TheService, caller: Submitter, request_id: str) -> R
 
 
 @router.post("/{request_id}/retry", responses=documented(404, 409))
-def retry_request(
-    service: TheService, caller: Submitter, request_id: str, later: BackgroundTasks
-) -> RequestView:
+def retry_request(service: TheService, caller: Submitter, request_id: str, later: Later) -> RequestView:
     """Queue a failed or cancelled request again."""
     request = amend.retry(service, request_id, caller.id)
     later.add_task(service.wake_a_worker, request.model)
@@ -138,9 +135,7 @@ def extend_request(
 
 
 @router.get("/{request_id}/events", dependencies=[READ], responses=documented(404))
-def list_events(
-    service: TheService, request_id: str, query: Annotated[NumberedPageQuery, Query()]
-) -> Page[EventView]:
+def list_events(service: TheService, request_id: str, query: NumberedPaging) -> Page[EventView]:
     return trail.list_events(service, request_id, query)
 
 
@@ -168,11 +163,7 @@ def edit_spans(service: TheService, caller: Reviewer, request_id: str, edits: Ed
 
 @review_router.post("/approve")
 def approve_request(
-    service: TheService,
-    caller: Reviewer,
-    request_id: str,
-    later: BackgroundTasks,
-    verdict: Verdict | None = None,
+    service: TheService, caller: Reviewer, request_id: str, later: Later, verdict: Verdict | None = None
 ) -> RequestView:
     """Queue the request with its spans as they now stand."""
     request = review.approve(service, request_id, caller.id, verdict or Verdict())
@@ -193,11 +184,11 @@ preview_router = APIRouter(prefix="/v1/annotations", tags=["annotations"], depen
 
 @preview_router.post("", status_code=202, responses=documented(409, 413, 415))
 def create_annotation(
-    service: TheService, caller: Submitter, new: NewPreview, response: Response, later: BackgroundTasks
+    service: TheService, caller: Submitter, new: NewPreview, response: Response, later: Later
 ) -> PreviewView:
     """Preview the spans that a request would get. The text is deleted when the preview ends."""
     check_field(caller, new.model)
-    preview = previews.start_preview(service, new)
+    preview = review.start_preview(service, new)
     response.headers["Location"] = f"{preview_router.prefix}/{preview.id}"
     later.add_task(service.wake_a_worker, new.model)
     return preview
@@ -207,5 +198,5 @@ def create_annotation(
 async def get_annotation(
     service: TheService, call: Request, annotation_id: str, wait: Wait = 0
 ) -> PreviewView:
-    read = on_a_thread(previews.get_preview, service, annotation_id)
+    read = on_a_thread(review.get_preview, service, annotation_id)
     return await wait_until(call, wait, read, lambda preview: preview.has_ended)
