@@ -21,7 +21,7 @@ class _Group(BaseModel):
 
 
 class BaselineSettings(_Group):
-    """How `seul` and `kul` train and when they stop. Every report records these."""
+    """How the baselines train and when they stop. Every report records these."""
 
     learning_rate: float = Field(default=5e-5, gt=0)
     max_steps: int = Field(default=100, ge=1)

@@ -15,10 +15,10 @@ from tests.support import oracle, tiny
 
 
 @cache
-def lively(shape):
+def lively(shape, dtype=torch.float32):
     """Large random weights make greedy text depend on its context instead of repeating one token."""
     module, words = tiny.untrained(shape, initializer_range=0.3)
-    return LanguageModel(module, words)
+    return LanguageModel(module.to(dtype), words)
 
 
 def partly_greedy(model, noise):
@@ -80,7 +80,7 @@ def test_padding_does_not_change_a_score(shape):
     max_rows=st.none() | st.integers(2, 9),
 )
 def test_texts_of_any_lengths_roll_out_together_as_they_do_alone(shape, noises, max_rows):
-    model = lively(shape)
+    model = lively(shape, torch.float64)  # In float32, a batch's rounding can decide a tie.
     texts = [partly_greedy(model, noise) for noise in noises]
     assert roll_out_all(model, texts, max_rows=max_rows) == [
         roll_out(model, ids, max_rows=1) for ids in texts

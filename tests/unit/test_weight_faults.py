@@ -36,10 +36,10 @@ def hub(model, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def register(tmp_path):
+def register(tmp_path, model_root):
     def run(source=REPOSITORY):
         shutil.rmtree(tmp_path / "draft", ignore_errors=True)
-        return fetch_and_check(Source(str(source)), [tmp_path.parent], tmp_path / "draft", "cpu")[1]
+        return fetch_and_check(Source(str(source)), [tmp_path, model_root], tmp_path / "draft", "cpu")[1]
 
     return run
 

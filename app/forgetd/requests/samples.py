@@ -44,7 +44,7 @@ class ErasedSecret(BaseModel):
     value: str
     after: str
     own: list[tuple[int, int]]  # the characters of `value` that its decoys do not share
-    decoy_mean: float | None  # None after `seul` and `kul`, which are not judged by this score
+    decoy_mean: float | None  # None after a baseline, which is not judged by this score
     decoy_deviation: float | None
 
 
