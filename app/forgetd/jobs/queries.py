@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 
-from sqlalchemy import Select, exists, or_, select, union_all
+from sqlalchemy import Select, bindparam, exists, or_, select, union_all
 from sqlalchemy.orm import aliased, joinedload, selectinload
 
 from forgetd.database.pages import Page, paginate
@@ -23,6 +24,13 @@ def next_claimable(moment: datetime, models: Sequence[str]) -> Select[Job]:
 
     It looks at the front of each model's line, so a long line behind a busy model costs nothing.
     """
+    return _claimable(tuple(models)).params(moment=moment)
+
+
+@lru_cache
+def _claimable(models: tuple[str, ...]) -> Select[Job]:
+    """Building it takes far longer than running it, and an idle worker asks twenty times a second."""
+    moment = bindparam("moment", type_=Job.run_after.type)
     waiting, other = aliased(Job), aliased(Job)
     due = select(waiting.id).where(waiting.status == JobStatus.QUEUED, waiting.run_after <= moment)
     due = due.order_by(waiting.model_id, waiting.id)
