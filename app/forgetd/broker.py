@@ -3,8 +3,6 @@
 from typing import Any
 
 import structlog
-from celery import Celery
-from redis import Redis, RedisError
 
 QUEUE = "forgetd"
 WAKE_TASK = "forgetd.wake"
@@ -39,6 +37,9 @@ def celery_config(url: str) -> dict[str, Any]:
 
 class Broker:
     def __init__(self, url: str) -> None:
+        from celery import Celery  # Embedded mode starts sooner without these.
+        from redis import Redis
+
         self._celery = Celery("forgetd", set_as_current=False)
         self._celery.conf.update(celery_config(url))
         self._celery.conf.broker_transport_options["max_retries"] = 0  # A sender never waits for Redis.
@@ -64,6 +65,8 @@ class Broker:
             log.warning("wake-up not sent", error=type(error).__name__)
 
     def is_reachable(self) -> bool:
+        from redis import RedisError
+
         try:
             return bool(self._redis.ping())
         except RedisError:

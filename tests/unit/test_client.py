@@ -40,8 +40,8 @@ def busy(retry_after):
     return httpx.Response(429, json=problem, headers={"Retry-After": str(retry_after)})
 
 
-def test_it_loads_no_torch():
-    check = "import sys, forgetd.cli.main; sys.exit(bool({'torch', 'fastapi'} & set(sys.modules)))"
+def test_it_loads_no_library_of_the_service():
+    check = "import sys, forgetd.cli.main; assert not {'torch', 'fastapi', 'sqlalchemy'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

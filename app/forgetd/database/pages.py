@@ -1,11 +1,13 @@
-"""Lists, newest first, a page at a time."""
+"""Lists, newest first, a page at a time. The client imports this, and starts sooner without SQLAlchemy."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+
+if TYPE_CHECKING:
+    from sqlalchemy import Select
+    from sqlalchemy.orm import InstrumentedAttribute, Session
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -27,9 +29,9 @@ class NumberedPageQuery(BaseModel):
 
 
 def paginate(
-    session: Session,
-    rows: Select[Row],
-    key: InstrumentedAttribute[Any],
+    session: "Session",
+    rows: "Select[Row]",
+    key: "InstrumentedAttribute[Any]",
     limit: int,
     cursor: str | int | None,
     view: Callable[[Row], Item],

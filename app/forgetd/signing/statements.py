@@ -9,11 +9,12 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
-from forgetd.database.columns import Json
 from forgetd.errors import VerificationError
 from forgetd.signing import dsse
 
+Json = dict[str, Any]
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:forgetd:report:v1"
 _NO_FILES = hashlib.sha256().hexdigest()  # the digest of a model that was never prepared

@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import ssl
 import time
 from collections.abc import AsyncIterator
+from functools import cache
 
 import anyio
 import httpx
@@ -57,7 +59,14 @@ async def chat(service: TheService, caller: Prompter, call: Request, asked: Chat
 def new_client() -> httpx.AsyncClient:
     # Loading a model can take minutes, so only connecting has a time limit.
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    return httpx.AsyncClient(timeout=httpx.Timeout(None, connect=3), limits=limits, trust_env=False)
+    timeout = httpx.Timeout(None, connect=3)
+    return httpx.AsyncClient(timeout=timeout, limits=limits, verify=_authorities(), trust_env=False)
+
+
+@cache
+def _authorities() -> ssl.SSLContext:
+    """Reading the certificates takes as long as the rest of making an app."""
+    return httpx.create_ssl_context(trust_env=False)
 
 
 async def forward(service: Service, call: Request, path: str, asked: Generation) -> Response:
