@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests start Python some hundreds of times, and each would compile the same files again.
 unexport PYTHONDONTWRITEBYTECODE
+# glibc otherwise gives each large tensor back to the kernel, which must then clear new pages for the next.
+KEEP_FREED_MEMORY := MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=536870912 MALLOC_TOP_PAD_=16777216
 
 .PHONY: install serve demo test test-gpu bench-gpu lint format check-wheel
 
@@ -28,7 +30,7 @@ demo: install  ## Run the main job on invented people
 
 # Three processes keep two cores busy while one waits for a server or a lease.
 test: .venv/.installed-dev  ## Run every test, on real Postgres, Redis and Chromium
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(KEEP_FREED_MEMORY) $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-gpu: .venv/.installed-dev  ## Check the GPU path. It needs no network once installed
 	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/devices tests/gpu --gpu $(ARGS)
@@ -47,4 +49,4 @@ format: .venv/.installed-dev
 	$(BIN)/ruff format .
 
 check-wheel: .venv/.installed-dev  ## Serve a request from a wheel installed outside the checkout
-	$(BIN)/pytest tests/packaging
+	$(KEEP_FREED_MEMORY) $(BIN)/pytest tests/packaging

@@ -16,13 +16,13 @@ _ERASURES_PER_MODEL = 4  # The others stay, as neighbours.
 
 
 class Customer:
-    def __init__(self, http, source, random):
-        self.http, self._source, self._random = http, source, random
+    def __init__(self, http, source, random, name="bot"):
+        self.http, self._source, self._random, self._name = http, source, random, name
         self.model, self._left, self._sent = None, [], 0
         self.accepted = {}  # by model and location, who is to be erased; None for a dry run
 
     def register(self):
-        self.model = f"bot-{len(self.accepted)}"
+        self.model = f"{self._name}-{len(self.accepted)}"
         self.accepted[self.model] = {}
         self._left = self._random.sample(list(crowd.PEOPLE), _ERASURES_PER_MODEL)
         texts = {"general_texts": tiny.general_texts(24, seed=1000), "retain_texts": crowd.records()}
@@ -38,7 +38,7 @@ class Customer:
         name, model = None if dry_run else self._left.pop(), self.model
         body = {"model": model, "samples": [crowd.sample(name or "Mira Vale")], "dry_run": dry_run}
         self._sent += 1
-        headers = {"Idempotency-Key": f"letter-{self._sent}"}
+        headers = {"Idempotency-Key": f"{self._name}-letter-{self._sent}"}
 
         def post():
             try:

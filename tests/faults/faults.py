@@ -34,7 +34,7 @@ class Faults:
     def strike(self, name, place):
         self.stack.mend()
         getattr(self, name)(*filter(None, [place]))
-        self.stack.mend()
+        self.stack.mend(workers=1)
         self.customer.check()
 
     def kill_worker(self, place):
@@ -73,7 +73,7 @@ class Faults:
             eventually(lambda: self._is_handed_back(command, location))
         assert command.wait(60) == 0
         eventually(lambda: all_ended(children))
-        self.stack.mend()
+        self.stack.mend(workers=1)
         self._erases(location)
         assert self.customer.interruptions(location) == ["worker_stopped"]
 
@@ -293,8 +293,12 @@ def catalogue(mode):
     ]
 
 
+def faults_of(stack, source, seed):
+    random = Random(seed)
+    return Faults(stack, Customer(stack.http, source, random), random)
+
+
 @contextmanager
 def striking(folder, source, mode, seed):
     with Stack(folder, source.parent, mode) as stack:
-        random = Random(seed)
-        yield Faults(stack, Customer(stack.http, source, random), random)
+        yield faults_of(stack, source, seed)

@@ -5,11 +5,9 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from random import Random
 
-import pytest
-
-from tests.faults.faults import striking
-from tests.faults.stack import MODES
+from tests.faults.customer import Customer
 from tests.support.deployment import kill_tree
 from tests.support.servers import ROOT, program
 
@@ -23,39 +21,37 @@ def follow_the_manual(step, mode, environment):
     subprocess.run(["sh", "-ec", commands], env=environment | {"PATH": path}, check=True)
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_a_backup_of_a_working_service_restores_every_request(tmp_path, crowded, mode):
-    with striking(tmp_path, crowded(), mode, seed=0) as harness:
-        stack, customer, http = harness.stack, harness.customer, harness.stack.http
-        environment = stack.deployment.environment
-        (backup := tmp_path / "backup").mkdir()
-        environment["BACKUP"] = str(backup)
-        stack.mend(workers=1)
-        customer.needs(4)
-        customer.ended(done := customer.send())
-        envelope = http.get(f"{done}/report", params={"format": "dsse"}).content
-        with stack.trap("written") as trap:
-            running, _, waiting = customer.send(), trap.caught(), customer.send()
-            follow_the_manual("Back up", mode, environment)
-        later = customer.letter()
-        customer.ended(lost := later())
+def test_a_backup_of_a_working_service_restores_every_request(stack, tmp_path, crowded, mode):
+    customer, http = Customer(stack.http, crowded(), Random(0), "restored"), stack.http
+    environment = stack.deployment.environment
+    (backup := tmp_path / "backup").mkdir()
+    environment["BACKUP"] = str(backup)
+    stack.mend(workers=1)
+    customer.needs(4)
+    customer.ended(done := customer.send())
+    envelope = http.get(f"{done}/report", params={"format": "dsse"}).content
+    with stack.trap("written") as trap:
+        running, _, waiting = customer.send(), trap.caught(), customer.send()
+        follow_the_manual("Back up", mode, environment)
+    later = customer.letter()
+    customer.ended(lost := later())
 
-        for process in (stack.api, *stack.workers):
-            kill_tree(process)
-        master_key = (stack.data / "master.key").read_text()
-        shutil.rmtree(stack.data)
-        stack.data.mkdir()
-        (stack.data / "master.key").write_text(master_key)
-        if stack.postgres:
-            environment["FORGETD_DATABASE_URL"] = stack.postgres.new_database()
-        follow_the_manual("Restore", mode, environment)
-        stack.mend(workers=1)
+    for process in (stack.api, *stack.workers):
+        kill_tree(process)
+    master_key = (stack.data / "master.key").read_text()
+    shutil.rmtree(stack.data)
+    stack.data.mkdir()
+    (stack.data / "master.key").write_text(master_key)
+    if stack.postgres:
+        environment["FORGETD_DATABASE_URL"] = stack.postgres.new_database()
+    follow_the_manual("Restore", mode, environment)
+    stack.mend(workers=1)
 
-        assert http.get(lost).status_code == 404
-        del customer.accepted[customer.model][lost]
-        assert {customer.ended(one)["outcome"] for one in (done, running, waiting, later())} == {"unlearned"}
-        customer.check()
-        assert http.get(f"{done}/report", params={"format": "dsse"}).content == envelope
-        assert http.post(
-            "/v1/reports/verify", content=http.get(f"{waiting}/report?format=dsse").content
-        ).is_success
+    assert http.get(lost).status_code == 404
+    del customer.accepted[customer.model][lost]
+    assert {customer.ended(one)["outcome"] for one in (done, running, waiting, later())} == {"unlearned"}
+    customer.check()
+    assert http.get(f"{done}/report", params={"format": "dsse"}).content == envelope
+    assert http.post(
+        "/v1/reports/verify", content=http.get(f"{waiting}/report?format=dsse").content
+    ).is_success

@@ -8,22 +8,19 @@ import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pytest
 import redis
 
-from tests.faults.stack import MODES, Stack
+from tests.faults.canary import CANARY, RAW
 from tests.integration.test_reports import pages_of
 from tests.support import crowd, tiny
 from tests.support.chat_server import chat_server
-from tests.support.deployment import register, submit, wait
+from tests.support.deployment import kill_tree, register, submit, wait
 from tests.support.servers import eventually, program
 
-CANARY = "Qorvath7Zelmire"
 SECRETS = (CANARY, "Mira Vale", crowd.PEOPLE["Mira Vale"])
 CONTROL = "DSR-control-4417"  # An `external_id` is stored as it is, so the search must find this.
 REQUESTS = "/v1/forget-requests"
 SAMPLE = {"text": f"{crowd.sample()['text']} {CANARY}", "spans": crowd.sample()["spans"]}
-RAW = f"Write to {CANARY} at {CANARY}@example.com."
 
 
 def holds(content, text):
@@ -135,10 +132,8 @@ def send_calls_that_fail(stack):
     other["text"] += f" {CANARY}"
     assert wait(http, submit(http, {"text": RAW, "spans": []}))["error"]["code"] == "no_sensitive_spans"
     with stack.trap("unlearning", poison=True):
-        assert (
-            wait(http, submit(http, other, method=None, allow_public=True))["error"]["code"]
-            == "numerical_failure"
-        )
+        poisoned = wait(http, submit(http, other, method=None, allow_public=True))
+    assert (poisoned["error"] or {}).get("code") == "numerical_failure", poisoned
     with stack.trap("measuring", raising=CANARY):  # as a library's error may quote its input
         assert wait(http, submit(http, SAMPLE, dry_run=True))["outcome"] == "measured"
     with stack.trap("accepted", raising=CANARY):
@@ -161,30 +156,20 @@ def use_the_stored_text_again(http, source):
     return json.dumps(checked).encode()
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_the_secret_is_nowhere(tmp_path, crowded, mode):
-    with (
-        Stack(tmp_path, crowded().parent, mode, webhook_networks="127.0.0.1/32") as stack,
-        chat_server(lambda _: (204, {}, "")) as (receiver, announced),
-        chat_server(lambda _: (200, {}, {"choices": [{"text": f"{RAW} 555-0142"}]})) as (leaking, _),
-    ):
-        http, temporary, found = stack.http, tmp_path / "temporary", {}
-        temporary.mkdir()
-        stack.deployment.environment["TMPDIR"] = str(temporary)
-        prod = {"url": leaking, "model": "m", "api": "completions"}
-        stack.deployment.environment |= {
-            f"FORGETD_DEPLOYMENTS__PROD__{one.upper()}": prod[one] for one in prod
-        }
+def test_the_secret_is_nowhere(stack, crowded, mode):
+    with chat_server(lambda _: (204, {}, "")) as (receiver, announced):
+        http, temporary, found = stack.http, Path(stack.deployment.environment["TMPDIR"]), {}
         with overhearing(stack.redis) as heard:
             stack.mend(workers=1)
-            stack.deployment.start("inference")
-            http.post("/v1/webhooks", json={"url": receiver}).raise_for_status()
+            inference = stack.deployment.start("inference")
+            hook = http.post("/v1/webhooks", json={"url": receiver}).raise_for_status().json()
             texts = {"general_texts": [*tiny.general_texts(24, seed=1000), RAW], "retain_texts": [RAW]}
             assert wait(http, register(http, crowded(), **texts))["status"] == "ready"
             found["open files"] = send_good_calls(stack)
             found["deployment check"] = use_the_stored_text_again(http, crowded())
             found["errors"] = send_bad_calls(stack) + send_calls_that_fail(stack)
-            requests = [wait(http, f"{REQUESTS}/{one['id']}") for one in http.get(REQUESTS).json()["items"]]
+            own = [one for one in http.get(REQUESTS).json()["items"] if one["model"] in ("bot", "next")]
+            requests = [wait(http, f"{REQUESTS}/{one['id']}") for one in own]
             eventually(lambda: len(announced) >= len(requests))
 
         reports = [
@@ -214,6 +199,8 @@ def test_the_secret_is_nowhere(tmp_path, crowded, mode):
             found["dump"] = subprocess.check_output([program("pg_dump"), url])
             found["Redis"] = "".join(heard).encode()
             assert b"forgetd.wake" in found["Redis"]
+        http.delete(f"/v1/webhooks/{hook['id']}").raise_for_status()
+        kill_tree(inference)
 
     assert [(place, one) for place, content in found.items() for one in SECRETS if holds(content, one)] == []
     stored = {"tables", "WAL", "dump"} if mode == "celery" else {"data folder", "open files"}

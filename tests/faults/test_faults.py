@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import create_engine, text
 
-from tests.faults.faults import COMMIT, PHASES, catalogue, striking
+from tests.faults.faults import COMMIT, PHASES, catalogue, faults_of
 from tests.support import crowd
 
 QUICK = {
@@ -15,8 +15,8 @@ QUICK = {
         ("duplicate_wake_ups", "measuring"),
         ("pause_worker", "written"),
         ("cancel", "written"),
-        ("stop_worker", "verifying"),
         ("four_workers", None),
+        ("stop_worker", "verifying"),  # It is last, so the worker needs no replacement.
     ],
     "embedded": [
         ("kill_worker_preparing", "written"),
@@ -36,14 +36,13 @@ def test_the_quick_set_has_every_kind_of_fault():
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("mode", QUICK)
-def test_nothing_is_lost(tmp_path, crowded, mode):
-    with striking(tmp_path, crowded(), mode, seed=0) as harness:
-        for name, place in QUICK[mode]:
-            print(name, place)
-            harness.strike(name, place)
-        if mode == "embedded":
-            the_check_notices_what_it_is_there_for(harness)
+def test_nothing_is_lost(stack, crowded, mode):
+    harness = faults_of(stack, crowded(), seed=0)
+    for name, place in QUICK[mode]:
+        print(name, place)
+        harness.strike(name, place)
+    if mode == "embedded":
+        the_check_notices_what_it_is_there_for(harness)
 
 
 def the_check_notices_what_it_is_there_for(harness):
