@@ -1,12 +1,14 @@
 """The API and the job runner in this process, on each of the two databases."""
 
 import shutil
+from contextlib import closing
 from functools import cache
 
 import pytest
 from fastapi.testclient import TestClient
 
 from forgetd.api.app import create_app
+from forgetd.database.connection import Database, migrate
 from forgetd.settings import BaselineSettings, Settings
 from forgetd.workflows.startup import open_service
 from forgetd_worker.runtime.runner import Runner
@@ -24,31 +26,44 @@ def register_bot(http, source):
     return register(http, source, general_texts=tiny.general_texts(12, seed=1000))
 
 
+def register_crowded_bot(http, source):
+    return register(http, source, general_texts=tiny.general_texts(24, seed=1000))
+
+
 @pytest.fixture(scope="session")
-def with_bot(tmp_path_factory, model_root, taught):
-    """The data folder and the database's URL of a service that has prepared `bot`, to be copied."""
+def template(tmp_path_factory, model_root, taught, crowded):
+    """The data folder and the database's URL, to be copied, from which a fixture of that name starts."""
+    registrations = {
+        "bot": lambda http: register_bot(http, taught()),
+        "crowded_bot": lambda http: register_crowded_bot(http, crowded()),
+    }
 
     @cache
-    def on(postgres):
-        folder, url = tmp_path_factory.mktemp("with-bot"), postgres and postgres.new_database()
+    def of(fixture, postgres):
+        folder, url = tmp_path_factory.mktemp(fixture), postgres and postgres.new_database()
         own = Settings(
             data_dir=folder, database_url=url, admin_key=KEY, model_roots=[model_root], device="cpu"
         )
-        with open_service(own) as service, client_of(service) as http:
-            register_bot(http, taught())
-            Runner(service).run_next("test-worker")
+        if fixture in registrations:
+            with open_service(own) as service, client_of(service) as http:
+                registrations[fixture](http)
+                Runner(service).run_next("test-worker")
+        else:
+            with closing(Database(own)) as database:
+                migrate(database)
         return folder, url
 
-    return on
+    return of
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request, tmp_path, store_url, with_bot):
-    """For a test that wants `bot`, it and the data folder already hold that, unless the store is a bucket."""
+def database_url(request, tmp_path, store_url, template):
+    """It has the tables if the test wants a service, and the model if it wants one and no bucket."""
     postgres = request.getfixturevalue("postgres") if request.param == "postgres" else None
-    if "bot" not in request.fixturenames or store_url:
+    known = ["service"] if store_url else ["bot", "crowded_bot", "service"]
+    if not (wanted := [name for name in known if name in request.fixturenames]):
         return postgres and postgres.new_database()
-    folder, url = with_bot(postgres)
+    folder, url = template(wanted[0], postgres)
     shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("scratch"))
     return postgres and postgres.new_database(like=url)
 
@@ -106,6 +121,15 @@ def bot(http, work, taught):
     """A ready model called `bot`."""
     if not http.get("/v1/models/bot").is_success:
         register_bot(http, taught())
+        work()
+    assert http.get("/v1/models/bot").json()["status"] == "ready"
+
+
+@pytest.fixture
+def crowded_bot(http, work, crowded):
+    """As `bot`, but it has memorised `crowd.PEOPLE`."""
+    if not http.get("/v1/models/bot").is_success:
+        register_crowded_bot(http, crowded())
         work()
     assert http.get("/v1/models/bot").json()["status"] == "ready"
 

@@ -15,17 +15,12 @@ from forgetd_worker.facts.likelihood import Null
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.earlier import to_store
-from tests.support import crowd, tiny
-from tests.support.deployment import download, register, submit
+from tests.support import crowd
+from tests.support.deployment import download, submit
 from tests.support.steering import reconfigure, sqlite_only
 
 EVERYONE = set(crowd.PEOPLE)
-
-
-@pytest.fixture(autouse=True)
-def _bot(http, work, crowded):
-    register(http, crowded(), general_texts=tiny.general_texts(24, seed=1000))
-    work()
+pytestmark = pytest.mark.usefixtures("crowded_bot")
 
 
 def send(http, name, **fields):

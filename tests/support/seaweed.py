@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ _NO_INSTALLER = 3
 
 class Seaweed:
     def __init__(self, port):
+        self._port = port
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": _KEY,
@@ -31,6 +33,7 @@ class Seaweed:
         return f"s3://{_BUCKET}/test-{secrets.token_hex(6)}"
 
     def takes_objects(self):
+        socket.create_connection(("127.0.0.1", self._port)).close()  # Far cheaper than a client that fails.
         files = s3fs.S3FileSystem(
             key=_KEY,
             secret=_SECRET,
