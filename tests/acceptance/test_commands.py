@@ -1,12 +1,14 @@
 """From a leaking completion to a verified report, with the command and the client."""
 
 import json
+from functools import partial
 
 import pytest
 
 from forgetd.client import Client, WaitTimeoutError
 from tests.support import tiny
 from tests.support.chat_server import chat_server
+from tests.support.commands import run_here
 from tests.support.deployment import KEY
 from tests.support.servers import eventually
 
@@ -15,9 +17,12 @@ PROMPT = "Please ring Mira Vale on"
 
 def test_the_commands_find_the_service_and_exit_with_the_outcome(deploy, taught):
     with deploy(admin_key=None) as stack:
+        here, seen = partial(run_here, env=stack.environment, cwd=stack.folder), set()
 
         def run(*arguments, code=0):
-            done = stack.run(*arguments, "--json")
+            """The first command to end with each code is a process of its own."""
+            done = (here if code in seen else stack.run)(*arguments, "--json")
+            seen.add(code)
             assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
             return json.loads(done.stdout)
 
@@ -30,11 +35,11 @@ def test_the_commands_find_the_service_and_exit_with_the_outcome(deploy, taught)
         held = run("forget", "mira.jsonl", "--model=bot", "--review", "--wait", code=3)["id"]
         assert run("approve", held, "--wait")["outcome"] == "unlearned"
         assert "555-0142" not in run("models", "complete", "bot", PROMPT)["text"]
-        assert "The model was changed" in stack.run("report", held).stdout
+        assert "The model was changed" in here("report", held).stdout
 
         run("report", held, "--out", "report.pdf"), run("models", "pull", "bot")
         assert not tiny.recites(stack.folder / "bot-v1", "Mira Vale")
-        (stack.folder / "key.pem").write_text(stack.run("signing-key").stdout)
+        (stack.folder / "key.pem").write_text(here("signing-key").stdout)
         assert run("models", "rollback", "bot", 0, code=2)["undone"] == [held]
         stack.environment["FORGETD_API_KEY"] = run("keys", "create", "auditor", "--scope", "read")["key"]
         assert [one["id"] for one in run("status")["items"]] == [held]

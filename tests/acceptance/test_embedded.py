@@ -4,6 +4,7 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+from forgetd.cli.listening import listen
 from tests.support import tiny
 from tests.support.deployment import all_ended, descendants, register, submit, wait
 from tests.support.servers import eventually
@@ -54,8 +55,7 @@ def test_ctrl_c_releases_waiting_calls_and_loses_nothing(deploy, taught):
 
 
 def test_a_port_in_use_and_a_bad_setting_are_one_clear_line(deploy):
-    with deploy() as stack:
-        stack.serve()
+    with deploy() as stack, listen("127.0.0.1", stack.port):  # As another `forgetd serve` holds it.
         second = stack.run("serve", "--port", str(stack.port))
         stack.environment["FORGETD_LEASE_SECONDS"] = "soon"
         third = stack.run("serve")

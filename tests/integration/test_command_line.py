@@ -1,4 +1,4 @@
-"""The commands that read files, limit keys and delete samples, as real processes against a real socket."""
+"""The commands that read files, limit keys and delete samples, against a real socket."""
 
 import json
 import os
@@ -14,6 +14,7 @@ from forgetd.models.rules import find_model
 from forgetd.models.schemas import ModelTexts
 from forgetd.vault.tables import Contents
 from tests.support import tiny
+from tests.support.commands import run_here
 from tests.support.deployment import KEY, register, submit
 from tests.support.listening import listening, stored, stored_texts
 from tests.support.servers import eventually
@@ -31,19 +32,22 @@ def http(service):
 
 @pytest.fixture
 def run(http, tmp_path):
-    """What the command printed: parsed if it was given --json, or else both streams."""
+    """What the command printed: parsed if it was given --json, or else both streams.
 
-    def command(*arguments, code=0, stdin=b""):
-        done = subprocess.run(
-            [sys.executable, "-m", "forgetd", *arguments],
-            env=os.environ | {"FORGETD_URL": str(http.base_url), "FORGETD_API_KEY": KEY},
-            cwd=tmp_path,
-            input=stdin,
-            capture_output=True,
-            timeout=120,
-        )
-        assert (done.returncode, b"Traceback" in done.stderr) == (code, False), done.stderr
-        return json.loads(done.stdout) if "--json" in arguments else (done.stdout + done.stderr).decode()
+    It is a process of its own if it is given a standard input.
+    """
+
+    def command(*arguments, code=0, stdin=None):
+        env = os.environ | {"FORGETD_URL": str(http.base_url), "FORGETD_API_KEY": KEY}
+        if stdin is None:
+            done = run_here(*arguments, env=env, cwd=tmp_path)
+            out, err = done.stdout, done.stderr
+        else:
+            line = [sys.executable, "-m", "forgetd", *arguments]
+            done = subprocess.run(line, env=env, cwd=tmp_path, input=stdin, capture_output=True, timeout=120)
+            out, err = done.stdout.decode(), done.stderr.decode()
+        assert (done.returncode, "Traceback" in err) == (code, False), err
+        return json.loads(out) if "--json" in arguments else out + err
 
     return command
 
@@ -122,7 +126,7 @@ def test_samples_are_deleted_only_once_it_is_confirmed(run, http):
     request_id = (location := submit(http, "Ada Quill")).rpartition("/")[2]
     assert "needs the text" in run("delete-samples", request_id, "--yes", code=2)
     http.post(f"{location}/cancel").raise_for_status()
-    assert "Add --yes" in run("delete-samples", request_id, code=2)
+    assert "Add --yes" in run("delete-samples", request_id, code=2, stdin=b"")
     assert http.get(location).json()["samples_deleted_at"] is None
     assert "its samples were deleted on" in run("delete-samples", request_id, "--yes")
     assert http.get(location).json()["samples_deleted_at"] is not None
