@@ -80,7 +80,7 @@ def _checked(placed: Placed, most: int) -> list[object]:
             raise invalid(f"{place} is past the limit of {most:,} samples. Send the file in parts")
         try:
             sample = NewSample.model_validate({"text": given} if isinstance(given, str) else given)
-            span_count += sum(1 for _ in locate(sample.text, sample.spans or (), ()))
+            span_count += sum(1 for _ in locate(sample.whole_text, sample.spans or (), (), sample.messages))
             check_span_count(span_count, ())
         except ValidationError as error:
             raise invalid(_described(place, error)) from None

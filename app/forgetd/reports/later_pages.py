@@ -116,7 +116,7 @@ def _samples(report: Report) -> list[Block]:
     spans = [
         (
             str(sample.index),
-            f"{span.start} to {span.end}",
+            f"{span.start} to {span.end}" + f" of message {span.message}" * (span.message is not None),
             span.entity_type or "",
             f"{span.role}, {span.source}",
             " ".join(filter(None, (span.reason, span.note))),

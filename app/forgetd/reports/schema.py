@@ -9,6 +9,7 @@ from forgetd.fields import Failure
 from forgetd.spans import SpanView
 
 Outcome = Literal["unlearned", "not_memorized", "measured", "failed", "rejected"]
+_MESSAGE = "In a chat: the index of the message whose content `start` and `end` count in."
 
 
 class _Part(BaseModel):
@@ -35,13 +36,14 @@ class Gate(_Part):
 
 
 class SpanReport(SpanView):
+    message: int | None = Field(default=None, description=_MESSAGE)
     note: str | None = Field(description="Set if part or all of the span could not be scored.")
     extracted_before: bool | None = Field(description="Whether any prefix made the model give it whole.")
     extracted_after: bool | None
 
 
 class WindowReport(_Part):
-    """A stretch of the sample that was measured as one text. Ends are exclusive."""
+    """A stretch of the sample, or of a chat's transcript, that was measured as one text. Ends are exclusive."""
 
     start: int
     end: int
@@ -68,6 +70,7 @@ class Membership(_Part):
 class SecretReport(_Part):
     """A span, or a part of one, beside its decoys in the sample's wording."""
 
+    message: int | None = Field(default=None, description=_MESSAGE)
     start: int
     end: int
     trained: bool

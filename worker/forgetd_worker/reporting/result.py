@@ -9,10 +9,12 @@ from forgetd.reports.schema import (
     Result,
     Run,
     SampleReport,
+    SecretReport,
     SpanReport,
     Summary,
     WindowReport,
 )
+from forgetd.requests.samples import StoredSample
 from forgetd_worker.findings import Findings
 from forgetd_worker.reporting.caveats import caveats
 from forgetd_worker.verification.measure import Measurement, summarise, unmeasured
@@ -42,9 +44,20 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         neighbours=found.neighbours,
         earlier_erasures=found.earlier,
         skipped_samples=len(found.skipped),
-        samples=samples,
+        samples=[_as_sent(sample, found.request.text.samples[sample.index]) for sample in samples],
         run=run,
     )
+
+
+def _as_sent(report: SampleReport, sample: StoredSample) -> SampleReport:
+    """Until here, a chat's offsets count in its transcript. The caller knows only the messages."""
+
+    def place(part: SpanReport | SecretReport) -> SpanReport | SecretReport:
+        message, start, end = sample.as_sent(part.start, part.end)
+        return part.model_copy(update={"message": message, "start": start, "end": end})
+
+    placed = {"spans": [*map(place, report.spans)], "membership": [*map(place, report.membership)]}
+    return report.model_copy(update=placed)
 
 
 def _skipped(found: Findings, index: int) -> SampleReport:
