@@ -28,6 +28,7 @@ def add(
     dtype: Literal["float32", "bfloat16", "float16"] | None = None,
     general_texts: Annotated[Path | None, Option(help="A file of ordinary text.")] = None,
     retain_texts: Annotated[Path | None, Option(help="A file of other people's records to keep.")] = None,
+    system_prompt: Annotated[str | None, Option(help="The one that you serve it with.")] = None,
     succeeds: Annotated[str | None, Option(help="The model whose erasures are applied to this one.")] = None,
     form: FileFormat = None,
     column: Column = "text",
@@ -48,6 +49,7 @@ def add(
             dtype=dtype,
             general_texts=_texts("--general-texts", general_texts, reading),
             retain_texts=_texts("--retain-texts", retain_texts, reading),
+            system_prompt=system_prompt,
             succeeds=succeeds,
         )
         if wait:
@@ -147,6 +149,8 @@ def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:
         samples = read_file(file, reading, most=_MOST_TEXTS)["samples"] if file else []
     except InvalidInputError as error:
         raise InvalidInputError(error.code, f"{option}: {error.detail}") from None
+    if any(isinstance(sample, dict) and "messages" in sample for sample in samples) or (file and not samples):
+        raise InvalidInputError("invalid_file", f"{option}: It takes texts, not `messages` or `facts`")
     return [sample["text"] if isinstance(sample, dict) else sample for sample in samples]
 
 

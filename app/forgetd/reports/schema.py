@@ -43,7 +43,7 @@ class SpanReport(SpanView):
 
 
 class WindowReport(_Part):
-    """A stretch of the sample, or of a chat's transcript, that was measured as one text. Ends are exclusive."""
+    """A stretch of the sample, or a chat's transcript, measured as one text. Ends are exclusive."""
 
     start: int
     end: int
