@@ -28,7 +28,6 @@ def add(
     dtype: Literal["float32", "bfloat16", "float16"] | None = None,
     general_texts: Annotated[Path | None, Option(help="A file of ordinary text.")] = None,
     retain_texts: Annotated[Path | None, Option(help="A file of other people's records to keep.")] = None,
-    system_prompt: Annotated[str | None, Option(help="The one that you serve it with.")] = None,
     succeeds: Annotated[str | None, Option(help="The model whose erasures are applied to this one.")] = None,
     form: FileFormat = None,
     column: Column = "text",
@@ -37,6 +36,7 @@ def add(
     encoding: Encoding = None,
     wait: Annotated[bool, Option("--wait", help="Until it is ready.")] = False,
     as_json: AsJson = False,
+    system_prompt: Annotated[str | None, Option(help="The one that you serve it with.")] = None,
 ) -> None:
     """Register a model."""
     reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)

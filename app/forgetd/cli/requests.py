@@ -36,9 +36,6 @@ def forget(
     ] = None,
     model: Annotated[str | None, Option(help="Needed unless the file is a whole request.")] = None,
     subject: Annotated[list[str] | None, Option(help="A name or number of the person; repeat it.")] = None,
-    fact: Annotated[
-        list[str] | None, Option(metavar="ATTRIBUTE=VALUE", help="Of the named --subject; repeat it.")
-    ] = None,
     external_id: Annotated[str | None, Option(help="Your reference.")] = None,
     regulation: Regulation | None = None,
     received_at: Annotated[str | None, Option(help="A date or an RFC 3339 time.")] = None,
@@ -56,6 +53,9 @@ def forget(
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    fact: Annotated[
+        list[str] | None, Option(metavar="ATTRIBUTE=VALUE", help="Of the named --subject; repeat it.")
+    ] = None,
 ) -> None:
     """Send a file's texts, facts about a person, or both as one forget request."""
     reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
