@@ -169,6 +169,19 @@ def test_facts_become_samples_after_the_callers(service, bot, forget):
     assert not any(word in json.dumps(report) for word in ("Mobile", "locker", "Mira"))
 
 
+@sqlite_only
+def test_the_scope_check_passes_a_fact_in_ordinary_words_but_not_common_knowledge(http, bot, work):
+    def concern(attribute, value, name="Mira Vale"):
+        sent = {"facts": [{"attribute": attribute, "value": value}], "subject": {"identifiers": [name]}}
+        location = submit(http, check_scope=True, review=True, **sent)
+        work()
+        return http.get(f"{location}/spans").json()["samples"][0]["spans"][0]["reason"]
+
+    assert [concern("illness", "asthma"), concern("religion", "Buddhist")] == [None, None]
+    assert "common knowledge" in concern("capital", "Tokyo", name="Japan")
+    assert "common knowledge" in concern("capital", "Paris", name="France")
+
+
 def test_usual_attributes_have_a_type():
     types = {
         "Home phone no.": "PHONE_NUMBER",
