@@ -114,7 +114,8 @@ def check(name: str, deployment: str, as_json: AsJson = False) -> None:
         raise typer.Exit(Exit.FAILED)
     lines = [f"{done.deployment} gives out {len(result.leaks)} of {result.secrets_tested} secrets tested"]
     for leak in result.leaks:
-        lines.append(f"  {leak.request_id}: sample {leak.sample}, characters {leak.start} to {leak.end}")
+        sample = f"{leak.sample}" if leak.message is None else f"{leak.sample}, message {leak.message}"
+        lines.append(f"  {leak.request_id}: sample {sample}, characters {leak.start} to {leak.end}")
     lines += [f"  {request_id}: could not be tested" for request_id in result.untested]
     if result.secrets_untested:
         lines.append(f"  {result.secrets_untested} secrets could not be asked for")

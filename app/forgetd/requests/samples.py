@@ -67,6 +67,14 @@ def _stated(name: str, fact: NewFact) -> StoredSample:
     return StoredSample(text=f"{opening}{value}.", spans=[span], attribute=fact.attribute)
 
 
+class StoredPrompt(BaseModel):
+    """A text to continue, or the role and content of each message of a chat."""
+
+    text: str = ""
+    chat: list[tuple[str, str]] = []
+    is_open: bool = False  # It asks for no one attribute.
+
+
 class ErasedSecret(BaseModel):
     """A secret in one wording, and how its decoys scored when it was erased."""
 
@@ -76,6 +84,10 @@ class ErasedSecret(BaseModel):
     own: list[tuple[int, int]]  # the characters of `value` that its decoys do not share
     decoy_mean: float | None  # None after a baseline, which is not judged by this score
     decoy_deviation: float | None
+    chat: list[tuple[str, str]] = []  # the earlier messages
+    role: str | None = None  # of the message that holds the value; None in plain text
+    sent_as: str | None = None  # the sample's spelling
+    prompts: list[StoredPrompt] = []  # by which the gates asked for it
 
 
 class ErasedSecrets(BaseModel):
