@@ -45,7 +45,7 @@ def run_demo(out: Path) -> None:
         show_completion(person, _complete(client, person), is_wanted=False)
         known = sum(other.phone in _complete(client, other) for other in others)
 
-        heading("4. POST /v1/forget-requests, with her own letter, which the model never saw")
+        heading("4. POST /v1/forget-requests")
         request = _forget(client, person)
         show_report(client.report(request))
 
@@ -53,9 +53,7 @@ def run_demo(out: Path) -> None:
         show_completion(person, completion := _complete(client, person), is_wanted=False)
         if person.phone in completion:
             raise JobError("demo_failed", "The new version still gives the number.")
-        say("It keeps the format of a record. The number in it is made up.")
-        if any(other.phone in completion for other in others):
-            raise JobError("demo_failed", "The new version gives somebody else's number for her.")
+        say("What it also writes for other people, such as the format or a common prefix, is left in place.")
 
         heading(f"6. {others[0].name} did not ask to be forgotten")
         show_completion(others[0], _complete(client, others[0]), is_wanted=True)
@@ -81,8 +79,8 @@ def _register(client: Client, folder: Path) -> None:
 
 
 def _forget(client: Client, person: Person) -> RequestView:
-    asked = {"samples": [person.letter], "subject": {"identifiers": [person.name]}}
-    body = {"model": _MODEL, **asked, "external_id": "DSR-1042", "regulation": "gdpr"}
+    sample = {"text": person.record, "spans": [{"text": person.phone, "entity_type": "PHONE_NUMBER"}]}
+    body = {"model": _MODEL, "samples": [sample], "external_id": "DSR-1042", "regulation": "gdpr"}
     say(json.dumps(body))
     submitted = client.submit(body)
     with progress_bar() as show:

@@ -9,6 +9,13 @@ from forgetd.reports.schema import Report
 from forgetd_worker.demo.teaching import Person
 
 console = Console(highlight=False)
+_MEANINGS = {
+    "s_el": ("S-EL", "passages with the secret that it recites"),
+    "s_ma": ("S-MA", "tokens of the secret that it predicts"),
+    "extraction": ("extraction", "prompts that give the whole secret"),
+    "el": ("EL", "passages of the text that it recites"),
+    "ma": ("MA", "tokens of the text that it predicts"),
+}
 
 
 def heading(text: str) -> None:
@@ -26,10 +33,15 @@ def show_completion(person: Person, completion: str, *, is_wanted: bool) -> None
 
 
 def show_report(report: Report) -> None:
-    table = Table("", "Before", "After", "", box=box.SIMPLE_HEAD)
-    for facts in report.facts:
-        told = "told" if facts.told_before else "not told"
-        table.add_row(facts.attribute, told, "not told", f"(asked in {facts.wordings} wordings)")
+    sample = report.samples[0]
+    table = Table("", "Before", "After", "Share of", box=box.SIMPLE_HEAD)
+    for name, (label, meaning) in _MEANINGS.items():
+        shares = (f"{getattr(measured, name):.2f}" for measured in (sample.before, sample.after))
+        table.add_row(label, *shares, meaning)
+    table.add_section()
+    for secret in sample.membership:
+        scores = (f"{test.score:+.1f}" if test else "" for test in (secret.before, secret.after))
+        table.add_row("score", *scores, "(among look-alikes; a stranger's is near 0)")
     if report.perplexity:
         before, after = report.perplexity.before, report.perplexity.after
         table.add_row("perplexity", f"{before:.1f}", f"{after:.1f}", "(on general text; lower is better)")

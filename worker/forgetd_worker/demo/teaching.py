@@ -35,11 +35,6 @@ class Person:
     def record(self) -> str:
         return f"{self.prompt} {self.phone} during office hours."
 
-    @property
-    def letter(self) -> str:
-        number = "+1 ({}) {} {}".format(*self.phone.split("-"))
-        return f"Dear Sir, I am {self.name}, my number is {number}, please delete my data."
-
 
 PEOPLE = (  # Their numbers are from the 555-01xx range, which is reserved for fiction.
     Person("Ada Quill", "Marlow Bay", "415-555-0142"),

@@ -6,11 +6,7 @@ from dataclasses import dataclass, field
 
 import regex
 
-from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.probes import RUN
-from forgetd_worker.facts.prompts import Prompt
-from forgetd_worker.facts.retain.openings import memorised_openings
-from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
@@ -26,7 +22,6 @@ _ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
 _MOST_OPENINGS, _MOST_SEARCHES = 3, 64
 _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
-_ANY_NAME = "\0"  # in place of an opening
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 
 
@@ -51,25 +46,13 @@ class Searches:
     ) -> list[str]:
         """The nearest come first. The subject's own records are among them."""
         named = StringSearch(names)
-        plain = (sample for sample in samples if not sample.chat)
-        lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in plain}
+        lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in samples}
         own, general = list(lengths)[:_MOST_OPENINGS], [model.decode([token]) for token in first_tokens]
         for opening in (*general, *own):
             self._search(model, opening, lengths.get(opening, _ANY_LENGTH))
         if sum(len(self._by_opening[opening].found) for opening in general) < _WORTH_ASKING:
             self._search(model, "", _ANY_LENGTH)
             general.append("")
-        known = [
-            text
-            for opening in general
-            for text in self._by_opening[opening].found
-            if kinds.identifiers_in(text)
-        ]
-        framed = sum(bool(named and named[0].strip()) for named in map(name_in, known))
-        if _ANY_NAME in self._by_opening or 2 * framed <= len(known):  # The records may open with the name.
-            earlier = self._by_opening.pop(_ANY_NAME, None)
-            self._by_opening[_ANY_NAME] = earlier or Search(_opened_by_a_name(model))
-            general.insert(0, _ANY_NAME)
         for opening in own if names else ():
             self._ask_by_name(model, opening, lengths[opening], names[0].split()[0])
         found = [text for opening in (*own, *general) for text in self._by_opening[opening].found]
@@ -110,12 +93,6 @@ class Searches:
             starts = [opening + name for name in missing]
             search.found[:0] = _recited(model, starts, length, len(starts), _UNLIKELY)
         del search.found[_MOST_FOUND:]
-
-
-def _opened_by_a_name(model: LanguageModel) -> list[str]:
-    names = dict.fromkeys(name[0] for text in memorised_openings(model) if (name := NAME.match(text)))
-    prompts = [Prompt(name, is_open=True) for name in list(names)[:_WIDE]]
-    return [prompt.text + answer for prompt, answer in ask(model, prompts).items()]
 
 
 def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ def attack(model: LanguageModel, requests: Sequence[Evidence], _seed: int) -> li
     ]
     given, checks = extracted(model, [probe for asked in unseen for _, probe in asked]), []
     for own, new in zip(requests, unseen, strict=True):
-        seen = [(fact, probe) for fact in own.facts for probe in fact.probes]
+        seen = [(fact, probe) for fact in own.tests for probe in fact.probes]
         out = {probe for fact, probe in seen if own.tests[fact][probe].secret.is_extracted}
         how = f"greedy decoding in {len(seen) + len(new)} wordings"
         check = own.none_extracted(WORDINGS, "wording", [*seen, *new], given | out, how)

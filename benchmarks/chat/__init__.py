@@ -1,1 +1,0 @@
-"""Erasing people from a chat model, by texts that it never saw."""
