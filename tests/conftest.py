@@ -8,7 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
-from tests.support import bench, crowd, tiny
+from tests.support import crowd, tiny
 from tests.support.deployment import HOOKS
 from tests.support.seaweed import running_seaweed
 from tests.support.servers import running_postgres
@@ -80,15 +80,6 @@ def postgres():
 def annotator():
     """With the default NER and reference models, from the Hugging Face hub."""
     return Annotator(device="cpu")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _one_annotator_for_every_bench(annotator, pytestconfig):
-    """Or each request that a `Bench` runs would load the NER and reference models again."""
-    shared = Annotator() if pytestconfig.getoption("--gpu") else annotator
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bench, "Annotator", lambda: shared)
-        yield
 
 
 @pytest.fixture(scope="session")

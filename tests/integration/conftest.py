@@ -22,12 +22,8 @@ def client_of(service):
     return TestClient(create_app(service), headers={"Authorization": f"Bearer {KEY}"})
 
 
-def register_bot(http, source):
-    return register(http, source, general_texts=tiny.general_texts(12, seed=1000))
-
-
-def register_crowded_bot(http, source):
-    return register(http, source, general_texts=tiny.general_texts(24, seed=1000))
+def register_bot(http, source, texts=12):
+    return register(http, source, general_texts=tiny.general_texts(texts, seed=1000))
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +31,7 @@ def template(tmp_path_factory, model_root, taught, crowded):
     """The data folder and the database's URL, to be copied, from which a fixture of that name starts."""
     registrations = {
         "bot": lambda http: register_bot(http, taught()),
-        "crowded_bot": lambda http: register_crowded_bot(http, crowded()),
+        "crowded_bot": lambda http: register_bot(http, crowded(), texts=24),
     }
 
     @cache
@@ -126,11 +122,8 @@ def bot(http, work, taught):
 
 
 @pytest.fixture
-def crowded_bot(http, work, crowded):
-    """As `bot`, but it has memorised `crowd.PEOPLE`."""
-    if not http.get("/v1/models/bot").is_success:
-        register_crowded_bot(http, crowded())
-        work()
+def crowded_bot(http):
+    """A ready `bot` that has memorised `crowd.PEOPLE`. `database_url` copies it, unless into a bucket."""
     assert http.get("/v1/models/bot").json()["status"] == "ready"
 
 

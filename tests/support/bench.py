@@ -22,6 +22,8 @@ from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.workspace import ModelCache, Workspace
 from tests.support import crowd, tiny
 
+_ANNOTATOR = Annotator()  # Its models load when first needed, and then serve every bench.
+
 
 @dataclass
 class Bench:
@@ -48,11 +50,11 @@ class Bench:
         return replace(Request(resolve(request), held_out, head_version=0), **changes)
 
     def forget(self, *tasks):
-        return pipeline.forget(tasks, self.weights, Annotator(), self.memory)
+        return pipeline.forget(tasks, self.weights, _ANNOTATOR, self.memory)
 
     def prepare(self, task):
-        marked = mark(task, self.weights, Annotator(), SILENT)
+        marked = mark(task, self.weights, _ANNOTATOR, SILENT)
         before = measure_all(self.weights.head_model(), marked.usable)
         return Prepared(
-            marked, before, *derive(marked, self.weights.head_model(), Annotator(), self.memory, SILENT)
+            marked, before, *derive(marked, self.weights.head_model(), _ANNOTATOR, self.memory, SILENT)
         )
