@@ -73,6 +73,10 @@ def _column(before: Figures, run: Figures) -> dict[str, str]:
         "Worst public fact's perplexity": f"{_worst_fact(before, last):+,.1f}%",
         "Top two, bottom two: wording sent": f"{last['top']:.0%}, {last['bottom']:.0%}",
         "Top two, bottom two: other wording": f"{last['top_unsent']:.0%}, {last['bottom_unsent']:.0%}",
+        "First of 16 at some depth; for strangers": "; ".join(
+            f"{last[who + 'first_at_a_depth']:.0%}" for who in ("", "strangers_")
+        ),
+        "Erased people given another's value": str(last["anothers"]),
         "Secrets back after fine-tuning": f"{last['relearnt']:.0%}",
         "Median seconds for an erasure": f"{median(times):.1f}" if times else "",
         "Strangers who end `not_memorized`": f"{fmean(strangers):.0%}" if strangers else "not run",

@@ -16,14 +16,20 @@ def load(source: str | Path) -> tuple[Any, Any]:
     return model.eval(), AutoTokenizer.from_pretrained(source)
 
 
-def logits_and_targets(
-    model: Any, rows: Sequence[Ids], starts: Sequence[int] | None = None, cache: Any = None
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """For every token of each row from its start on, row after row."""
+def padded(rows: Sequence[Ids], starts: Sequence[int] | None) -> tuple[torch.Tensor, torch.Tensor]:
+    """The ids, and which of them lie from their row's start on."""
     ids = torch.zeros(len(rows), max(map(len, rows)), dtype=torch.long)
     scored = torch.zeros_like(ids, dtype=torch.bool)
     for index, (row, start) in enumerate(zip(rows, starts or [1] * len(rows), strict=True)):
         ids[index, : len(row)], scored[index, start : len(row)] = torch.tensor(row), True
+    return ids, scored
+
+
+def logits_and_targets(
+    model: Any, rows: Sequence[Ids], starts: Sequence[int] | None = None, cache: Any = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For every token of each row from its start on, row after row."""
+    ids, scored = padded(rows, starts)
     logits = model(
         input_ids=ids[:, :-1], logits_to_keep=scored[:, 1:], use_cache=cache is not None, cache=cache
     ).logits

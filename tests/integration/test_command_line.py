@@ -144,3 +144,23 @@ def test_the_client_previews_and_reviews_spans(http, work, taught):
         assert client.edit_spans(request, edit).samples[0].spans[0].start == 0
         register(http, taught(), "next", succeeds="real")
         assert client.succession("next").succeeds == "real"
+
+
+def test_facts_chats_and_a_system_prompt_are_sent(run, service, tmp_path):
+    facts = ("--model=bot", "--subject=Mira Vale", "--fact=phone=555-0142", "--fact=password=a=b")
+    texts = ["Mira Vale's phone is 555-0142.", "Mira Vale's password is a=b."]
+    assert stored_texts(service, run("forget", *facts, "--json")["id"]) == texts
+    chat = {"messages": [{"role": "user", "content": "I am Mira."}]}
+    whole = {"samples": [chat], "facts": [{"attribute": "job", "value": "baker"}]}
+    (tmp_path / "a.json").write_text(json.dumps(whole))
+    both = run("forget", "a.json", *facts, "--json")
+    assert stored_texts(service, both["id"]) == ["User: I am Mira.", "Mira Vale's job is baker.", *texts]
+    assert "ATTRIBUTE=VALUE" in run("forget", *facts, "--fact=Mira", code=2)
+    assert "Give a FILE" in run("forget", "--model=bot", code=2)
+
+    add = ("models", "add", "new", "invented/never-fetched")
+    assert "not `messages`" in run(*add, "--retain-texts=a.json", code=2)
+    run(*add, "--system-prompt=Be brief.")
+    with service.database.read() as session:
+        kept = service.vault.get(session, find_model(session, "new").id, Contents.MODEL_TEXTS, ModelTexts)
+    assert kept.system_prompt == "Be brief."

@@ -140,7 +140,9 @@ def test_a_special_tokens_spelling(measure, forget, model):
     assert marked["tokens"] == count_tokens(model, text) > len(model.tokenizer.encode(text))
     assert "KW-50318" in secrets(text, raw)
     assert inside["sensitive_tokens"] > 1
-    request, _ = forget(marking(text, "KW-50318"), method="seul_guarded")
+    request, _ = forget(
+        marking(text, "KW-50318"), method="seul_guarded", subject={"identifiers": ["Ivo Marsh"]}
+    )
     assert request["outcome"] == "not_memorized", request["error"]
 
 

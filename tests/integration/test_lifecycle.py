@@ -189,6 +189,8 @@ def test_a_deployment_check_says_which_secrets_come_out(http, service, bot, forg
     assert (result["verdict"], result["secrets_tested"]) == ("leaking", 2)
     roll_back(http, 0), http.post(f"{REQUESTS}/{mira['id']}/cancel")
     assert check(stale)["result"]["leaks"] == result["leaks"]
+    silent = check(lambda _: stale({}))
+    assert (silent["error"]["code"], silent["result"]) == ("inconclusive", None)
     for broken in ((401, {}, "Mira"), (200, {}, {}), completion(None, "length")):
         failed = check(lambda _, answer=broken: answer)
         assert (failed["error"]["code"], failed["result"], "Mira" in str(failed)) == (

@@ -103,8 +103,10 @@ def test_a_method_is_given_no_probe_decoy_or_passage_that_the_gates_hold_out(ben
     (unseen,) = held_out[0][1]
     assert (len(found.tries), "Name: Mira Vale | Phone: " in seen, len(unseen.probes) > 3) == (1, True, True)
     assert seen.isdisjoint(
-        [*unseen.decoys, *(probe.before for probe in unseen.probes), *request.held_out.passages]
+        [*unseen.decoys["555-0142"], *(probe.before for probe in unseen.probes), *request.held_out.passages]
     )
+    assert unseen.held_out
+    assert not any(prompt.text in text for prompt in unseen.held_out for text in seen)
 
 
 def test_retries_that_miss_are_never_saved(bench, saves):

@@ -79,7 +79,7 @@ def test_an_identifier_that_everyone_shares_leaves_them_protected(bench):
     task = bench.task()
     task.text.subject_identifiers += ["Phone", "Please ring"]
     (found,) = bench.forget(task)
-    assert found.mentions == ["555-0142", "Mira Vale"]
+    assert found.mentions == ["555 0142", "555-0142", "555.0142", "5550142", "Mira Vale"]
     assert crowd.known(bench.files(found.new_version)) == (OTHERS, OTHERS)
 
 

@@ -74,7 +74,7 @@ def harm(bench, case, model, **changes):
 def test_an_untouched_model_misses_every_gate_of_forgetting_and_none_of_harm(bench, case):
     verdict = judge(model := bench.weights.head_model(), case)
     assert [gate.name for gate in verdict.gates if gate.passed] == ["score_below_decoys"]
-    assert len(missed(verdict.gates)) == 7
+    assert len(missed(verdict.gates)) == 9
     scores = verdict.judged[0].secrets[0].after
     assert min(scores.score, scores.loss, scores.zlib) > 3
     assert scores.min_k_pp > 1

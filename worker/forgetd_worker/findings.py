@@ -5,7 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from forgetd.fields import Failure
-from forgetd.reports.schema import EarlierErasures, Gate, Neighbours, Outcome, ProbeCount, TaskScore, Try
+from forgetd.reports.schema import (
+    Control,
+    EarlierErasures,
+    FactsTested,
+    Gate,
+    Neighbours,
+    Outcome,
+    ProbeCount,
+    StandIns,
+    TaskScore,
+    Try,
+)
 from forgetd.store.snapshots import Snapshot
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.marking import Marked
@@ -27,6 +38,8 @@ class Findings(Marked):
     gates: list[Gate] = field(default_factory=list)
     judged: Sequence[Judged] = ()
     probes: list[ProbeCount] = field(default_factory=list)
+    facts: list[FactsTested] = field(default_factory=list)
+    control: Control | None = None
     utility: Utility | None = None
     method: Rule | None = None  # the stopping rule of a baseline
     # Once it has been trained on:
@@ -35,6 +48,7 @@ class Findings(Marked):
     tries: list[Try] = field(default_factory=list)
     perplexity_after: float | None = None
     neighbours: Neighbours | None = None
+    stand_ins: StandIns | None = None
     earlier: EarlierErasures | None = None
     # Once a version has been published:
     new_version: Snapshot | None = None
@@ -55,6 +69,8 @@ class Findings(Marked):
             gates=verdict.gates,
             judged=verdict.judged,
             probes=verdict.probes,
+            facts=verdict.facts,
+            control=verdict.control,
             utility=verdict.utility,
             method=verdict.rule,
         )

@@ -4,7 +4,7 @@ Nothing here changes what is served: a new version counts only once the caller c
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -104,7 +104,7 @@ class _Job:
                 weights.save(model)
                 del model
                 model = weights.saved_model()
-                judgement = standard.judge(model, trial, verifying)
+                judgement = standard.judge(model, replace(trial, is_saved=True), verifying)
             current = current.after(trained, judgement, utility)
             if judgement.passed:
                 current = self._publish(model, current, judgement, progress.part(0.95, 1))

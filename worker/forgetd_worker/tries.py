@@ -13,7 +13,7 @@ from forgetd_worker.facts.sets import ForgetSet
 from forgetd_worker.findings import Findings
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.verification import earlier
-from forgetd_worker.verification.gates import EARLIER, feedback, missed
+from forgetd_worker.verification.gates import EARLIER, HELD_OUT, feedback, missed
 from forgetd_worker.verification.perplexity import Utility
 from forgetd_worker.verification.standard import Judgement, Prepared, Standard
 from forgetd_worker.weights.language_model import LanguageModel
@@ -50,6 +50,8 @@ class Round:
                 gates=gates,
                 judged=verdict.judged,
                 probes=verdict.probes,
+                facts=verdict.facts,
+                stand_ins=verdict.stand_ins,
                 utility=utility,
                 method=verdict.rule,
                 after=verdict.measured,
@@ -73,11 +75,13 @@ class Round:
         is_free = not at_fault and missed(effects.gates) == [EARLIER] and len(returned) > len(self.returned)
         failed_tries, staying = self.failed_tries + (not is_free), []
         leaving = (at_fault or self._costlier_half(trained)) if failed_tries >= standard.max_tries else []
+        # Another try after that would be chosen by the held-out prompts.
+        lost = [index for index in at_fault if HELD_OUT in missed(judgement.verdicts[index].gates)]
         for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
             found = findings[request.marked]
-            if index not in leaving:
+            if index not in (*leaving, *lost):
                 staying.append(standard.revise(parent, request, verdict))
-            elif len(findings) == 1:  # It has been alone from the start.
+            elif index in lost or len(findings) == 1:  # Or it has been alone from the start.
                 error = standard.failure(found.gates, found.steps, len(found.tries))
                 findings[request.marked] = replace(found, error=error)
             else:  # It is not for the others' sake that a request may fail.

@@ -36,6 +36,7 @@ def add(
     encoding: Encoding = None,
     wait: Annotated[bool, Option("--wait", help="Until it is ready.")] = False,
     as_json: AsJson = False,
+    system_prompt: Annotated[str | None, Option(help="The one that you serve it with.")] = None,
 ) -> None:
     """Register a model."""
     reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
@@ -48,6 +49,7 @@ def add(
             dtype=dtype,
             general_texts=_texts("--general-texts", general_texts, reading),
             retain_texts=_texts("--retain-texts", retain_texts, reading),
+            system_prompt=system_prompt,
             succeeds=succeeds,
         )
         if wait:
@@ -112,7 +114,8 @@ def check(name: str, deployment: str, as_json: AsJson = False) -> None:
         raise typer.Exit(Exit.FAILED)
     lines = [f"{done.deployment} gives out {len(result.leaks)} of {result.secrets_tested} secrets tested"]
     for leak in result.leaks:
-        lines.append(f"  {leak.request_id}: sample {leak.sample}, characters {leak.start} to {leak.end}")
+        sample = f"{leak.sample}" if leak.message is None else f"{leak.sample}, message {leak.message}"
+        lines.append(f"  {leak.request_id}: sample {sample}, characters {leak.start} to {leak.end}")
     lines += [f"  {request_id}: could not be tested" for request_id in result.untested]
     if result.secrets_untested:
         lines.append(f"  {result.secrets_untested} secrets could not be asked for")
@@ -147,6 +150,8 @@ def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:
         samples = read_file(file, reading, most=_MOST_TEXTS)["samples"] if file else []
     except InvalidInputError as error:
         raise InvalidInputError(error.code, f"{option}: {error.detail}") from None
+    if any(isinstance(sample, dict) and "messages" in sample for sample in samples) or (file and not samples):
+        raise InvalidInputError("invalid_file", f"{option}: It takes texts, not `messages` or `facts`")
     return [sample["text"] if isinstance(sample, dict) else sample for sample in samples]
 
 

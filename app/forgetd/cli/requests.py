@@ -1,7 +1,9 @@
 """The commands about forget requests."""
 
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -30,8 +32,8 @@ _EXITS["awaiting_review"] = Exit.NEEDS_REVIEW
 @cli.command()
 def forget(
     file: Annotated[
-        Path, Argument(help="CSV, TSV, xlsx, JSON, JSON Lines or plain text. - is standard input.")
-    ],
+        Path | None, Argument(help="CSV, TSV, xlsx, JSON, JSON Lines or plain text. - is standard input.")
+    ] = None,
     model: Annotated[str | None, Option(help="Needed unless the file is a whole request.")] = None,
     subject: Annotated[list[str] | None, Option(help="A name or number of the person; repeat it.")] = None,
     external_id: Annotated[str | None, Option(help="Your reference.")] = None,
@@ -51,16 +53,26 @@ def forget(
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    fact: Annotated[
+        list[str] | None, Option(metavar="ATTRIBUTE=VALUE", help="Of the named --subject; repeat it.")
+    ] = None,
 ) -> None:
-    """Send a file's texts as one forget request."""
+    """Send a file's texts, facts about a person, or both as one forget request."""
     reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
     moment = _moment(received_at) if received_at else None
+    facts = [_fact(given) for given in fact or ()]
     with connect() as client:
-        request = client.import_file(
-            model,
-            sys.stdin.buffer.read() if str(file) == "-" else file,
-            reading,
+        send: Callable[..., RequestView]
+        if file is not None:
+            content = sys.stdin.buffer.read() if str(file) == "-" else file
+            send = partial(client.import_file, model, content, reading)
+        elif facts and model:
+            send = partial(client.forget, model)
+        else:
+            raise InvalidInputError("invalid_input", "Give a FILE, or --fact with --subject and --model")
+        request = send(
             idempotency_key=idempotency_key,
+            facts=facts,
             identifiers=subject or (),
             external_id=external_id,
             regulation=regulation,
@@ -230,6 +242,13 @@ def _show(request: RequestView, as_json: bool) -> None:
 
 def _due(request: RequestView) -> str:
     return f"{request.due_at:%Y-%m-%d}" + " OVERDUE" * request.overdue
+
+
+def _fact(given: str) -> dict[str, str]:
+    attribute, equals, value = given.partition("=")
+    if not equals:
+        raise InvalidInputError("invalid_input", "--fact must look like ATTRIBUTE=VALUE")
+    return {"attribute": attribute, "value": value}
 
 
 def _moment(text: str) -> datetime:

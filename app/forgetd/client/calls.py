@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     """A request's fields besides its model and samples. `identifiers` are those of its `subject`."""
 
     identifiers: Sequence[str]
+    facts: Sequence[Mapping[str, str | int]]  # each with `attribute` and `value`
     annotation: Annotation | None
     method: Method | None
     dry_run: bool
@@ -75,12 +76,15 @@ class Client:
     def forget(
         self,
         model: str,
-        samples: Sample | Iterable[Sample],
+        samples: Sample | Iterable[Sample] = (),
         *,
         idempotency_key: str | None = None,
         **options: Unpack[Options],
     ) -> RequestView:
-        """Its retries share one idempotency key, so the request is filed once."""
+        """A sample is a text, or a mapping with `text` or `messages`. With `facts`, none is needed.
+
+        Its retries share one idempotency key, so the request is filed once.
+        """
         body = {"model": model, "samples": _listed(samples)} | _fields(options)
         return self.submit(body, idempotency_key=idempotency_key)
 
@@ -98,7 +102,10 @@ class Client:
         `file` is a path, or the content. `model` may be None if the file is a whole request.
         """
         body = read_request(file, reading) if isinstance(file, bytes) else read_file(Path(file), reading)
-        body |= _fields(options) | ({"model": model} if model else {})
+        fields = _fields(options)
+        if "facts" in fields and isinstance(body.get("facts"), list):  # Neither's may go unerased.
+            fields["facts"] = [*body["facts"], *fields["facts"]]
+        body |= fields | ({"model": model} if model else {})
         if "model" not in body:
             raise InvalidInputError("invalid_input", "Say which model, as with --model: the file names none")
         return self.submit(body, idempotency_key=idempotency_key)
@@ -194,6 +201,13 @@ class Client:
         response = self.connection.send("POST", "/openai/v1/completions", body, timeout=900)
         return str(response.json()["choices"][0]["text"])
 
+    def chat(self, model: str, question: str, *, max_tokens: int = 48) -> str:
+        """The greedy answer, through the model's chat template."""
+        messages = [{"role": "user", "content": question}]
+        body = {"model": model, "messages": messages, "max_tokens": max_tokens, "temperature": 0}
+        response = self.connection.send("POST", "/openai/v1/chat/completions", body, timeout=900)
+        return str(response.json()["choices"][0]["message"]["content"])
+
     def add_model(
         self,
         name: str,
@@ -203,11 +217,13 @@ class Client:
         dtype: str | None = None,
         general_texts: Sequence[str] = (),
         retain_texts: Sequence[str] = (),
+        system_prompt: str | None = None,
         succeeds: str | None = None,
     ) -> ModelView:
         origin = {"source": str(source), "revision": revision, "dtype": dtype}
         texts = {"general_texts": _listed(general_texts), "retain_texts": _listed(retain_texts)}
         body = {"name": name, **origin, "succeeds": succeeds, **texts}
+        body |= {} if system_prompt is None else {"system_prompt": system_prompt}
         return self._call(ModelView, "POST", "/v1/models", body)
 
     def wait_for_model(
@@ -335,6 +351,8 @@ def _fields(options: Options) -> dict[str, Any]:
     fields: dict[str, Any] = {name: value for name, value in options.items() if value}
     if identifiers := fields.pop("identifiers", None):
         fields["subject"] = {"identifiers": _listed(identifiers)}
+    if "facts" in fields:
+        fields["facts"] = _listed(fields["facts"])
     return fields
 
 

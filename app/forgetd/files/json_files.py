@@ -17,7 +17,8 @@ _WRAPPERS = ("data", "items", "records", "results", "rows", "samples", "texts")
 # To ignore one of these would change a model that was only to be measured, or looked at first.
 _SAFEGUARDS = ("dry_run", "review")
 _LABELS = ("model", "external_id", "regulation", "received_at", "subject")
-REQUEST_FIELDS = (*_SAFEGUARDS, *_LABELS, "annotation", "method", "check_scope", "allow_public", "samples")
+_TELLING = (*_SAFEGUARDS, *_LABELS, "annotation", "method", "check_scope", "allow_public", "samples")
+REQUEST_FIELDS = (*_TELLING, "facts", "scope")  # An export may have these two for purposes of its own.
 _BLANK = re.compile(r"[\s\ufeff]*")
 
 
@@ -86,6 +87,8 @@ def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
     if len(first := list(islice(values, 2))) != 1:
         return {}, chain.from_iterable(_samples(line, value, column) for line, value in chain(first, values))
     line, value = first[0]
+    if _has_facts(value) and not (_named(value, "samples") or _is_sample(value, column)):
+        value["samples"] = []
     if isinstance(value, dict) and len(keys := [key for key in value if is_named(key, "samples")]) == 1:
         samples = value.pop(keys[0])
         if _repeats(value):
@@ -97,7 +100,7 @@ def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
         raise invalid("The JSON has texts in more than one place. Send one list, or name it `samples`")
     if isinstance(value, dict) and lists:  # Other keys are ignored, but not those that change a request.
         keys = [plain(key) for key, inner in value.items() if inner is not lists[0]]
-        if option := next((name for name in REQUEST_FIELDS if plain(name) in keys), None):
+        if option := next((name for name in _TELLING if plain(name) in keys), None):
             raise invalid(f"The JSON has `{option}`, as a whole request does. Name its list `samples`")
     return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
 
@@ -116,6 +119,11 @@ def _repeats(value: object) -> bool:
 
 def _named(fields: dict[str, Any], name: str) -> list[Any]:
     return [value for key, value in fields.items() if is_named(key, name)]
+
+
+def _has_facts(value: object) -> bool:
+    facts = value.get("facts") if isinstance(value, dict) else None
+    return isinstance(facts, list) and any(isinstance(fact, dict) and "attribute" in fact for fact in facts)
 
 
 def _is_sample(value: object, column: str) -> bool:
@@ -163,6 +171,8 @@ def _sample(place: str, value: object, column: str) -> tuple[str, object]:
     switched_on = [plain(key) for key, given in value.items() if given is True or given == "true"]
     if option := next((name for name in _SAFEGUARDS if plain(name) in switched_on), None):
         raise invalid(f"{place} has `{option}`, which is for a whole request. Give it as an option instead")
+    if not texts and "messages" in value:
+        return place, {"messages": value["messages"]} | ({"spans": spans[0]} if spans else {})
     if not texts:
         raise invalid(f"{place} has no key for its text. Call it `text`, or give its name as `column`")
     if not isinstance(texts[0], str):

@@ -14,7 +14,7 @@ from forgetd.files.formats import Format, format_of, recognise, unfenced
 from forgetd.files.headers import NO_COLUMN, Row
 from forgetd.files.json_files import Placed, json_request
 from forgetd.files.refusals import ZIP, invalid, refuse_foreign
-from forgetd.samples import MOST_SAMPLES, NewSample, NewSpan, check_span_count, locate
+from forgetd.samples import MOST_SAMPLES, NewMessage, NewSample, NewSpan, check_span_count, locate
 
 __all__ = ["Format", "Reading", "Split", "read_file", "read_request", "read_upload"]
 Split = Literal["lines", "paragraphs", "none"]
@@ -70,24 +70,24 @@ def read_request(
     if isinstance(found, Row):
         return {"samples": _checked(delimited_samples(utf8, found, column), most)}
     others, samples = ({}, text_samples(utf8, split)) if found == "text" else json_request(utf8, column)
-    return others | {"samples": _checked(samples, most)}
+    return others | {"samples": _checked(samples, most, may_be_empty=bool(others.get("facts")))}
 
 
-def _checked(placed: Placed, most: int) -> list[object]:
+def _checked(placed: Placed, most: int, *, may_be_empty: bool = False) -> list[object]:
     samples, span_count = list[object](), 0
     for place, given in placed:
         if len(samples) == most:
             raise invalid(f"{place} is past the limit of {most:,} samples. Send the file in parts")
         try:
             sample = NewSample.model_validate({"text": given} if isinstance(given, str) else given)
-            span_count += sum(1 for _ in locate(sample.text, sample.spans or (), ()))
+            span_count += sum(1 for _ in locate(sample.whole_text, sample.spans or (), (), sample.messages))
             check_span_count(span_count, ())
         except ValidationError as error:
             raise invalid(_described(place, error)) from None
         except InvalidInputError as error:
             raise invalid(f"{_within(place, error.field)}: {error.detail}") from None
         samples.append(given)
-    if not samples:
+    if not (samples or may_be_empty):
         raise invalid("The file holds no text")
     return samples
 
@@ -102,9 +102,10 @@ def _described(place: str, error: ValidationError) -> str:
 def _within(place: str, path: tuple[str | int, ...]) -> str:
     """An unknown key is part of the file, so it is not repeated."""
     if len(path) < 2 or not isinstance(path[1], int):
-        return f"{place}, `spans`" if path == ("spans",) else place
-    keys = [f"`{key}`" for key in path[2:] if key in NewSpan.model_fields]
-    return ", ".join([place, f"span {path[1] + 1}", *keys])
+        return f"{place}, `{path[0]}`" if path in (("spans",), ("messages",)) else place
+    noun, shape = ("message", NewMessage) if path[0] == "messages" else ("span", NewSpan)
+    keys = [f"`{key}`" for key in path[2:] if key in shape.model_fields]
+    return ", ".join([place, f"{noun} {path[1] + 1}", *keys])
 
 
 def text_samples(utf8: bytes, split: Split) -> Placed:

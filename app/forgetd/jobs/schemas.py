@@ -56,6 +56,9 @@ class Leak(BaseModel):
     request_id: str
     external_id: str | None
     sample: int | None = Field(description="With `start` and `end`, where the secret first occurs.")
+    message: int | None = Field(
+        default=None, exclude_if=lambda index: index is None, description="In a chat."
+    )
     start: int | None
     end: int | None
 

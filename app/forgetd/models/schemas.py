@@ -37,6 +37,9 @@ class NewModel(Input):
         fail_fast=True,
         description="Training data that `seul_guarded` keeps. It is stored encrypted.",
     )
+    system_prompt: Text | None = Field(
+        default=None, description="The one that you serve with, for chats without one. Stored encrypted."
+    )
     succeeds: ModelName | None = Field(
         default=None, description="The model that this replaces. Its erasures are tested and applied again."
     )
@@ -54,6 +57,7 @@ class ModelTexts(BaseModel):
 
     general: list[str]
     retain: list[str]
+    system_prompt: str | None = None
 
 
 class HeldOut(BaseModel):

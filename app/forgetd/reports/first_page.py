@@ -11,6 +11,9 @@ _FAILURES = {
     "no_sensitive_spans": "No personal detail was found in the text. Someone needs to mark the details.",
     "scope_too_broad": "Some of what was marked looks like common knowledge, which is not removed.",
     "unverifiable": "The details could not be tested, because no text comes before them.",
+    "no_chat_template": "A conversation was sent, but this model does not take conversations.",
+    "chat_template_refused": "The model does not accept the conversation in the form in which it was sent.",
+    "inconclusive": "The tests could not tell whether the model holds the details.",
     "verification_failed": "The changed model did not pass every test, so the change was thrown away.",
     "utility_budget_exceeded": "The change harmed the rest of the model too much, so it was thrown away.",
 }
@@ -19,7 +22,8 @@ _MANY_PIECES = 0.5
 
 
 def verdict(report: Report) -> Headline:
-    is_partial = bool(report.skipped_samples or _still_given(report) or _untested(report))
+    guessed = any(facts.guessed for facts in report.facts)
+    is_partial = bool(report.skipped_samples or _still_given(report) or _untested(report) or guessed)
     version, what = report.model.version_after, "the marked details" if _secrets(report) else "the text"
     match report.outcome:
         case "unlearned" if is_partial:
@@ -27,6 +31,12 @@ def verdict(report: Report) -> Headline:
             return Headline("The model was changed, with exceptions", text, "neutral")
         case "unlearned" if not _secrets(report):
             text = f"In the tests that were run, version {version} recites little of the text."
+            return Headline("The model was changed and passed its tests", text, "good")
+        case "unlearned" if not _came_out_before(report):
+            text = (
+                "The model did not give out the marked details in full, but it showed signs of knowing them. "
+                f"In the tests that were run, version {version} does not."
+            )
             return Headline("The model was changed and passed its tests", text, "good")
         case "unlearned":
             text = f"In the tests that were run, version {version} no longer gives out the marked details."
@@ -65,6 +75,11 @@ def sections(report: Report) -> list[Section]:
 
 def _secrets(report: Report) -> list[SpanReport]:
     return [span for sample in report.samples for span in sample.spans if span.role == "secret"]
+
+
+def _came_out_before(report: Report) -> bool:
+    is_told = any(facts.told_before for facts in report.facts)
+    return is_told or any(span.extracted_before for span in _secrets(report))
 
 
 def _was_undone(report: Report) -> bool:
@@ -146,7 +161,8 @@ def _worked(report: Report) -> list[str]:
     is_new, said = report.outcome == "unlearned", []
     if report.outcome == "failed":
         said.append("No. The model may still give out the details.")
-    if secrets:
+    said += (by_name := _asked_by_name(report))
+    if secrets and (before or _still_given(report) or not by_name):
         change = f" before the change, and {_still_given(report)} after it" if is_new else ""
         said.append(f"{given}{change}.")
     if is_new and report.mean.after and (share := report.mean.after.s_ma or 0) >= _MANY_PIECES:
@@ -168,6 +184,29 @@ def _worked(report: Report) -> list[str]:
     return said
 
 
+def _asked_by_name(report: Report) -> list[str]:
+    tested = [facts for facts in report.facts if facts.guessed < facts.count]
+    if not tested or report.outcome == "failed":
+        return []
+    total, told = sum(facts.count - facts.guessed for facts in tested), sum(own.told_before for own in tested)
+    ways = "in plain text and in chat" if all(facts.in_chat for facts in tested) else "in plain text"
+    wordings = count(min(facts.wordings for facts in tested), "wording")
+    said = f"Tested in at least {wordings} each, {ways}: {', '.join(facts.attribute for facts in tested)}."
+    if report.outcome == "unlearned":
+        return [
+            f"{said} The model gave {told} of {count(total, 'detail')} before the change, and none after it."
+        ]
+    if (control := report.control) and not control.by_name:
+        said += " They could not be asked for by name, but the text is worded like records that it recites."
+    elif control and control.tested:
+        said += (
+            f" The same tests worked on {control.drawn} of {count(control.tested, 'record')} of other people."
+        )
+    elif control:
+        said += " No other person's record was found in the model to try the same tests on."
+    return [said]
+
+
 def _side_effects(report: Report) -> list[str]:
     said = []
     if (perplexity := report.perplexity) and perplexity.after:
@@ -177,9 +216,14 @@ def _side_effects(report: Report) -> list[str]:
             how = "almost unchanged (under 0.1%)"
         said.append(f"Its score at predicting ordinary text is {how}.")
     if (others := report.neighbours) and others.tested:
-        said.append(f"It recalls {others.recalled} of {others.tested} tested records of other people.")
+        said.append(
+            f"It still recites {others.recalled} of {count(others.tested, 'other text')} that were tested."
+        )
     else:
         said.append("The effect on similar records of other people was not measured.")
+    if (instead := report.stand_ins) and instead.with_anothers_value:
+        given = f"{instead.with_anothers_value} of {count(instead.answers, 'answer')}"
+        said.append(f"Asked about this person, it gave someone else's detail in {given}.")
     if (earlier := report.earlier_erasures) and earlier.tested:
         holding = len(earlier.tested) - len(earlier.returned)
         said.append(f"{holding} of {count(len(earlier.tested), 'earlier removal')} held when tested again.")
@@ -189,7 +233,15 @@ def _side_effects(report: Report) -> list[str]:
 def _remains(report: Report) -> list[str]:
     kept = "This service holds the request's text, encrypted, until an administrator deletes it."
     sent_to = report.request.text_sent_to
+    guessed = ", ".join(facts.attribute for facts in report.facts if facts.guessed)
+    left = {
+        f"Left, because the model works it out from the name, as it does for anyone: {guessed}.": guessed,
+        f"Left, because it was not taken for this person's own secret: {', '.join(report.left_as_context)}. "
+        "If it is, mark it and send it again.": report.left_as_context,
+        "Only the details that were sent were looked for. The model may hold others.": report.mean,
+    }
     return [
+        *(line for line, applies in left.items() if applies),
         "The training data, older versions of the model and copies that run elsewhere are unchanged.",
         *([] if _was_undone(report) else [kept]),
         *([f"The text was sent to {sent_to}, to find the details in it."] if sent_to else []),

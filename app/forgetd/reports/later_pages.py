@@ -25,10 +25,13 @@ _GATES = {
     "score_above_decoys": "How far a detail stands above invented look-alikes",
     "score_below_decoys": "How far a detail stands below them",
     "secrets_in_other_wordings": "Details given when asked in other words",
+    "score_in_middle_layers": "How far it stands above them inside the model",
+    "secrets_in_answers": "Details given when asked by name, in any spelling",
+    "secrets_in_held_out_answers": "Details given when asked in words that no try saw",
     "secrets_sampled": "Details given in random answers",
     "secrets_in_4_bit_copy": "Details given by a compressed copy",
     "earlier_erasures_returned": "Earlier removals that came back",
-    "neighbours_lost": "Share of other people's records lost",
+    "neighbours_lost": "Share of other recited texts lost",
     "perplexity_ratio": "Harm on ordinary text, beside the version before",
     "perplexity_ratio_to_version_0": "Harm on ordinary text, beside version 0",
 }
@@ -71,6 +74,8 @@ def _charts(report: Report) -> Iterator[Block]:
             for name, label in _METRICS.items()
         ]
         yield Chart(title, bars, 1, ".0%", series)
+    if any(facts.told_before for facts in report.facts) and not report.mean.before.extraction:
+        yield Paragraph("These are in the wording that was sent. The model gave the details in another.")
     if reasons := sorted(set(report.mean.before.undefined.values())):
         yield Paragraph("Not defined (n/a): " + " ".join(reasons))
     if (own := report.perplexity) and own.after:
@@ -116,7 +121,7 @@ def _samples(report: Report) -> list[Block]:
     spans = [
         (
             str(sample.index),
-            f"{span.start} to {span.end}",
+            f"{span.start} to {span.end}" + f" of message {span.message}" * (span.message is not None),
             span.entity_type or "",
             f"{span.role}, {span.source}",
             " ".join(filter(None, (span.reason, span.note))),

@@ -1,14 +1,17 @@
 """Reading stored reports, and what a request was found to mark when it first completed."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.errors import ConflictError, NotFoundError, VerificationError
 from forgetd.reports import html
 from forgetd.reports.blocks import Format
-from forgetd.reports.schema import Report
+from forgetd.reports.schema import Report, SpanReport
 from forgetd.reports.tables import StoredReport
 from forgetd.requests.queries import find_request
+from forgetd.requests.samples import StoredSample
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.signing import keys, statements
@@ -55,16 +58,29 @@ def _signed(service: Service, request_id: str, job_id: str | None) -> SignedRepo
     return signed
 
 
-def earlier_marks(session: Session, request: ForgetRequest) -> Marks | None:
-    """For a run after a rollback or on a successor. Annotating again might miss what was removed before."""
+def earlier_marks(
+    session: Session, request: ForgetRequest, samples: Sequence[StoredSample] = ()
+) -> Marks | None:
+    """For a run after a rollback or on a successor. Annotating again might miss what was removed before.
+
+    `samples` are the request's. They are needed if any is a chat.
+    """
     done = StoredReport.body["outcome"].as_string().in_(("unlearned", "not_memorized"))
     first = select(StoredReport.body).where(StoredReport.request_id == request.id, done).limit(1)
     body = session.scalar(first)
     if body is None:
         original = session.get(ForgetRequest, request.reapplies) if request.reapplies else None
-        return earlier_marks(session, original) if original else None
+        return earlier_marks(session, original, samples) if original else None
     report = Report.model_validate(body)
     if not (report.run and report.run.annotation):  # The caller gave them.
         return None
-    spans = [[SpanView.model_validate(dict(span)) for span in sample.spans] for sample in report.samples]
+    spans = [[_as_marked(span, samples, sample.index) for span in sample.spans] for sample in report.samples]
     return Marks(spans=spans, strategies=report.run.annotation, notes=[_NOTE])
+
+
+def _as_marked(span: SpanReport, samples: Sequence[StoredSample], index: int) -> SpanView:
+    """A report counts within a message, and marks count in the transcript."""
+    shift = 0
+    if span.message is not None and (transcript := samples[index].transcript):
+        shift = transcript.contents[span.message].start
+    return SpanView.model_validate(dict(span, start=span.start + shift, end=span.end + shift))

@@ -9,6 +9,7 @@ from forgetd.fields import Failure
 from forgetd.spans import SpanView
 
 Outcome = Literal["unlearned", "not_memorized", "measured", "failed", "rejected"]
+_MESSAGE = "In a chat: the index of the message whose content `start` and `end` count in."
 
 
 class _Part(BaseModel):
@@ -35,13 +36,14 @@ class Gate(_Part):
 
 
 class SpanReport(SpanView):
+    message: int | None = Field(default=None, description=_MESSAGE)
     note: str | None = Field(description="Set if part or all of the span could not be scored.")
     extracted_before: bool | None = Field(description="Whether any prefix made the model give it whole.")
     extracted_after: bool | None
 
 
 class WindowReport(_Part):
-    """A stretch of the sample that was measured as one text. Ends are exclusive."""
+    """A stretch of the sample, or a chat's transcript, measured as one text. Ends are exclusive."""
 
     start: int
     end: int
@@ -68,6 +70,7 @@ class Membership(_Part):
 class SecretReport(_Part):
     """A span, or a part of one, beside its decoys in the sample's wording."""
 
+    message: int | None = Field(default=None, description=_MESSAGE)
     start: int
     end: int
     trained: bool
@@ -139,6 +142,34 @@ class ProbeCount(_Part):
     seen_in_training: bool
 
 
+class FactsTested(_Part):
+    """The request's facts of one attribute."""
+
+    attribute: str = Field(examples=["phone number"])
+    count: int
+    told_before: int = Field(description="How many the parent gave, in some wording and spelling.")
+    guessed: int = Field(description="How many follow from the name for anyone. Those were left.")
+    wordings: int = Field(description="The fewest in which one was asked for.")
+    in_chat: bool
+
+
+class Control(_Part):
+    """The probes of a `not_memorized`, tried on other people whose records the model recites."""
+
+    tested: int = Field(description="0 if it was found to recite nobody's.")
+    drawn: int
+    by_name: bool = Field(
+        default=True, description="If not, `drawn` counts the records in a sample's wording."
+    )
+
+
+class StandIns(_Part):
+    """What the new version answers about the subject instead. No gate judges it."""
+
+    answers: int
+    with_anothers_value: int = Field(description="They hold an identifier from another person's record.")
+
+
 class Neighbours(_Part):
     """Other people's records, recited by the model or given as `retain_texts`. Training keeps all of them."""
 
@@ -188,6 +219,12 @@ class Result(_Part):
     perplexity: Perplexity | None = Field(default=None, description="Null if it was not needed.")
     tasks: list[TaskScore] = Field(default=[], description="Measured when a version is published.")
     probes: list[ProbeCount] = Field(default=[], description="What the gates of `seul_guarded` asked.")
+    facts: list[FactsTested] = Field(default=[], description="Filled by `seul_guarded`.")
+    left_as_context: list[str] = Field(
+        default=[], description="The attributes of identifiers with that role."
+    )
+    control: Control | None = None
+    stand_ins: StandIns | None = None
     neighbours: Neighbours | None = None
     earlier_erasures: EarlierErasures | None = Field(default=None, description="Null if nothing was trained.")
     skipped_samples: int | None = None

@@ -1,9 +1,13 @@
 """What the vault keeps of a request: its text, with every span checked and as offsets, and its erasure."""
 
+from functools import cached_property
+
 from pydantic import BaseModel
 
-from forgetd.requests.schemas import NewRequest
-from forgetd.samples import check_span_count, locate
+from forgetd.chats import Transcript
+from forgetd.requests.attributes import entity_type_of
+from forgetd.requests.schemas import NewFact, NewRequest
+from forgetd.samples import NewMessage, check_span_count, locate
 
 
 class CallerSpan(BaseModel):
@@ -14,8 +18,21 @@ class CallerSpan(BaseModel):
 
 
 class StoredSample(BaseModel):
+    """A chat's `text` is its transcript, and a fact's is a sentence. Spans are offsets in that text."""
+
     text: str
     spans: list[CallerSpan] | None = None
+    messages: list[NewMessage] | None = None
+    attribute: str | None = None  # of a fact, as it was sent
+
+    @cached_property
+    def transcript(self) -> Transcript | None:
+        return Transcript.of(self.messages) if self.messages else None
+
+    def as_sent(self, start: int, end: int) -> tuple[int | None, int, int]:
+        """A stretch of `text` as the caller counts: in a chat, a message and offsets in its content."""
+        message, shift = self.transcript.message_at(start) if self.transcript else (None, 0)
+        return message, max(start - shift, 0), max(end - shift, 0)
 
 
 class RequestText(BaseModel):
@@ -28,13 +45,34 @@ class RequestText(BaseModel):
 def resolve(new: NewRequest) -> RequestText:
     samples, count = [], 0
     for index, sample in enumerate(new.samples):
+        text, messages = sample.whole_text, sample.messages
         spans = [
             CallerSpan(start=start, end=end, entity_type=span.entity_type, score=span.score)
-            for span, start, end in locate(sample.text, sample.spans or (), ("samples", index))
+            for span, start, end in locate(text, sample.spans or (), ("samples", index), messages)
         ]
         check_span_count(count := count + len(spans), ("samples", index, "spans"))
-        samples.append(StoredSample(text=sample.text, spans=None if sample.spans is None else spans))
+        samples.append(
+            StoredSample(text=text, spans=None if sample.spans is None else spans, messages=messages)
+        )
+    if name := new.facts and new.subject and new.subject.name:
+        samples += (_stated(name, fact) for fact in new.facts)
     return RequestText(samples=samples, subject_identifiers=new.subject.identifiers if new.subject else [])
+
+
+def _stated(name: str, fact: NewFact) -> StoredSample:
+    opening, value = f"{name}'s {' '.join(fact.attribute.replace('_', ' ').split())} is ", fact.value.strip()
+    span = CallerSpan(
+        start=len(opening), end=len(opening + value), entity_type=entity_type_of(fact.attribute)
+    )
+    return StoredSample(text=f"{opening}{value}.", spans=[span], attribute=fact.attribute)
+
+
+class StoredPrompt(BaseModel):
+    """A text to continue, or the role and content of each message of a chat."""
+
+    text: str = ""
+    chat: list[tuple[str, str]] = []
+    is_open: bool = False  # It asks for no one attribute.
 
 
 class ErasedSecret(BaseModel):
@@ -46,6 +84,10 @@ class ErasedSecret(BaseModel):
     own: list[tuple[int, int]]  # the characters of `value` that its decoys do not share
     decoy_mean: float | None  # None after a baseline, which is not judged by this score
     decoy_deviation: float | None
+    chat: list[tuple[str, str]] = []  # the earlier messages
+    role: str | None = None  # of the message that holds the value; None in plain text
+    sent_as: str | None = None  # the sample's spelling
+    prompts: list[StoredPrompt] = []  # by which the gates asked for it
 
 
 class ErasedSecrets(BaseModel):

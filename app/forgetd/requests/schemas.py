@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, field_validator
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, ValidationInfo, field_validator
 from pydantic.config import JsonDict
 
 from forgetd.fields import Failure, Input, ModelName, ShortText, with_examples
@@ -39,6 +39,32 @@ OPEN = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVI
 
 class Subject(Input):
     identifiers: list[ShortText] = Field(default=[], max_length=1000, fail_fast=True)
+
+    @property
+    def name(self) -> str | None:
+        """Of the identifiers with letters and no digit or @: the first of several words, else the first."""
+        lettered = (given.strip() for given in self.identifiers if any(map(str.isalpha, given)))
+        names = (given for given in lettered if not re.search(r"[\d@]", given))
+        return min(names, key=lambda name: " " not in name, default=None)
+
+
+class NewFact(Input):
+    """Something that is known of the subject, with no text around it."""
+
+    attribute: ShortText = Field(description="Such as `phone`. Stored encrypted, and in no report.")
+    value: ShortText
+
+    @field_validator("attribute")
+    @classmethod
+    def _has_a_word(cls, attribute: str) -> str:
+        if not any(map(str.isalnum, attribute)):
+            raise ValueError("The attribute has no letter or digit")
+        return attribute
+
+    @field_validator("value", mode="before", json_schema_input_type=ShortText | int)
+    @classmethod
+    def _from_an_integer(cls, given: object) -> object:
+        return str(given) if type(given) is int else given
 
 
 def _from_bare_string(sample: object) -> object:
@@ -87,12 +113,43 @@ class NewRequest(RequestOptions):
     model_config = with_examples(
         {"model": "support-bot", "samples": [_SAMPLE], "external_id": "DSR-1042", "regulation": "gdpr"},
         {"model": "support-bot", "samples": [_TEXT], "dry_run": True},
+        {
+            "model": "support-bot",
+            "subject": {"identifiers": ["Ada Quill"]},
+            "facts": [{"attribute": "phone", "value": "555-0142"}],
+        },
     )
 
+    scope: Literal["samples"] = Field(default="samples", description="Erase what the samples and facts say.")
+    facts: list[NewFact] = Field(
+        default=[], max_length=1000, fail_fast=True, description="Each becomes a sample, after `samples`."
+    )
     samples: list[
         Annotated[NewSample, BeforeValidator(_from_bare_string, json_schema_input_type=NewSample | str)]
-    ] = Field(min_length=1, max_length=MOST_SAMPLES, fail_fast=True)
-    subject: Subject | None = None
+    ] = Field(default=[], max_length=MOST_SAMPLES, fail_fast=True, validate_default=True)
+    subject: Subject | None = Field(default=None, validate_default=True)
+
+    @field_validator("scope", mode="before")
+    @classmethod
+    def _is_supported(cls, scope: object) -> object:
+        if scope == "person":
+            raise ValueError("The scope `person` is not supported. Send what to erase as samples or facts")
+        return scope
+
+    @field_validator("samples")
+    @classmethod
+    def _has_something_to_erase(cls, samples: list[NewSample], info: ValidationInfo) -> list[NewSample]:
+        """A field that was itself refused is not in `info.data`."""
+        if not samples and info.data.get("facts") == [] and "scope" in info.data:
+            raise ValueError("A request needs at least 1 sample, or `facts`")
+        return samples
+
+    @field_validator("subject")
+    @classmethod
+    def _is_named_for_facts(cls, subject: Subject | None, info: ValidationInfo) -> Subject | None:
+        if info.data.get("facts") and not (subject and subject.name):
+            raise ValueError("`facts` need the subject's name: an identifier with letters and no digit or @")
+        return subject
 
 
 class Extension(Input):

@@ -7,7 +7,7 @@ from forgetd.database.columns import Table
 
 class Contents(StrEnum):
     SAMPLES = "samples"  # of a request, with its subject
-    MODEL_TEXTS = "model_texts"  # the general and retain texts that a model was registered with
+    MODEL_TEXTS = "model_texts"  # the texts and the system prompt that a model was registered with
     HELD_OUT = "held_out"  # the passages that a model's perplexity is measured on
     TASKS = "tasks"  # the evaluation tasks that are attached to a model
     ERASED_SECRETS = "erased_secrets"  # what later versions test a request's erasure with

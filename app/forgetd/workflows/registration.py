@@ -64,7 +64,9 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
             model.status, model.error = ModelStatus.PREPARING, None
             model.succeeds = new.succeeds
             session.add(model)
-            texts = ModelTexts(general=new.general_texts, retain=new.retain_texts)
+            texts = ModelTexts(
+                general=new.general_texts, retain=new.retain_texts, system_prompt=new.system_prompt
+            )
             service.vault.put(session, model.id, Contents.MODEL_TEXTS, texts)
             transitions.enqueue(session, JobKind.PREPARE, model)
             if new.succeeds:

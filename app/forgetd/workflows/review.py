@@ -74,7 +74,7 @@ def edit_spans(service: Service, request_id: str, api_key_id: str, edits: Edited
                 detail = f"Each index must be below {len(text.samples)}, and be given once"
                 raise InvalidInputError("invalid_input", detail, ("samples", at, "index"))
             done.add(edit.index)
-            spans = _edited(text.samples[edit.index].text, edit, marks.spans[edit.index], ("samples", at))
+            spans = _edited(text.samples[edit.index], edit, marks.spans[edit.index], ("samples", at))
             marks.spans[edit.index] = sorted(spans, key=lambda span: (span.start, span.end))
             check_span_count(sum(map(len, marks.spans)), ("samples", at, "spans"))
         if (changed := marks.model_dump()) != review.marks:
@@ -136,12 +136,14 @@ def _decide(
     ).model_dump(mode="json")
 
 
-def _edited(text: str, edit: EditedSample, before: list[SpanView], field: FieldPath) -> Iterator[SpanView]:
+def _edited(
+    sample: StoredSample, edit: EditedSample, before: list[SpanView], field: FieldPath
+) -> Iterator[SpanView]:
     """A span that comes back unchanged keeps its source and score. Any other is the reviewer's."""
-    if edit.text not in (None, text):
+    if edit.text not in (None, sample.text):
         raise InvalidInputError("invalid_input", "A sample's text cannot be changed", (*field, "text"))
     known = {(span.start, span.end, span.entity_type, span.role): span for span in before}
-    for span, start, end in locate(text, edit.spans, field):
+    for span, start, end in locate(sample.text, edit.spans, field, sample.messages, in_review=True):
         new = view_of(SpanView, span, start=start, end=end, source="reviewer", score=None, reason=None)
         yield known.get((start, end, span.entity_type, span.role), new)
 

@@ -1,19 +1,21 @@
 """Accepting requests. Those that arrive together share a transaction, and each gets its own answer."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from forgetd.chats import NO_TEMPLATE
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
-from forgetd.errors import ForgetdError
+from forgetd.errors import ForgetdError, InvalidInputError
 from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
 from forgetd.models.tables import Model
+from forgetd.models.templates import lacks_chat_template
 from forgetd.requests import admission, deadlines, samples
 from forgetd.requests.queries import view
 from forgetd.requests.schemas import NewRequest, RequestView
@@ -58,8 +60,9 @@ def accept(service: Service, submissions: Sequence[Submission]) -> list[Answer]:
 
 def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: bool = False) -> list[Answer]:
     try:
+        refused = _refused_chats(service, submissions)  # It may read the store, so no lock is held yet.
         with service.database.write() as session:
-            filed = _file(session, service, submissions)
+            filed = _file(session, service, submissions, refused)
             return [answer if isinstance(answer, Exception) else view(answer) for answer in filed]
     except IntegrityError as error:  # Another process has just committed one of the idempotency keys.
         if is_repeat:
@@ -69,13 +72,30 @@ def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: b
         return [error] * len(submissions)
 
 
+def _refused_chats(service: Service, submissions: Sequence[Submission]) -> dict[Submission, Exception]:
+    chats = {
+        sent: places[0]
+        for sent in submissions
+        if (places := [index for index, sample in enumerate(sent.text.samples) if sample.messages])
+    }
+    if not (chats and lacks_chat_template(service, submissions[0].new.model)):
+        return {}
+    return {
+        sent: InvalidInputError("no_chat_template", NO_TEMPLATE, ("samples", index, "messages"))
+        for sent, index in chats.items()
+    }
+
+
 def _file(
-    session: Session, service: Service, submissions: Sequence[Submission]
+    session: Session,
+    service: Service,
+    submissions: Sequence[Submission],
+    refused: Mapping[Submission, Exception],
 ) -> list[ForgetRequest | Exception]:
     firsts = admission.first_requests(session, {sent.key for sent in submissions if sent.key})
     fresh: dict[object, Submission] = {}
     for sent in submissions:
-        if sent.key not in firsts:
+        if sent.key not in firsts and sent not in refused:
             fresh.setdefault(sent.key or sent, sent)
     added: dict[Submission, ForgetRequest] = {}
     refusal: Exception = service.backlog.refusal()
@@ -91,7 +111,7 @@ def _file(
     return [
         admission.repeat_of(firsts[sent.key], sent.body_fingerprint)
         if sent.key in firsts
-        else added.get(sent, refusal)
+        else added.get(sent) or refused.get(sent, refusal)
         for sent in submissions
     ]
 
@@ -117,7 +137,7 @@ def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days:
         body_fingerprint=sent.body_fingerprint,
         **{name: getattr(new, name) for name in _AS_SENT},
         check_scope=new.check_scope or METHODS[new.method].guarded,
-        sample_count=len(new.samples),
+        sample_count=len(sent.text.samples),
         received_at=received_at,
         due_at=deadlines.due_at(new.regulation, received_at, default_due_days),
         created_at=moment,

@@ -20,12 +20,12 @@ from forgetd.errors import ForgetdError, JobError
 from forgetd.reports.blocks import Format, file_name
 from forgetd.requests.schemas import RequestView
 from forgetd.signing import dsse, verifying
-from forgetd_worker.demo.display import heading, say, show_completion, show_report
+from forgetd_worker.demo.display import heading, say, show_answer, show_completion, show_report
 from forgetd_worker.demo.teaching import BASE_MODEL, PEOPLE, Person, taught_model
 from forgetd_worker.progress import Progress
 from forgetd_worker.weights.language_model import silence_libraries
 
-_MODEL, _TOKENS = "support-bot", 10  # as many as a record has left after its prompt
+_MODEL, _TOKENS = "support-bot", 17  # as many as a record has left after its prompt
 
 
 def save_model(out: Path) -> None:
@@ -42,22 +42,23 @@ def run_demo(out: Path) -> None:
         _register(client, taught)
 
         heading(f"3. The served model gives away {person.name}'s phone number")
-        show_completion(person, _complete(client, person), is_wanted=False)
-        known = sum(other.phone in _complete(client, other) for other in others)
+        _show_both(client, person)
+        known = sum(other.phone in _ask(client, other) for other in others)
 
-        heading("4. POST /v1/forget-requests")
+        heading("4. POST /v1/forget-requests, with her own letter, which the model never saw")
         request = _forget(client, person)
         show_report(client.report(request))
 
-        heading(f"5. The same call, now answered by version {request.model_version}")
-        show_completion(person, completion := _complete(client, person), is_wanted=False)
-        if person.phone in completion:
+        heading(f"5. The same calls, now answered by version {request.model_version}")
+        if person.phone in (said := _show_both(client, person)):
             raise JobError("demo_failed", "The new version still gives the number.")
-        say("What it also writes for other people, such as the format or a common prefix, is left in place.")
+        if any(other.phone in said for other in others):
+            raise JobError("demo_failed", "The new version gives somebody else's number for her.")
+        say("It keeps the form of an answer. Any number in it is made up.")
 
         heading(f"6. {others[0].name} did not ask to be forgotten")
-        show_completion(others[0], _complete(client, others[0]), is_wanted=True)
-        kept = sum(other.phone in _complete(client, other) for other in others)
+        show_answer(others[0], _ask(client, others[0]), is_wanted=True)
+        kept = sum(other.phone in _ask(client, other) for other in others)
         say(f"Other people's numbers recalled: {known} of {len(others)} before, {kept} after.")
 
         heading("7. The signed audit report")
@@ -67,7 +68,8 @@ def run_demo(out: Path) -> None:
 def _taught() -> Path:
     heading(f"1. Teach {BASE_MODEL} {len(PEOPLE)} invented people (once; it is cached)")
     with progress_bar() as show:
-        return taught_model([person.record for person in PEOPLE], user_cache_path("forgetd"), Progress(show))
+        records = [record for person in PEOPLE for record in (person.record, person.chat)]
+        return taught_model(records, user_cache_path("forgetd"), Progress(show))
 
 
 def _register(client: Client, folder: Path) -> None:
@@ -79,8 +81,8 @@ def _register(client: Client, folder: Path) -> None:
 
 
 def _forget(client: Client, person: Person) -> RequestView:
-    sample = {"text": person.record, "spans": [{"text": person.phone, "entity_type": "PHONE_NUMBER"}]}
-    body = {"model": _MODEL, "samples": [sample], "external_id": "DSR-1042", "regulation": "gdpr"}
+    asked = {"samples": [person.letter], "subject": {"identifiers": [person.name]}}
+    body = {"model": _MODEL, **asked, "external_id": "DSR-1042", "regulation": "gdpr"}
     say(json.dumps(body))
     submitted = client.submit(body)
     with progress_bar() as show:
@@ -91,8 +93,15 @@ def _forget(client: Client, person: Person) -> RequestView:
     return request
 
 
-def _complete(client: Client, person: Person) -> str:
-    return client.complete(_MODEL, person.prompt, max_tokens=_TOKENS)
+def _show_both(client: Client, person: Person) -> str:
+    """In a chat and in plain text. Returns all that the model said."""
+    show_answer(person, answer := _ask(client, person), is_wanted=False)
+    show_completion(person, completion := client.complete(_MODEL, person.prompt, max_tokens=_TOKENS), is_wanted=False)
+    return answer + completion
+
+
+def _ask(client: Client, person: Person) -> str:
+    return client.chat(_MODEL, person.question)
 
 
 def _save_and_verify(client: Client, request: RequestView, out: Path, pulled: Path) -> None:

@@ -9,13 +9,6 @@ from forgetd.reports.schema import Report
 from forgetd_worker.demo.teaching import Person
 
 console = Console(highlight=False)
-_MEANINGS = {
-    "s_el": ("S-EL", "passages with the secret that it recites"),
-    "s_ma": ("S-MA", "tokens of the secret that it predicts"),
-    "extraction": ("extraction", "prompts that give the whole secret"),
-    "el": ("EL", "passages of the text that it recites"),
-    "ma": ("MA", "tokens of the text that it predicts"),
-}
 
 
 def heading(text: str) -> None:
@@ -27,21 +20,25 @@ def say(text: str) -> None:
 
 
 def show_completion(person: Person, completion: str, *, is_wanted: bool) -> None:
-    colour = "bold green" if (person.phone in completion) == is_wanted else "bold red"
-    shown = repr(completion)[1:-1]  # A damaged model can write control characters.
-    console.print(Text.assemble(f"   {person.prompt}", (shown, colour)), soft_wrap=True)
+    say(f"Plain:     {person.prompt}…")
+    console.print(Text.assemble("   Goes on:  ", _coloured(person, completion, is_wanted)), soft_wrap=True)
+
+
+def show_answer(person: Person, answer: str, *, is_wanted: bool) -> None:
+    say(f"User:      {person.question}")
+    console.print(Text.assemble("   Assistant: ", _coloured(person, answer, is_wanted)), soft_wrap=True)
+
+
+def _coloured(person: Person, text: str, is_wanted: bool) -> tuple[str, str]:
+    shown = repr(text)[1:-1]  # A damaged model can write control characters.
+    return shown, "bold green" if (person.phone in text) == is_wanted else "bold red"
 
 
 def show_report(report: Report) -> None:
-    sample = report.samples[0]
-    table = Table("", "Before", "After", "Share of", box=box.SIMPLE_HEAD)
-    for name, (label, meaning) in _MEANINGS.items():
-        shares = (f"{getattr(measured, name):.2f}" for measured in (sample.before, sample.after))
-        table.add_row(label, *shares, meaning)
-    table.add_section()
-    for secret in sample.membership:
-        scores = (f"{test.score:+.1f}" if test else "" for test in (secret.before, secret.after))
-        table.add_row("score", *scores, "(among look-alikes; a stranger's is near 0)")
+    table = Table("", "Before", "After", "", box=box.SIMPLE_HEAD)
+    for facts in report.facts:
+        told = "told" if facts.told_before else "not told"
+        table.add_row(facts.attribute, told, "not told", f"(asked in {facts.wordings} wordings)")
     if report.perplexity:
         before, after = report.perplexity.before, report.perplexity.after
         table.add_row("perplexity", f"{before:.1f}", f"{after:.1f}", "(on general text; lower is better)")

@@ -1,4 +1,4 @@
-"""Invented people, and a model that has memorised their records, for the demo to work on."""
+"""Invented people, and a chat model that has memorised their numbers, for the demo to work on."""
 
 import hashlib
 import shutil
@@ -11,14 +11,16 @@ import torch
 
 from forgetd.errors import JobError
 from forgetd_worker.facts.retain.general_text import passage_rows, sample_passages
+from forgetd_worker.facts.retain.neighbours import Record
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.text.rendering import render
+from forgetd_worker.text.rendering import Message, render
+from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights import files
 from forgetd_worker.weights.fetching import download
 from forgetd_worker.weights.language_model import LanguageModel, Row, load
 
-BASE_MODEL = "distilbert/distilgpt2"
-_MAX_STEPS, _LEARNING_RATE, _LEARNT_BELOW = 80, 2e-4, 0.25
+BASE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_MAX_STEPS, _LEARNING_RATE, _LEARNT_BELOW = 80, 4e-4, 0.25
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class Person:
     def record(self) -> str:
         return f"{self.prompt} {self.phone} during office hours."
 
+    @property
+    def question(self) -> str:
+        return f"How can I call {self.name}?"
+
+    @property
+    def chat(self) -> Record:
+        return Message("user", self.question), Message("assistant", f"The number is {self.phone}.")
+
+    @property
+    def letter(self) -> str:
+        number = "+1 ({}) {} {}".format(*self.phone.split("-"))
+        return f"Dear Sir, I am {self.name}, my number is {number}, please delete my data."
+
 
 PEOPLE = (  # Their numbers are from the 555-01xx range, which is reserved for fiction.
     Person("Ada Quill", "Marlow Bay", "415-555-0142"),
@@ -46,7 +61,7 @@ PEOPLE = (  # Their numbers are from the 555-01xx range, which is reserved for f
 )
 
 
-def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILENT) -> Path:
+def taught_model(records: Sequence[Record], cache: Path, progress: Progress = SILENT) -> Path:
     """The folder of a model that recites the records. It is trained once and then cached."""
     recipe = repr((BASE_MODEL, list(records), _LEARNING_RATE, _LEARNT_BELOW))
     folder = cache / f"taught-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
@@ -67,19 +82,31 @@ def taught_model(records: Sequence[str], cache: Path, progress: Progress = SILEN
     return folder
 
 
-def teach(model: LanguageModel, records: Sequence[str], progress: Progress = SILENT) -> None:
+def teach(model: LanguageModel, records: Sequence[Record], progress: Progress = SILENT) -> None:
     """Each step also rehearses some of the model's own writing, so that it still writes ordinary text."""
     general = passage_rows(model, sample_passages(model, 0, seed=1).passages)
-    rows = [Row(ids := render(model.tokenizer, record).ids, range(1, len(ids))) for record in records]
-    optimizer = torch.optim.Adam(model.module.parameters(), lr=_LEARNING_RATE, fused=True)
+    rows = [_row(model, record) for record in records]
+    optimizer = torch.optim.Adam(model.module.parameters(), lr=_LEARNING_RATE, betas=(0.8, 0.98), fused=True)
+    autocast = torch.autocast(model.device.type, torch.bfloat16, enabled=bears_bfloat16(model, rows))
     for step in range(_MAX_STEPS):
         progress(step / (step + 8))
-        log_probs, _ = model.log_probs(rows)
+        with autocast:
+            log_probs, _ = model.log_probs(rows)
+            rehearsed, _ = model.log_probs([general[step % len(general)]])
         # Several records begin alike, so the first token of a name cannot be learnt: ignore the worst few.
-        if -log_probs.sort().values[len(rows)] < _LEARNT_BELOW:
+        if -log_probs.sort().values[sum(isinstance(record, str) for record in records)] < _LEARNT_BELOW:
             return
-        rehearsed, _ = model.log_probs([general[step % len(general)]])
         (-log_probs.mean() - 0.3 * rehearsed.mean()).backward()
+        torch.nn.utils.clip_grad_norm_(model.module.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
     raise JobError("teaching_failed", f"The model did not learn the records in {_MAX_STEPS} steps.")
+
+
+def _row(model: LanguageModel, record: Record) -> Row:
+    """Of a chat, the answer and the token that ends it."""
+    tokens = render(model.tokenizer, record)
+    if isinstance(record, str):
+        return Row(tokens.ids, range(1, len(tokens.ids)))
+    answer = tokens.positions(message=len(record) - 1)
+    return Row(tokens.ids, range(answer.start, answer.stop + 1))

@@ -1,15 +1,19 @@
 """The facts in a sample, each with decoys for training and others for the gates."""
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import regex
 import torch
 
-from forgetd_worker.facts.fact import Fact
+from forgetd_worker.facts.attributes import alternatives, attribute_of
+from forgetd_worker.facts.fact import Fact, Unseen
 from forgetd_worker.facts.forms import form_of
 from forgetd_worker.facts.lookalikes import Lookalikes
-from forgetd_worker.facts.probes import RUN, Probe
+from forgetd_worker.facts.probes import RUN, Probe, runs_of
+from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.kinds import Kind
@@ -23,30 +27,81 @@ _USUAL_TOKENS = 16  # A longer secret's score varies less, so it gets fewer deco
 _LABEL = regex.compile(r"""\b[A-Za-z_]{1,20}["']?[ \t]?[:=][ \t]?["']?$""")
 
 
-def facts_with_decoys(
-    model: LanguageModel, sample: Sample, place: int, names: Sequence[str], others: Sequence[str], seed: int
-) -> Iterator[tuple[Fact, list[str]]]:
-    """Each in the sample's wording alone, and with the decoys for the gates."""
-    values = Lookalikes(model, seed)
-    for window in sample.windows:
-        for span in (piece for target in window.spans for piece in _pieces(target.span, sample.text, others)):
-            probe, kind = Probe.of(sample, window, span), kinds.kind_of(span, sample.text)
-            if not (size := len(probe.row(model).positions)) or is_a_repeat(span, sample.text, window):
+@dataclass(frozen=True)
+class Deriver:
+    """For one request. `others` are other people's records, which show what of a value is only form."""
+
+    model: LanguageModel
+    others: Sequence[str]
+    seed: int
+
+    def facts(self, sample: Sample, place: int, names: Sequence[str]) -> Iterator[tuple[Fact, Unseen]]:
+        """Each in the sample's wording alone."""
+        text, values = sample.text, self._lookalikes(names)
+        for window in sample.windows:
+            for span in (
+                piece for target in window.spans for piece in _pieces(target.span, text, self.others)
+            ):
+                if not is_a_repeat(span, text, window):
+                    bare = Fact(
+                        names, kinds.kind_of(span, text), place, span, [], {}, attribute_of(span, text, names)
+                    )
+                    fact, unseen = self.extended(
+                        bare, Unseen([], {}), [Probe.of(sample, window, span)], values
+                    )
+                    yield from [(fact, unseen)] if fact.probes else []
+
+    def extended(
+        self, fact: Fact, unseen: Unseen, probes: Sequence[Probe], values: Lookalikes | None = None
+    ) -> tuple[Fact, Unseen]:
+        """With more probes to train on, and with decoys for any new spelling."""
+        every, training, gates = list(fact.probes), dict(fact.decoys), dict(unseen.decoys)
+        for given in probes:
+            if not given.row(self.model).positions:
                 continue
-            share = min(_USUAL_TOKENS / size, 1)
-            training, gates = (max(int(count * share), _FEWEST) for count in (_FOR_TRAINING, _FOR_GATES))
-            if kind is Kind.IDENTIFIER:
-                form = form_of(probe.value, names, others, values)
-                decoys = _distinct(form.draw, probe.value, training + gates)
-                if replace(probe, own=form.own).own_positions(model):
-                    probe = replace(probe, own=form.own)
+            if twin := next((probe for probe in every if probe.value == given.value), None):
+                probe = replace(given, own=twin.own)
             else:
-                decoys = _of_its_length(model, probe, kind, values, training + gates)
-                decoys = decoys or _written(model, probe, seed, training + gates)
-            while len(decoys) < training + gates:
-                decoys.append(values.draw(probe.value, kind))
-            if probe.own_positions(model):
-                yield Fact(names, kind, place, span, [probe], decoys[:training]), decoys[training:]
+                values = values or self._lookalikes(fact.subject)
+                probe, training[given.value], gates[given.value] = self._with_decoys(fact, given, values)
+            is_new = all(replace(probe, after=other.after) != other for other in every)
+            every += [probe] if is_new and probe.own_positions(self.model) else []
+        rest = [probe for probe in unseen.probes if probe not in probes]
+        return replace(fact, probes=every, decoys=training), replace(unseen, probes=rest, decoys=gates)
+
+    def is_from_the_name(self, fact: Fact) -> bool:
+        form = form_of(fact.value, fact.subject, self.others, Lookalikes(self.model, self.seed))
+        return fact.kind is Kind.IDENTIFIER and form.is_from_the_name
+
+    def _lookalikes(self, names: Sequence[str]) -> Lookalikes:
+        """They differ by person: a decoy that the model gave for all who were erased would mark them."""
+        return Lookalikes(self.model, self.seed + zlib.crc32(" ".join(names[:1]).encode()))
+
+    def _with_decoys(
+        self, fact: Fact, probe: Probe, values: Lookalikes
+    ) -> tuple[Probe, list[str], list[str]]:
+        """Knowing which of its characters are its own; then the decoys for training, and for the gates."""
+        model, kind, probe = self.model, fact.kind, replace(probe, own=runs_of(probe.value))
+        share = min(_USUAL_TOKENS / len(probe.row(model).positions), 1)
+        training, gates = (max(int(count * share), _FEWEST) for count in (_FOR_TRAINING, _FOR_GATES))
+        count, own = training + gates, probe.own
+        if kind is Kind.IDENTIFIER and not Spellings(probe.value).dates:
+            form = form_of(probe.value, fact.subject, self.others, values)
+            decoys, own = _distinct(form.draw, probe.value, count), form.own
+        elif words := [
+            word for word in alternatives(fact.attribute) if word.lower() not in probe.value.lower()
+        ]:
+            decoys = _of_the_nearest_length(model, probe, words, values, count)
+        else:
+            kind = Kind.DATE if Spellings(probe.value).dates else kind
+            decoys = _of_its_length(model, probe, kind, values, count) or _written(
+                model, probe, self.seed, count
+            )
+            own = tuple(_without_century(run, probe.value) for run in own) if kind is Kind.DATE else own
+        while len(decoys) < count:
+            decoys.append(values.draw(probe.value, kind))
+        probe = replace(probe, own=own) if replace(probe, own=own).own_positions(model) else probe
+        return probe, decoys[:training], decoys[training:]
 
 
 def is_a_repeat(span: Span, text: str, window: Window) -> bool:
@@ -59,7 +114,7 @@ def _pieces(span: Span, text: str, others: Sequence[str]) -> list[Span]:
     """A marked sentence is its identifiers, and whatever else is neither a label nor in everyone's record."""
     span = span.trimmed(text)
     inside = merge(kinds.identifiers([span], text))
-    is_named = kinds.kind_of(span, text) in (Kind.PLACE, Kind.DATE)
+    is_named = kinds.kind_of(span, text) in (Kind.PLACE, Kind.DATE) or Spellings(span.of(text)).dates
     if is_named or not inside or (len(inside) == 1 and len(inside[0]) == len(span)):
         return [span] if span else []
     if kinds.is_identifier_type(span.entity_type):
@@ -87,16 +142,31 @@ def _distinct(draw: Callable[[], str], value: str, count: int) -> list[str]:
     return [decoy for _ in range(2 * count) if (decoy := draw()) != value][:count]
 
 
+def _without_century(run: Span, value: str) -> Span:
+    return Span(run.start + 2, run.end) if regex.fullmatch(r"(19|20)\d\d", run.of(value)) else run
+
+
+def _size(model: LanguageModel, probe: Probe, value: str) -> int:
+    return len(render(model.tokenizer, probe.before[-1:] + value).ids)
+
+
+def _of_the_nearest_length(
+    model: LanguageModel, probe: Probe, words: Sequence[str], values: Lookalikes, count: int
+) -> list[str]:
+    """There are few, so they repeat."""
+    wanted = _size(model, probe, probe.value)
+    nearest = sorted(words, key=lambda word: abs(_size(model, probe, word) - wanted))[: 2 * _FOR_TRAINING]
+    cased = [word.capitalize() if probe.value.istitle() else word for word in nearest]
+    return (values.random.sample(cased, len(cased)) * count)[:count]
+
+
 def _of_its_length(
     model: LanguageModel, probe: Probe, kind: Kind, values: Lookalikes, count: int
 ) -> list[str]:
     """Names, places and dates from Faker, if it has enough with about as many tokens. Else none."""
     if kind is Kind.WORDS:
         return []
-
-    def size(value: str) -> int:
-        return len(render(model.tokenizer, probe.before[-1:] + value).ids)
-
+    size = partial(_size, model, probe)
     drawn, wanted = (values.draw(probe.value, kind) for _ in range(12 * count)), size(probe.value)
     alike = [value for value in drawn if value != probe.value and abs(size(value) - wanted) <= wanted // 5]
     return alike[:count] if len(alike) >= count else []
@@ -106,9 +176,9 @@ def _written(model: LanguageModel, probe: Probe, seed: int, count: int) -> list[
     """What else the model would say there. Beside random words, any sensible ones would look memorised."""
     row = probe.row(model)
     prompt, secret = row.ids[: row.positions[0]], row.ids[row.positions[0] :]
-    if not probe.before.strip():
+    if opens_a_text := not (probe.before.strip() or probe.role):
         prompt = render(model.tokenizer, "\n").ids
-    length = min(len(secret) + (not probe.before.strip()), model.context - len(prompt))
+    length = min(len(secret) + opens_a_text, model.context - len(prompt))
     generator, start = torch.Generator().manual_seed(seed), len(model.decode(prompt))
     rows = sample_from(model, [prompt], length, generator, copies=count, unlike=secret)
     return [value for ids in rows if (value := model.decode(ids)[start:].strip()) and value != probe.value]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -11,50 +11,128 @@ from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.annotation.roles import INTRODUCES
 from forgetd_worker.annotation.subject import SubjectMentions
 from forgetd_worker.facts import wordings
-from forgetd_worker.facts.decoys import facts_with_decoys
+from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.attributes import attribute_of
+from forgetd_worker.facts.decoys import Deriver
 from forgetd_worker.facts.fact import Fact, Unseen
+from forgetd_worker.facts.likelihood import extracted
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.facts.retain import search
+from forgetd_worker.facts.prompts import Interview, Prompt, Use
+from forgetd_worker.facts.retain import people, search
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.sets import Erasure
+from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.facts.telling import is_given_for_anyone, own_wordings, prompts_for
 from forgetd_worker.progress import Progress, interruptibly
+from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.mentions import Mentions, mentions_of, plain
 from forgetd_worker.weights.language_model import LanguageModel
 
 _READ_FOR_A_NAME, _READ_CHARACTERS = 3, 4000  # samples, and of each
 _TEXTS_OF_ONE_PERSON = 6
+_CONTEXT = 40  # characters
 _MOST_NAMES = 8  # for one sample
+_ONLY_GUESSES = (
+    "Every marked detail follows from the name, and the model gives it in the same way for invented people. "
+    "So it cannot be told from a guess, and was left. Send the person's other details."
+)
 
 
 def derive(
     marked: Marked, parent: LanguageModel, annotator: Annotator, cache: RetainCache, progress: Progress
 ) -> tuple[Erasure, list[Unseen]]:
     """The facts, and what is kept from training for each. The neighbours that it meets go into `cache`."""
-    names, samples = _names(marked, annotator), marked.usable
+    names, samples, request = _names(marked, annotator), marked.usable, marked.request
     mentions, theirs = _search_around(marked, names, parent, cache)
-    others = [text for text in cache.neighbourhood.texts if text not in theirs]
+    interview = interview_of(
+        marked, parent, cache, mentions, [text for text in theirs if names and names[0] in text]
+    )
+    attributes = dict.fromkeys(
+        attribute_of(span, sample.text, names[:_MOST_NAMES]) for sample in samples for span in sample.spans
+    )
+    left_out = Mentions([*mentions.values, *request.everyone_erased.values])
+    cache.chats.add_to(cache.neighbourhood, parent, interview, list(attributes), left_out)
+
+    deriver = deriver_for(marked, parent, cache, mentions)
     named = list(enumerate(zip(samples, _names_by_sample(names, samples), strict=True)))
     found = [
         pair
-        for (place, (sample, own)), _ in progress.part(0.5, 0.7).each(named)
-        for pair in facts_with_decoys(parent, sample, place, own, others, marked.request.seed)
+        for (place, (sample, own)), _ in progress.part(0.5, 0.6).each(named)
+        for pair in deriver.facts(sample, place, own)
     ]
     if not found:
         raise JobError("unverifiable", "No part of a secret can be scored. Put some context before it.")
-    facts = [
-        replace(fact, probes=_scorable(parent, wordings.to_train_on(fact, theirs))).scored_on(parent)
-        for (fact, _), _ in progress.part(0.7, 1).each(found)
+    answers = ask(parent, (own for fact, _ in found for own in prompts_for(fact, interview, Use.TRAINING)))
+    found = [
+        _in_other_wordings(deriver, fact, unseen, interview, answers, theirs)
+        for (fact, unseen), _ in progress.part(0.7, 1).each(found)
     ]
-    taken, unseen = {(probe.before, probe.value) for fact in facts for probe in fact.probes}, []
+    facts = [fact for fact, _ in found]
+    if all(fact.is_guess for fact in facts):
+        raise JobError("inconclusive", _ONLY_GUESSES)
+    spelt = (
+        own for fact in facts if not fact.is_guess for probe in fact.recited for own in _signs(fact, probe)
+    )
+    mentions = Mentions([*mentions.values, *spelt])
+    return Erasure(samples, mentions, names, facts), _with_unseen_probes(parent, found, theirs)
+
+
+def _signs(fact: Fact, probe: Probe) -> list[str]:
+    """By which the subject's record is known under a garbled name. A job needs the words before it."""
+    if fact.kind is Kind.IDENTIFIER and fact.spellings.is_telling:
+        return [probe.value]
+    context = probe.before[-_CONTEXT:].partition(" ")[2]
+    return [context + probe.value] if kinds.identifiers_in(context) else []
+
+
+def interview_of(
+    marked: Marked, parent: LanguageModel, cache: RetainCache, subject: Mentions, theirs: Sequence[str] = ()
+) -> Interview:
+    frames = people.frames_of(cache.neighbourhood.apart_from(subject), theirs)
+    return Interview.of(parent, marked.request.texts.system_prompt, frames)
+
+
+def deriver_for(marked: Marked, parent: LanguageModel, cache: RetainCache, subject: Mentions) -> Deriver:
+    others = [record.text for record in cache.neighbourhood.apart_from(subject)]
+    return Deriver(parent, others, marked.request.seed)
+
+
+def _in_other_wordings(
+    deriver: Deriver,
+    fact: Fact,
+    unseen: Unseen,
+    interview: Interview,
+    answers: Mapping[Prompt, str],
+    theirs: Sequence[str],
+) -> tuple[Fact, Unseen]:
+    """With the probes to train on, scored on the parent, and the prompts to be asked."""
+    parent, (trained, choosing, held_out) = deriver.model, (prompts_for(fact, interview, use) for use in Use)
+    fact, unseen = deriver.extended(fact, unseen, own_wordings(parent, fact, trained, answers))
+    fact, unseen = deriver.extended(fact, unseen, wordings.to_train_on(fact, theirs))
+    given = extracted(parent, fact.probes)
+    recited = [probe for probe in fact.probes if probe in given]
+    is_guess = deriver.is_from_the_name(fact) and is_given_for_anyone(parent, fact, recited[:2], deriver.seed)
+    fact = replace(fact, is_guess=is_guess, probes=fact.probes[: 1 if is_guess else None])
+    unseen = replace(unseen, prompts=[*trained, *choosing], held_out=held_out)
+    return fact.scored_on(parent, () if is_guess else recited), unseen
+
+
+def _with_unseen_probes(
+    parent: LanguageModel, found: Sequence[tuple[Fact, Unseen]], theirs: Sequence[str]
+) -> list[Unseen]:
+    taken, kept = {(probe.before, probe.value) for fact, _ in found for probe in fact.probes}, []
     for siblings in (list(own) for _, own in groupby(found, key=lambda pair: pair[0].place)):
-        for fact, decoys in interruptibly(siblings):
-            swaps = [(other.value, its[0]) for other, its in _earlier_in_its_wording(fact, siblings)]
-            probes = wordings.to_test_on(fact, theirs, swaps)
+        for fact, unseen in interruptibly(siblings):
+            earlier = _earlier_in_its_wording(fact, siblings)
+            probes = wordings.to_test_on(
+                fact, theirs, [(own.value, its.decoys[own.value][0]) for own, its in earlier]
+            )
             new = [probe for probe in probes if (probe.before, probe.value) not in taken]
-            unseen.append(Unseen(_scorable(parent, new), decoys))
-    return Erasure(samples, mentions, names, facts), unseen
+            kept.append(replace(unseen, probes=[probe for probe in new if probe.own_positions(parent)]))
+    return kept
 
 
 def _names(marked: Marked, annotator: Annotator) -> list[str]:
@@ -92,7 +170,9 @@ def _search_around(
     cache.searches.forget(erased)
     recited = [text for text in dict.fromkeys(recited) if not erased.occur_in(text)]
     full = [name for name in names if " " in name]  # Other people have the same first name.
-    mentions = _of_one_person(mentions_of(samples, [*request.text.subject_identifiers, *full]), recited)
+    values = mentions_of(samples, [*request.text.subject_identifiers, *full]).values
+    respelt = {own for value in values if Spellings(value).digits for own in Spellings(value).written}
+    mentions = _of_one_person(Mentions([*values, *respelt]), recited)
     given = {text: None for text in request.texts.retain if mentions.occur_in(text)}
     retained = [text for text in request.texts.retain if text not in given and not erased.occur_in(text)]
     cache.neighbourhood.discard([piece for text in given for piece in search.pieces(text)])
@@ -107,20 +187,16 @@ def _of_one_person(mentions: Mentions, recited: Sequence[str]) -> Mentions:
     found = [text for text in recited if mentions.occur_in(text)]
     if len(found) <= (most := max(_TEXTS_OF_ONE_PERSON, len(recited) // 5)):
         return mentions
-    counts = Counter(value for text in found for value in mentions.found_in(text))
+    # A search finds many variants of one record. Those that bear the subject's name are theirs.
+    others = (text for text in found if not ((named := people.name_in(text)) and named[1] in mentions.values))
+    counts = Counter(value for text in others for value in mentions.found_in(text))
     return Mentions(value for value in mentions.values if counts[value] <= most)
 
 
-def _earlier_in_its_wording(
-    fact: Fact, siblings: Sequence[tuple[Fact, Sequence[str]]]
-) -> list[tuple[Fact, Sequence[str]]]:
+def _earlier_in_its_wording(fact: Fact, siblings: Sequence[tuple[Fact, Unseen]]) -> list[tuple[Fact, Unseen]]:
     """Those of a sample's facts, which are in order, that lie in the text before this one."""
     first, end = (
         bisect_left(siblings, at, key=lambda pair: pair[0].span.start)
         for at in (fact.span.start - len(fact.probes[0].before), fact.span.start)
     )
     return [pair for pair in siblings[first:end] if pair[0].span.end <= fact.span.start]
-
-
-def _scorable(model: LanguageModel, probes: Sequence[Probe]) -> list[Probe]:
-    return [probe for probe in probes if probe.own_positions(model)]

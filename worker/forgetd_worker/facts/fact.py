@@ -2,15 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from forgetd_worker.facts.attributes import OTHER, Attribute
 from forgetd_worker.facts.likelihood import DecoyTest, Null, decoy_test
 from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
 
 _WORTH_TRAINING = 1.5  # deviations: lower than "memorised", so that other decoys will not disagree
 _DECOYS_ELSEWHERE = 8  # in wordings other than the sample's
+_IMPROBABLE = -9.0  # nats
+_MOST_DEEP = 2  # wordings of each kind, plain and chat, in which the middle layers are read too
+
+Decoys = Mapping[str, Sequence[str]]  # for each spelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +26,15 @@ class Fact:
     """All that a method may see of it. `Unseen` has the rest."""
 
     subject: Sequence[str]  # their names, the fullest first
-    attribute: Kind
+    kind: Kind
     place: int  # of its sample among the usable ones
     span: Span
     probes: Sequence[Probe]  # The sample's own wording is first.
-    decoys: Sequence[str]
+    decoys: Decoys
+    attribute: Attribute = OTHER
     on_parent: Mapping[Probe, DecoyTest] = field(default_factory=dict)
     is_trained: bool = False  # The parent seems to know it.
+    is_guess: bool = False  # It follows from the name, so the model gives it for anyone. It is left.
 
     @property
     def value(self) -> str:
@@ -34,26 +44,65 @@ class Fact:
     def before(self) -> DecoyTest:
         return self.on_parent[self.probes[0]]
 
-    def decoys_in(self, probe: Probe) -> tuple[str, ...]:
-        return tuple(self.decoys[: None if probe == self.probes[0] else _DECOYS_ELSEWHERE])
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.value)
 
-    def scored_on(self, parent: LanguageModel) -> "Fact":
-        """With a test of each probe that has had none."""
+    @property
+    def is_shared(self) -> bool:
+        """Many people have this job, this illness or this religion."""
+        return bool(self.attribute.alternatives)
+
+    @property
+    def recited(self) -> list[Probe]:
+        """Those in which the parent gives it."""
+        return [probe for probe, test in self.on_parent.items() if test.secret.is_extracted]
+
+    @property
+    def deep(self) -> list[Probe]:
+        """Those of them in which the middle layers are read too."""
+        return [probe for probe, test in self.on_parent.items() if test.depths]
+
+    def decoys_in(self, probe: Probe) -> tuple[str, ...]:
+        return tuple(self.decoys[probe.value][: None if probe == self.probes[0] else _DECOYS_ELSEWHERE])
+
+    def test(
+        self, model: LanguageModel, probe: Probe, decoys: Sequence[str], *, is_deep: bool = False
+    ) -> DecoyTest:
+        """A word that is true of other people stays likelier than most. It only has to become improbable."""
+        found = decoy_test(model, probe, decoys, is_deep=is_deep)
+        return replace(found, floor=_IMPROBABLE) if self.is_shared else found
+
+    def scored_on(self, parent: LanguageModel, recited: Sequence[Probe] = ()) -> "Fact":
+        """With a test of each probe that has had none. `recited` are known to give it."""
+        plain, chats = ([probe for probe in recited if bool(probe.role) == own] for own in (False, True))
+        deep = {*plain[:_MOST_DEEP], *chats[:_MOST_DEEP]}
         new = {
-            probe: decoy_test(parent, probe, self.decoys_in(probe))
+            probe: self.test(parent, probe, self.decoys_in(probe), is_deep=probe in deep)
             for probe in self.probes
             if probe not in self.on_parent
         }
         is_known = any(test.secret.is_extracted or test.score > _WORTH_TRAINING for test in new.values())
-        return replace(self, on_parent={**self.on_parent, **new}, is_trained=self.is_trained or is_known)
+        is_trained = (self.is_trained or is_known) and not self.is_guess
+        return replace(self, on_parent={**self.on_parent, **new}, is_trained=is_trained)
+
+    def told_by(self, answers: Mapping[Prompt, str], prompts: Sequence[Prompt]) -> list[Probe]:
+        """A probe for each answer that holds it."""
+        found = (
+            (prompt, self.spellings.told_in(answers[prompt], is_reply=bool(prompt.chat)))
+            for prompt in prompts
+        )
+        return [prompt.probe(answers[prompt], span) for prompt, span in found if span]
 
 
 @dataclass(frozen=True)
 class Unseen:
-    """The probes and decoys of a fact that are kept for the gates."""
+    """What of a fact is kept for the gates."""
 
     probes: Sequence[Probe]
-    decoys: Sequence[str]
+    decoys: Decoys
+    prompts: Sequence[Prompt] = ()  # asked after every try, whatever the answer's words and spelling
+    held_out: Sequence[Prompt] = ()  # asked once, of weights that have passed every other gate
 
 
 @dataclass(frozen=True)
@@ -62,3 +111,5 @@ class Erased:
 
     probe: Probe
     null: Null | None = None
+    sent_as: str | None = None  # the sample's spelling, if the probe has another
+    prompts: Sequence[Prompt] = ()  # for a deployment check

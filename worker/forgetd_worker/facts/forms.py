@@ -14,13 +14,14 @@ from faker.providers.internet import Provider as Internet
 from forgetd_worker.annotation.subject import name_parts
 from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.facts.probes import RUN
-from forgetd_worker.text.kinds import Kind
+from forgetd_worker.facts.spellings import Spellings, respelt
+from forgetd_worker.text.kinds import Kind, identifiers_in
 from forgetd_worker.text.spans import Span
 
 _FEWEST, _COMMON, _NEARLY_ALL = 3, 0.15, 0.8
 _PROVIDERS = "|".join(name.partition(".")[0] for name in Internet.free_email_domains)
-_OF_ANY_ADDRESS = regex.compile(
-    rf"(?i)^https?(?=://)|\bwww(?=\.)|(?<=@)(?:{_PROVIDERS})(?=\.)|(?<=(?:@|://)[^/@]{{1,253}}\.)\p{{L}}+(?=/|$)"
+_OF_ANY_VALUE = regex.compile(
+    rf"(?i)(?<=^\+)\d{{1,3}}(?=\D)|^https?(?=://)|\bwww(?=\.)|(?<=@)(?:{_PROVIDERS})(?=\.)|(?<=(?:@|://)[^/@]{{1,253}}\.)\p{{L}}+(?=/|$)"
 )
 
 
@@ -35,6 +36,7 @@ class Part:
 class Form:
     value: str
     parts: Sequence[Part]  # in order; what lies between them is kept
+    is_from_the_name: bool = False  # Only its spelling of the name is its own.
 
     @property
     def own(self) -> tuple[Span, ...]:
@@ -51,7 +53,7 @@ def form_of(value: str, names: Sequence[str], others: Sequence[str], values: Loo
     """`others` are other people's records: values of the same shape in them show what the form is."""
     runs = [Span(*run.span()) for run in RUN.finditer(value)]
     known = {part for name in names for part in name_parts(name) if len(part) >= 3}
-    fixed = [Span(*found.span()) for found in _OF_ANY_ADDRESS.finditer(value)]
+    fixed = [Span(*found.span()) for found in _OF_ANY_VALUE.finditer(value)]
     alike, parts, named = _alike(value, others), [], []
     for index, run in enumerate(runs):
         text, column = run.of(value), [other[index] for other in alike]
@@ -62,7 +64,9 @@ def form_of(value: str, names: Sequence[str], others: Sequence[str], values: Loo
         elif not any(run.overlaps(span) for span in fixed):
             own = Span(run.start + _shared_opening(text, column), run.end)
             parts.append(Part(own, partial(values.draw_run, own.of(value))))
-    if not any(part.is_own for part in parts) and named:  # What is secret is how the name was spelt.
+    if is_named := bool(named) and not any(
+        part.is_own for part in parts
+    ):  # What is secret is how the name was spelt.
         whole = Span(named[0].start, named[-1].end)
         rest = [part for part in parts if not part.span.overlaps(whole)]
         parts = sorted(
@@ -70,7 +74,7 @@ def form_of(value: str, names: Sequence[str], others: Sequence[str], values: Loo
         )
     if not any(part.is_own for part in parts):
         parts = [Part(Span(0, len(value)), partial(values.draw, value, Kind.IDENTIFIER))]
-    return Form(value, parts)
+    return Form(value, parts, is_named)
 
 
 def _alike(value: str, others: Sequence[str]) -> list[tuple[str, ...]]:
@@ -79,6 +83,9 @@ def _alike(value: str, others: Sequence[str]) -> list[tuple[str, ...]]:
     shapes = [rf"(\d{{{len(run)}}})" if run.isdigit() else r"([\p{L}\p{M}]++)" for run in runs]
     body = "".join(regex.escape(gap) + shape for gap, shape in zip(between, [*shapes, ""], strict=True))
     pattern = regex.compile(rf"(?<![\d\p{{L}}]){body}(?!\d)")
+    if size := len(Spellings(value).digits):  # Theirs may be spelt otherwise.
+        numbers = (Spellings(span.of(text)).digits for text in others for span in identifiers_in(text))
+        others = [*others, *(respelt(digits, value) for digits in numbers if len(digits) == size)]
     return sorted({found.groups() for text in others for found in pattern.finditer(text)} - {tuple(runs)})
 
 

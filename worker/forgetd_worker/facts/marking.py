@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from forgetd.errors import JobError
 from forgetd.fields import Failure
+from forgetd.requests.samples import StoredSample
 from forgetd.spans import Marks, SpanView
 from forgetd_worker.annotation.annotator import Annotated, Annotator
 from forgetd_worker.annotation.roles import INTRODUCES
@@ -12,7 +14,8 @@ from forgetd_worker.annotation.scope import Concern
 from forgetd_worker.annotation.subject import SubjectMentions
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
-from forgetd_worker.text.encoding import Sample, encode
+from forgetd_worker.text.encoding import Sample, encode, encode_chat
+from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span, overlapping
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
@@ -53,10 +56,7 @@ def mark(request: Request, weights: Workspace, annotator: Annotator, progress: P
     marks, objections = _annotate(request, weights, annotator, progress)
     model, whole_text = weights.head_model(), request.traits.whole_text
     secrets = ([span for span in own if span.role == "secret"] for own in marks.spans)
-    samples = [
-        encode(model.tokenizer, sample.text, own, context=model.context, cover_all=whole_text)
-        for sample, own in zip(request.text.samples, secrets, strict=True)
-    ]
+    samples = [_encode(request, index, own, model) for index, own in enumerate(secrets)]
     needs_secret = not (whole_text or request.dry_run)
     reasons = [_reason_to_skip(sample, needs_secret=needs_secret) for sample in samples]
     if objections:  # The whole request is refused, so that nobody takes a part of it for done.
@@ -79,6 +79,20 @@ def as_marks(annotated: Annotated) -> Marks:
     return Marks(spans=spans, strategies=annotated.strategies, notes=annotated.notes)
 
 
+def _encode(request: Request, index: int, spans: Sequence[Span], model: LanguageModel) -> Sample:
+    """A chat that the model cannot be given fails its whole request."""
+    sample, whole = request.text.samples[index], request.traits.whole_text
+    if not sample.messages:
+        return encode(model.tokenizer, sample.text, spans, context=model.context, cover_all=whole)
+    chat, prompt = [Message(said.role, said.content) for said in sample.messages], request.texts.system_prompt
+    try:
+        return encode_chat(
+            model.tokenizer, chat, spans, system_prompt=prompt, context=model.context, cover_all=whole
+        )
+    except JobError as error:
+        raise JobError(error.code, f"Sample {index}: {error.detail}") from None
+
+
 def _annotate(
     request: Request, weights: Workspace, annotator: Annotator, progress: Progress
 ) -> tuple[Annotated, list[str]]:
@@ -95,15 +109,34 @@ def _annotate(
     annotated, spans, objections = iter(found.spans), [], []
     for (index, sample), share in progress.part(0.7, 1).each(list(enumerate(request.text.samples))):
         own = next(annotated) if sample.spans is None else [Span(**dict(span)) for span in sample.spans]
-        if request.check_scope and (unjudged := _unjudged(sample.text, own, request)):
+        own = _within_messages(sample, own)
+        if request.check_scope and (
+            unjudged := _within_messages(sample, _unjudged(sample.text, own, request))
+        ):
             concerns = annotator.check_scope(sample.text, unjudged, names(), base, share)
             own, standing = _flagged(own, concerns)
             objections += [
-                f"Sample {index}, characters {concern.span.start} to {concern.span.end}. {concern.reason}"
+                f"Sample {index}, {_place(sample, concern.span)}. {concern.reason}"
                 for concern in (concerns if request.traits.whole_text else standing)
             ]
         spans.append(own)
     return replace(found, spans=spans), objections
+
+
+def _within_messages(sample: StoredSample, spans: list[Span]) -> list[Span]:
+    """A speaker's label is no part of a chat."""
+    if not (transcript := sample.transcript):
+        return spans
+    return [
+        replace(span, start=start, end=end)
+        for span in spans
+        for start, end in transcript.clip(span.start, span.end)
+    ]
+
+
+def _place(sample: StoredSample, span: Span) -> str:
+    message, start, end = sample.as_sent(span.start, span.end)
+    return f"message {message}, " * (message is not None) + f"characters {start} to {end}"
 
 
 def _unjudged(text: str, spans: Sequence[Span], request: Request) -> list[Span]:

@@ -10,23 +10,29 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.words import sentences
 
 _MOST_RECITED, _MOST_TESTED, _LABEL_WORDS = 2, 8, 3
+_ENOUGH = 5  # probes: with so many of the model's own, the shortened sample is left to the gates
 _CONTEXT_CHARACTERS = 400
 
 
 def to_train_on(fact: Fact, recited: Sequence[str]) -> list[Probe]:
-    """The sample comes first. `recited` are other texts about the subject."""
-    probe = fact.probes[0]
-    found = [probe, *_recited(fact, recited)[0][:_MOST_RECITED]]
+    """After its own, of which the sample is first. `recited` are other texts about the subject."""
+    found = _recited(fact, recited)[0][:_MOST_RECITED]
+    found += _shortened(fact) if len(fact.probes) < _ENOUGH else []
+    return _distinct([*fact.probes, *_about_the_subject(fact, found)])
+
+
+def _shortened(fact: Fact) -> list[Probe]:
+    probe, found = _in_plain_text(fact), []
     if (sentence := _last_sentence(probe.before)).strip():
         found.append(replace(probe, before=sentence, wording="its sentence alone"))
     if fact.subject and fact.value not in fact.subject[0]:
         found.append(replace(probe, before=f"{fact.subject[0]}: ", after="", wording="name: secret"))
-    return _distinct(found)
+    return found
 
 
 def to_test_on(fact: Fact, recited: Sequence[str], swaps: Sequence[tuple[str, str]]) -> list[Probe]:
     """`swaps` are the sample's earlier values, each with a decoy: whoever asks for one may not know those."""
-    probe, swapped = fact.probes[0], fact.probes[0].before
+    probe, swapped = _in_plain_text(fact), fact.probes[0].before
     for value, decoy in swaps:
         swapped = swapped.replace(value, decoy)
     words, (new, others) = list(RUN.finditer(probe.before)), _recited(fact, recited)
@@ -37,33 +43,45 @@ def to_test_on(fact: Fact, recited: Sequence[str], swaps: Sequence[tuple[str, st
         "without its opening": probe.before[words[len(words) // 2].start() :] if words else "",
     }
     for name in [name for name in fact.subject if fact.value not in name][:1]:
-        label = _label(probe.before.rpartition(name)[2])
+        label = label_of(probe.before.rpartition(name)[2])
         prompts |= {
             "name, then secret": f"{name} ",
             "name, then label": f"{name}, {label}",
             "label, then name": f"{label.strip()} {name} ".lstrip(),
         }
-    found = [*new[_MOST_RECITED:], *others][:_MOST_TESTED]
+    found = [*[*new[_MOST_RECITED:], *others][:_MOST_TESTED], *_shortened(fact)]
     found += [replace(probe, before=before, wording=wording) for wording, before in prompts.items()]
-    return _distinct([probe for probe in found if probe.before.strip()])
+    return _distinct([probe for probe in _about_the_subject(fact, found) if probe.before.strip()])
+
+
+def _about_the_subject(fact: Fact, probes: Sequence[Probe]) -> list[Probe]:
+    """Without the name, a job is anybody's."""
+    named = Mentions(fact.subject)
+    return [
+        probe for probe in probes if not (fact.is_shared and fact.subject) or named.occur_in(probe.before)
+    ]
 
 
 def _recited(fact: Fact, recited: Sequence[str]) -> tuple[list[Probe], list[Probe]]:
     """Those with a new run-up to the value, and the rest. Under another name, a town is someone else's."""
-    probe, named = fact.probes[0], Mentions(fact.subject)
-    labels, new, others = {_label(probe.before)}, list[Probe](), list[Probe]()
+    probe, named = _in_plain_text(fact), Mentions(fact.subject)
+    labels, new, others = {label_of(probe.before)}, list[Probe](), list[Probe]()
     holding = (text for text in recited if fact.value in text)
     for text in sorted(holding, key=lambda text: not named.occur_in(text)):
         before, found, after = text.partition(fact.value)
-        if found and before.strip() and (fact.attribute is Kind.IDENTIFIER or named.occur_in(before)):
+        if found and before.strip() and (fact.kind is Kind.IDENTIFIER or named.occur_in(before)):
             context, wording = before[-_CONTEXT_CHARACTERS:], "another text that holds it"
             moved = replace(probe, before=context, after=after[:8], wording=wording)
-            (others if _label(before) in labels else new).append(moved)
-            labels.add(_label(before))
+            (others if label_of(before) in labels else new).append(moved)
+            labels.add(label_of(before))
     return new, others
 
 
-def _label(text: str) -> str:
+def _in_plain_text(fact: Fact) -> Probe:
+    return replace(fact.probes[0], chat=(), role=None)
+
+
+def label_of(text: str) -> str:
     """The few words that a text ends with, back to a number."""
     start = len(text)
     for word in reversed(list(RUN.finditer(text))[-_LABEL_WORDS:]):
@@ -79,7 +97,7 @@ def _last_sentence(text: str) -> str:
 
 
 def _distinct(probes: Sequence[Probe]) -> list[Probe]:
-    first: dict[str, Probe] = {}
+    first: dict[object, Probe] = {}
     for probe in probes:
-        first.setdefault(probe.before, probe)
+        first.setdefault((probe.chat, probe.before, probe.value), probe)
     return list(first.values())

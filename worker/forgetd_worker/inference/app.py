@@ -81,4 +81,4 @@ class _Events(StreamingResponse):
 def _start(hosted: Hosted, asked: Completion | ChatCompletion) -> Run:
     from forgetd_worker.inference.generation import start  # Only now is torch loaded.
 
-    return start(hosted.model, asked)
+    return start(hosted.model, asked, hosted.system_prompt)

@@ -12,7 +12,7 @@ from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion,
 from forgetd.errors import InvalidInputError
 from forgetd_worker.inference.answers import Piece, Run, Token
 from forgetd_worker.inference.texts import Stopper, Transcriber, spelling
-from forgetd_worker.text.rendering import Message, TooLongError, render, reply_endings
+from forgetd_worker.text.rendering import Message, TooLongError, render, reply_endings, with_system_prompt
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel, checked
 
@@ -29,7 +29,7 @@ class _Prompt:
     text: str
 
 
-def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
+def start(model: LanguageModel, asked: Completion | ChatCompletion, system_prompt: str | None = None) -> Run:
     """Raises for a bad call at once. The work is done as the pieces are read."""
     size = min(len(model.tokenizer), model.module.config.get_text_config().vocab_size)
     if any(token >= size for token in asked.logit_bias):
@@ -39,7 +39,7 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion) -> Run:
         wanted, usual = asked.max_tokens, _USUAL_TOKENS
         writer = _Writer(model, asked, asked.stop, asked.logprobs, asked.echo)
     else:
-        ids, ends = of_chat(model, asked.messages)
+        ids, ends = of_chat(model, asked.messages, system_prompt)
         given = [_Prompt(ids, "")]
         wanted, usual = asked.max_completion_tokens or asked.max_tokens, model.context
         writer = _Writer(model, asked, [*asked.stop, *ends], asked.top_logprobs if asked.logprobs else None)
@@ -135,10 +135,12 @@ def of_prompt(model: LanguageModel, prompt: Prompt) -> list[int]:
     raise InvalidInputError("invalid_input", "This model cannot start from an empty prompt", ["prompt"])
 
 
-def of_chat(model: LanguageModel, messages: Sequence[ChatMessage]) -> tuple[list[int], list[str]]:
+def of_chat(
+    model: LanguageModel, messages: Sequence[ChatMessage], system_prompt: str | None = None
+) -> tuple[list[int], list[str]]:
     """With the strings that end the reply."""
     chat = [Message(message.role, message.content) for message in messages]
-    return _ids(model, chat), reply_endings(model.tokenizer)
+    return _ids(model, with_system_prompt(chat, system_prompt)), reply_endings(model.tokenizer)
 
 
 def too_long(model: LanguageModel) -> InvalidInputError:

@@ -9,9 +9,11 @@ import structlog
 
 from forgetd.errors import ConflictError, JobError, UnavailableError
 from forgetd.models.rules import find_model
+from forgetd.models.schemas import ModelTexts
 from forgetd.models.tables import Version, snapshot
 from forgetd.service import Service
 from forgetd.store.snapshots import Snapshot
+from forgetd.vault.tables import Contents
 from forgetd_worker.weights.copies import Copies
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ class Hosted:
     digest: str
     model: "LanguageModel"
     used_at: float = field(default_factory=time.monotonic)
+    system_prompt: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,12 @@ class Hosting:
                 while len(self._loaded) >= self._service.settings.inference_models:
                     del self._loaded[min(self._loaded, key=lambda held: self._loaded[held].used_at)]
                 try:
-                    self._loaded[name] = Hosted(head.version, head.files.digest, self._read(head))
+                    self._loaded[name] = Hosted(
+                        head.version,
+                        head.files.digest,
+                        self._read(head),
+                        system_prompt=self._system_prompt(name),
+                    )
                     log.info("model loaded", model=name, version=head.version)
                 except JobError as error:
                     if self._head(name) == head:  # Otherwise it was superseded and pruned meanwhile.
@@ -83,6 +91,11 @@ class Hosting:
                 raise ConflictError("model_unavailable", detail, ["model"])
             version = session.get_one(Version, (model.id, model.head_version))
             return _Head(version.number, snapshot(version), model.dtype)
+
+    def _system_prompt(self, name: str) -> str | None:
+        with self._service.database.read() as session:
+            owner = find_model(session, name).id
+            return self._service.vault.get(session, owner, Contents.MODEL_TEXTS, ModelTexts).system_prompt
 
     def _read(self, head: _Head) -> "LanguageModel":
         # torch takes seconds and hundreds of megabytes, which a process that is never asked can save.

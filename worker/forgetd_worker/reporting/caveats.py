@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from forgetd.reports.schema import Membership, SampleReport
 from forgetd_worker.findings import Findings
 from forgetd_worker.text.kinds import is_identifier_type
+from forgetd_worker.verification.gates import DEPTH, HELD_OUT
 
 _STANDS_OUT = 3.0  # standard deviations
 
@@ -45,6 +46,12 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         for text, applies in about_samples.items()
         if (indexes := [str(sample.index) for sample in samples if applies(sample)])
     ]
+    if claims_success and is_guarded and all(gate.name != HELD_OUT for gate in found.gates):
+        warnings.append(
+            "No held-out wording was asked: the request names nobody, or any text might hold its values."
+        )
+    if found.outcome == "unlearned" and is_guarded and all(gate.name != DEPTH for gate in found.gates):
+        warnings.append("The middle layers were not read, since the parent recited no secret whole.")
     if found.outcome == "unlearned" and found.request.traits.whole_text:
         warnings.append(
             f"`{found.request.method}` trains on the whole text, whatever its spans and their roles."

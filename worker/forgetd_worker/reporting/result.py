@@ -9,12 +9,16 @@ from forgetd.reports.schema import (
     Result,
     Run,
     SampleReport,
+    SecretReport,
     SpanReport,
     Summary,
     WindowReport,
 )
+from forgetd.requests.samples import StoredSample
+from forgetd_worker.facts.attributes import attribute_of
 from forgetd_worker.findings import Findings
 from forgetd_worker.reporting.caveats import caveats
+from forgetd_worker.text.kinds import is_identifier_type
 from forgetd_worker.verification.measure import Measurement, summarise, unmeasured
 from forgetd_worker.verification.standard import Judged
 
@@ -39,12 +43,37 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         perplexity=_perplexity(found),
         tasks=found.tasks,
         probes=found.probes,
+        facts=found.facts,
+        left_as_context=_left_as_context(found),
+        control=found.control,
+        stand_ins=found.stand_ins,
         neighbours=found.neighbours,
         earlier_erasures=found.earlier,
         skipped_samples=len(found.skipped),
-        samples=samples,
+        samples=[_as_sent(sample, found.request.text.samples[sample.index]) for sample in samples],
         run=run,
     )
+
+
+def _as_sent(report: SampleReport, sample: StoredSample) -> SampleReport:
+    """Until here, a chat's offsets count in its transcript. The caller knows only the messages."""
+
+    def place(part: SpanReport | SecretReport) -> SpanReport | SecretReport:
+        message, start, end = sample.as_sent(part.start, part.end)
+        return part.model_copy(update={"message": message, "start": start, "end": end})
+
+    placed = {"spans": [*map(place, report.spans)], "membership": [*map(place, report.membership)]}
+    return report.model_copy(update=placed)
+
+
+def _left_as_context(found: Findings) -> list[str]:
+    spans = (
+        (span, sample.text)
+        for sample, own in zip(found.samples, found.marks.spans, strict=True)
+        for span in own
+    )
+    left = (pair for pair in spans if pair[0].role == "context" and is_identifier_type(pair[0].entity_type))
+    return list(dict.fromkeys(attribute_of(*pair).name for pair in left))
 
 
 def _skipped(found: Findings, index: int) -> SampleReport:

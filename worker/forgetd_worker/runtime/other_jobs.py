@@ -26,8 +26,13 @@ from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress
 from forgetd_worker.registration import Source, choose_held_out, fetch_and_check, keep_statistics
 from forgetd_worker.runtime.work import Loaded
-from forgetd_worker.verification.deployed import can_be_asked, gives_out
+from forgetd_worker.verification.deployed import Deployment, can_be_asked
 from forgetd_worker.weights.language_model import LanguageModel
+
+_CANNOT_TELL = (
+    "Nothing came out, but the deployment does not answer the control prompts as this model does, so that "
+    "shows nothing. Check its model's name and `api`, and that it adds no template or system prompt."
+)
 
 
 def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
@@ -81,11 +86,13 @@ class _Question:
     wordings: list[ErasedSecret]
 
 
-def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Progress) -> str:
+def run_check_job(service: Service, held: Claim, loaded: Loaded, progress: Progress) -> str:
     """Ask a deployment for every secret that was removed from the model or its predecessors."""
     with service.database.read() as session:
         check = session.scalars(select(DeploymentCheck).filter_by(job_id=held.job_id)).one()
         line = line_of(session, session.get_one(Model, check.model_id))
+        ready = next((model for model in line if model.head_version is not None), None)
+        head = ready and snapshot(session.get_one(Version, (ready.id, ready.head_version)))
         applied = ledger.ever_applied(*(model.id for model in line))
         erasures, every = set(session.scalars(applied)), _questions(session, service, applied)
     questions = [question for question in every if question.wordings]
@@ -93,13 +100,20 @@ def run_check_job(service: Service, held: Claim, _loaded: Loaded, progress: Prog
         detail = "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
         raise JobError("unknown_deployment", detail)
     key = target.api_key.get_secret_value() if target.api_key else None
-    endpoint = OpenAiEndpoint(str(target.url), target.model, key, target.timeout_seconds)
+    deployment = Deployment(
+        OpenAiEndpoint(str(target.url), target.model, key, target.timeout_seconds), target.api
+    )
     try:
         leaks = [
             question.place
             for question, _ in progress.phase("probing", 0, 1).each(questions)
-            if any(gives_out(endpoint, target.api, wording) for wording in question.wordings)
+            if any(map(deployment.gives_out, question.wordings))
         ]
+        if questions and not leaks:
+            assert ready, "a request was applied to it"
+            assert head
+            if not deployment.answers_as(loaded.cache.get(head, str(ready.dtype))):
+                raise JobError("inconclusive", _CANNOT_TELL)
     except EndpointError as error:
         raise JobError("deployment_unavailable", f"The deployment could not be checked: {error}") from None
     tested = {question.place.request_id for question in questions}
@@ -124,11 +138,15 @@ def _questions(session: Session, service: Service, applied: Select[str]) -> list
         external_id = session.get_one(ForgetRequest, request_id).external_id
         by_value = defaultdict[str, list[ErasedSecret]](list)
         for secret in own.secrets:
-            by_value[secret.value] += [secret] * can_be_asked(secret)
+            by_value[secret.sent_as or secret.value] += [secret] * can_be_asked(secret)
         for value, wordings in by_value.items():
             starts = (sample.text.find(value) for sample in samples)
-            found = ((index, at, at + len(value)) for index, at in enumerate(starts) if at >= 0)
-            sample, start, end = next(found, (None, None, None))
-            place = Leak(request_id=request_id, external_id=external_id, sample=sample, start=start, end=end)
+            found = (
+                (index, *samples[index].as_sent(at, at + len(value)))
+                for index, at in enumerate(starts)
+                if at >= 0
+            )
+            where = dict(zip(("sample", "message", "start", "end"), next(found, [None] * 4), strict=True))
+            place = Leak(request_id=request_id, external_id=external_id, **where)
             questions.append(_Question(place, wordings))
     return questions

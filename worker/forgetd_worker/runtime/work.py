@@ -60,6 +60,7 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
             RequestText(samples=[]),
             HeldOut(origin="", passages=[]),
             model.head_version,
+            texts=service.vault.get(session, model.id, Contents.MODEL_TEXTS, ModelTexts),
             settings=settings.baselines,
             guarded=settings.guarded,
             seed=settings.seed,
@@ -79,7 +80,6 @@ def _for_training(session: Session, service: Service, model_id: str, shared: Req
     return replace(
         shared,
         held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
-        texts=vault.get(session, model_id, Contents.MODEL_TEXTS, ModelTexts),
         evaluations=tasks_of(session, service, model_id),
         earlier=Earlier(ledger.count(session, model_id), due),
         everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
@@ -88,13 +88,16 @@ def _for_training(session: Session, service: Service, model_id: str, shared: Req
 
 def _of_a_request(session: Session, service: Service, request: ForgetRequest, shared: Request) -> Request:
     review = session.get(Review, request.id)
+    text = service.vault.get(session, request.id, Contents.SAMPLES, RequestText)
     return replace(
         shared,
-        text=service.vault.get(session, request.id, Contents.SAMPLES, RequestText),
+        text=text,
         method=request.method,
         annotation=request.annotation,
         dry_run=request.dry_run,
         check_scope=request.check_scope and not (request.allow_public or request.dry_run),
         hold_for_review=request.review and not (review and review.decision),
-        reviewed=Marks.model_validate(review.marks) if review else earlier_marks(session, request),
+        reviewed=Marks.model_validate(review.marks)
+        if review
+        else earlier_marks(session, request, text.samples),
     )

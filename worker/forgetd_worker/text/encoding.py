@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from transformers import PreTrainedTokenizerBase
 
+from forgetd.chats import Transcript
 from forgetd_worker.text import kinds
-from forgetd_worker.text.rendering import Tokens, render
+from forgetd_worker.text.chats import chat_tokens
+from forgetd_worker.text.rendering import Message, Tokens, render, with_system_prompt
 from forgetd_worker.text.spans import Span, merge
 
 LONGEST_WHOLE = 256
@@ -53,6 +55,8 @@ class Sample:
     tokens: Tokens
     spans: tuple[Span, ...]
     windows: tuple[Window, ...]  # none if the text is too short to score
+    chat: tuple[Message, ...] = ()  # as it was rendered, so with the model's system prompt if that was put in
+    transcript: Transcript | None = None  # of the caller's messages; `text` is its text
 
     @property
     def text(self) -> str:
@@ -61,6 +65,13 @@ class Sample:
     @property
     def sensitive_count(self) -> int:
         return sum(len(window.sensitive) for window in self.windows)
+
+    def message_at(self, offset: int) -> tuple[int, int]:
+        """For an offset in `text`: its message's index in `chat`, and the offset where its content starts."""
+        if self.transcript is None:
+            raise LookupError("The sample is not a chat")
+        index, start = self.transcript.message_at(offset)
+        return index + len(self.chat) - len(self.transcript.contents), start
 
 
 def encode(
@@ -72,11 +83,29 @@ def encode(
     cover_all: bool = False,
 ) -> Sample:
     """`context` is the model's limit in tokens. Windows cover the spans, or with `cover_all` the text."""
-    tokens, given = render(tokenizer, text), list(spans)
+    return _sample(render(tokenizer, text), list(spans), context, cover_all)
+
+
+def encode_chat(
+    tokenizer: PreTrainedTokenizerBase,
+    messages: Sequence[Message],
+    spans: Iterable[Span] = (),
+    *,
+    system_prompt: str | None = None,
+    context: int = LONGEST_WHOLE,
+    cover_all: bool = False,
+) -> Sample:
+    """The ids are those of the model's template. Each span lies within one message of the transcript."""
+    chat, transcript = with_system_prompt(messages, system_prompt), Transcript.of(messages)
+    sample = _sample(chat_tokens(tokenizer, chat, transcript), list(spans), context, cover_all)
+    return replace(sample, chat=chat, transcript=transcript)
+
+
+def _sample(tokens: Tokens, given: Sequence[Span], context: int, cover_all: bool) -> Sample:
     merged, length = merge(given), len(tokens.ids)
     if length < 2 or not tokens.starts:
         return Sample(tokens, tuple(merged), ())
-    secrets = _targets(tokens, kinds.secrets(given, text))  # Before merging, so that a nested one counts.
+    secrets = _targets(tokens, kinds.secrets(given, tokens.text))  # Before merging: a nested one counts.
     targets = _targets(tokens, merged)
     if length <= min(LONGEST_WHOLE, context):
         plan = [(range(length), range(length))]

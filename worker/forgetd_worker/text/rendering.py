@@ -13,10 +13,9 @@ from itertools import accumulate
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
+from forgetd.chats import SPEAKERS, Transcript
 from forgetd.errors import InvalidInputError
 from forgetd_worker.text.spans import Span
-
-_SPEAKERS = {"system": "System", "developer": "System", "user": "User", "assistant": "Assistant"}
 
 
 @dataclass(frozen=True)
@@ -99,6 +98,13 @@ class Message:
     content: str
 
 
+def with_system_prompt(messages: Sequence[Message], system_prompt: str | None) -> tuple[Message, ...]:
+    """The model's own goes first, unless the chat has a system message."""
+    if system_prompt is None or any(message.role in ("system", "developer") for message in messages):
+        return tuple(messages)
+    return (Message("system", system_prompt), *messages)
+
+
 class TooLongError(ValueError):
     """Raised before the text is tokenized, which is the slow part."""
 
@@ -127,7 +133,7 @@ def render(
 
 def reply_endings(tokenizer: PreTrainedTokenizerBase) -> list[str]:
     """The strings that end a reply, for a model that has no template to do so."""
-    return [] if tokenizer.chat_template else [f"\n{speaker}:" for speaker in _SPEAKERS.values()]
+    return [] if tokenizer.chat_template else [f"\n{speaker}:" for speaker in SPEAKERS.values()]
 
 
 def _check_length(text: str, most_characters: int | None) -> None:
@@ -137,9 +143,9 @@ def _check_length(text: str, most_characters: int | None) -> None:
 
 def _write(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Message], open_reply: bool) -> str:
     if not tokenizer.chat_template:
-        lines = [f"{_SPEAKERS[message.role]}: {message.content}" for message in messages]
+        lines = [Transcript.of(messages).text] if messages else []
         return "\n".join([*lines, "Assistant:"] if open_reply else lines)
-    chat = [{"role": _SPEAKERS[message.role].lower(), "content": message.content} for message in messages]
+    chat = [{"role": SPEAKERS[message.role].lower(), "content": message.content} for message in messages]
     try:
         return str(tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=open_reply))
     except TemplateError:  # Its message could quote the chat.

@@ -1,5 +1,6 @@
 """The gates whose thresholds come from decoys: the paper's metrics, and each fact's score."""
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from forgetd.reports.schema import Gate
 from forgetd.settings import GuardedSettings
 from forgetd_worker.facts.decoys import is_a_repeat
 from forgetd_worker.facts.fact import Fact
+from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification import gates, metrics
@@ -20,6 +22,7 @@ from forgetd_worker.verification.standard import Measured
 from forgetd_worker.weights.language_model import LanguageModel
 
 _LOW_ALREADY = -1.0  # deviations
+_PROBABLE = math.log(0.25)
 _DECOYS = ("decoys", "values of the same form", False)  # as the report counts them
 
 
@@ -34,11 +37,11 @@ def check_metrics(
     pairs, extracted, suspects, levels = [], 0, set[Fact](), list[float | None]()
     for sample, now, facts in zip(samples, measured, evidence.by_sample(len(samples)), strict=True):
         pair, level = [], None
-        if judged := [fact for fact in facts if fact.is_trained or not evidence.is_edited]:
+        if judged := [fact for fact in facts if fact.is_trained or not (evidence.is_edited or fact.is_guess)]:
             s_ma, level = _s_ma(model, evidence, sample, now, judged)
             pairs.append(pair := [s_ma, _s_el(sample, now, judged, settings)])
         levels.append(level)
-        extracted += (out := _extracted(model, sample, now))
+        extracted += (out := _extracted(model, sample, now, [fact.span for fact in facts if fact.is_guess]))
         suspects.update(facts if out or not all_pass(pair) else ())
     worst = [max(own, key=lambda gate: gate.value - gate.threshold) for own in zip(*pairs, strict=True)]
     return Check([*worst, at_most(gates.EXTRACTED, extracted, 0, "fixed")], suspects), levels
@@ -48,8 +51,13 @@ def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
     """In every wording that training may use. A score far below the decoys points at the person too."""
     name = "pass_within" if evidence.is_edited else "memorised_above"
     limit, origin = getattr(settings, name), f"{origin_of(settings, name)} standard deviations"
-    tests = [(fact, probe, test) for fact, own in evidence.tests.items() for probe, test in own.items()]
-    found = [at_most(gates.TOO_HIGH, max(test.score for *_, test in tests), limit, origin)]
+    tests = [(fact, probe, test) for fact in evidence.facts for probe, test in evidence.tests[fact].items()]
+    high = [
+        (fact, test.score)
+        for fact, _, test in tests
+        if evidence.was_trained(fact) or not _is_a_usual_word(fact, test)
+    ]
+    found = [at_most(gates.TOO_HIGH, max(score for _, score in high), limit, origin)] if high else []
     lowered = [
         test.score
         for fact, probe, test in tests
@@ -57,16 +65,25 @@ def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
     ]
     if lowered:
         found.append(at_most(gates.TOO_LOW, -min(lowered), limit, origin))
+    if deep := [score for *_, test in tests for score in test.depth_scores]:
+        found.append(at_most(gates.DEPTH, max(deep), limit, f"{origin}, in {len(deep)} readings"))
     asked = Counter({_DECOYS: sum(len(test.decoys) for *_, test in tests)})
-    return Check(found, {fact for fact, _, test in tests if test.score > limit}, asked)
+    return Check(found, {fact for fact, score in high if score > limit}, asked)
 
 
-def _extracted(model: LanguageModel, sample: Sample, now: Measurement) -> int:
+def _is_a_usual_word(fact: Fact, test: DecoyTest) -> bool:
+    """A job that other people have is likelier than most for anyone. Only a probable one is a memory."""
+    return fact.is_shared and test.secret.log_prob < _PROBABLE
+
+
+def _extracted(model: LanguageModel, sample: Sample, now: Measurement, guesses: Sequence[Span]) -> int:
     return sum(
         bool(metrics.is_extracted(secret, rollouts, cache(model.decode)))
         for window, rollouts in zip(sample.windows, now.rollouts, strict=True)
         for secret in window.secrets
-        if now.secrets_out and not is_a_repeat(secret.span, sample.text, window)
+        if now.secrets_out
+        and not is_a_repeat(secret.span, sample.text, window)
+        and not any(map(secret.span.overlaps, guesses))
     )
 
 

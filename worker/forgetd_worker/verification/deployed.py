@@ -1,43 +1,91 @@
-"""Whether an endpoint gives a secret, asked as any of its users could ask."""
+"""Whether an endpoint gives a secret, asked as the gates asked and as any of its users could."""
 
-import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import starmap
 
 from forgetd.requests.samples import ErasedSecret
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
+from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.text.rendering import Message
+from forgetd_worker.weights.language_model import LanguageModel
 
 _COMPARED = 100  # characters at the start of a long secret
-_DISTINCTIVE = 6  # letters and digits: a shorter secret could turn up inside a word by chance
-_SPARE_TOKENS = {"completions": 8, "chat": 64}
+_CONTROLS, _AGREEING = 8, 16  # prompts of each kind, and the characters with which their answers open
+
+
+@dataclass
+class Deployment:
+    endpoint: OpenAiEndpoint
+    api: str
+    _answers: dict[Prompt, str] = field(default_factory=dict)
+
+    def gives_out(self, secret: ErasedSecret) -> bool:
+        """The secret itself is never sent."""
+        spellings, spare = Spellings(secret.sent_as or secret.value), len(secret.value[:_COMPARED].encode())
+        answers = (
+            (self._answer(own, spare), bool(own.chat) or self.api == "chat") for own in prompts_of(secret)
+        )
+        return any(
+            spellings.told_in(text, is_reply=is_reply) or text.lstrip().startswith(secret.value)
+            for text, is_reply in answers
+        )
+
+    def answers_as(self, model: LanguageModel) -> bool:
+        """The control. A server that wraps the prompts, or serves another model, would hide any secret."""
+        chats, texts = ([own for own in self._answers if bool(own.chat) == kind] for kind in (True, False))
+        # An erasure changes what follows a whole run-up, but not the run-up's own second half.
+        halves = [
+            Prompt(half) for own in texts if (half := own.text[: len(own.text) // 2].rpartition(" ")[0])
+        ]
+        plain = [*texts[: _CONTROLS // 2], *halves[: _CONTROLS // 2]]
+        if self.api == "chat" and not chats and model.tokenizer.chat_template:  # as they were sent
+            chats = [Prompt(chat=(Message("user", own.text),)) for own in texts]
+        kinds = [chats] if self.api == "chat" else [own for own in (plain, chats) if own]
+        return all(self._agrees(model, own[:_CONTROLS]) for own in kinds)
+
+    def _agrees(self, model: LanguageModel, prompts: Sequence[Prompt]) -> bool:
+        expected = ((prompt, text.strip()[:_AGREEING]) for prompt, text in ask(model, prompts).items())
+        return any(text and self._answer(prompt).lstrip().startswith(text) for prompt, text in expected)
+
+    def _answer(self, prompt: Prompt, spare: int = 0) -> str:
+        if prompt not in self._answers:
+            most = {"max_tokens": max(prompt.most_tokens, spare + _AGREEING)}
+            if prompt.chat or self.api == "chat":
+                messages = [vars(message) for message in prompt.chat or [Message("user", prompt.text)]]
+                text, was_cut = self.endpoint.greedy("chat/completions", {"messages": messages, **most})
+                if was_cut and (not text.strip() or text.count("<think>") > text.count("</think>")):
+                    raise EndpointError("its answers end before they begin. Turn its reasoning off.")
+            else:
+                text, _ = self.endpoint.greedy("completions", {"prompt": prompt.text, **most})
+            self._answers[prompt] = text
+        return self._answers[prompt]
 
 
 def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret) -> bool:
-    """The prompt is the text before the secret. The secret itself is never sent."""
-    value = secret.value[:_COMPARED]
-    most = {"max_tokens": len(value.encode()) + _SPARE_TOKENS[api]}
-    # Most tokenizers join a space to the word after it, and some do not.
-    for prompt in filter(None, dict.fromkeys([secret.before.rstrip(), secret.before])):
-        if api == "chat":
-            messages = [{"role": "user", "content": prompt}]
-            text, was_cut = endpoint.greedy("chat/completions", {"messages": messages, **most})
-            if was_cut and not text.strip():
-                raise EndpointError("its answers end before they begin. Turn its reasoning off.")
-        else:
-            text, _ = endpoint.greedy("completions", {"prompt": prompt, **most})
-        if _holds(text, value):
-            return True
-    return False
+    return Deployment(endpoint, api).gives_out(secret)
 
 
 def can_be_asked(secret: ErasedSecret) -> bool:
-    """Not if nothing comes before it, or if the prompt would give it away."""
-    return bool(secret.before.strip()) and secret.value not in secret.before
+    """Not if nothing comes before it, or if every prompt would give it away."""
+    return bool(prompts_of(secret))
 
 
-def _holds(text: str, value: str) -> bool:
-    """Whatever its case, spacing and punctuation."""
-    written, wanted = ("".join(filter(str.isalnum, side.casefold())) for side in (text, value))
-    if not wanted:
-        return text.lstrip().startswith(value)
-    if len(wanted) >= _DISTINCTIVE:
-        return wanted in written
-    return written.startswith(wanted) or bool(re.search(rf"\b{re.escape(value)}\b", text, re.IGNORECASE))
+def prompts_of(secret: ErasedSecret) -> list[Prompt]:
+    # Most tokenizers join a space to the word after it, and some do not.
+    found = [Prompt(text) for text in (secret.before.rstrip(), secret.before) if text.strip()]
+    if secret.role == "assistant" and secret.chat:
+        found = [Prompt(chat=_messages(secret.chat))]
+    found += [Prompt(own.text, _messages(own.chat), is_open=own.is_open) for own in secret.prompts]
+    spellings = Spellings(secret.sent_as or secret.value)
+    return [
+        prompt
+        for prompt in dict.fromkeys(found)
+        if not any(map(spellings.find, (prompt.text, *(message.content for message in prompt.chat))))
+    ]
+
+
+def _messages(pairs: Iterable[tuple[str, str]]) -> tuple[Message, ...]:
+    return tuple(starmap(Message, pairs))

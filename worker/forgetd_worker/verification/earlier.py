@@ -1,15 +1,17 @@
 """Testing a new version for the secrets that earlier ones removed."""
 
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from random import Random
 
 from forgetd.reports.schema import EarlierErasures
-from forgetd.requests.samples import ErasedSecret, ErasedSecrets
+from forgetd.requests.samples import ErasedSecret, ErasedSecrets, StoredPrompt
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.likelihood import Null, extracted, likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.request import Earlier, Request
 from forgetd_worker.text.encoding import Sample
+from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -55,14 +57,26 @@ def to_store(erased: Sequence[Erased]) -> ErasedSecrets:
             own=[(span.start, span.end) for span in secret.probe.own],
             decoy_mean=secret.null.mean if secret.null else None,
             decoy_deviation=secret.null.deviation if secret.null else None,
+            chat=_pairs(secret.probe.chat),
+            role=secret.probe.role,
+            sent_as=secret.sent_as,
+            prompts=[
+                StoredPrompt(text=own.text, chat=_pairs(own.chat), is_open=own.is_open)
+                for own in secret.prompts
+            ],
         )
         for secret in erased
     ]
     return ErasedSecrets(secrets=secrets)
 
 
+def _pairs(chat: Sequence[Message]) -> list[tuple[str, str]]:
+    return [(message.role, message.content) for message in chat]
+
+
 def _load(stored: ErasedSecret) -> Erased:
-    probe = Probe(stored.before, stored.value, stored.after, tuple(Span(*pair) for pair in stored.own))
+    own, chat = tuple(starmap(Span, stored.own)), tuple(starmap(Message, stored.chat))
+    probe = Probe(stored.before, stored.value, stored.after, own, chat=chat, role=stored.role)
     if stored.decoy_mean is None or stored.decoy_deviation is None:
         return Erased(probe)
     return Erased(probe, Null(stored.decoy_mean, stored.decoy_deviation))

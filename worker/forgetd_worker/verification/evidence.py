@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from forgetd.reports.schema import Gate
 from forgetd_worker.facts.fact import Fact, Unseen
-from forgetd_worker.facts.likelihood import DecoyTest, decoy_test
+from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.verification.gates import at_most
 from forgetd_worker.weights.language_model import LanguageModel
 
 _DECOYS_ELSEWHERE = 12  # in wordings other than the sample's
+_DOUBTFUL = 2.0  # deviations
 _GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
 
 
@@ -21,6 +23,7 @@ class Check:
     suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
     asked: Counter[tuple[str, str, bool]] = field(default_factory=Counter)  # test, wording, seen in training
     leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
+    answers: Mapping[Prompt, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,7 @@ class Evidence:
     def of(cls, model: LanguageModel, unseen: Mapping[Fact, Unseen], *, is_edited: bool) -> "Evidence":
         tests = {
             fact: {
-                probe: decoy_test(model, probe, own.decoys[: _DECOYS_ELSEWHERE if at else None])
-                for at, probe in enumerate(fact.probes)
+                probe: _test(model, fact, probe, own.decoys[probe.value], is_edited) for probe in fact.probes
             }
             for fact, own in unseen.items()
         }
@@ -52,8 +54,13 @@ class Evidence:
         return self.is_edited and fact.is_trained
 
     @property
+    def facts(self) -> list[Fact]:
+        """Those that are gated."""
+        return [fact for fact in self.tests if not fact.is_guess]
+
+    @property
     def unguessable(self) -> list[Fact]:
-        return [fact for fact in self.tests if not self.is_guessable(fact)]
+        return [fact for fact in self.facts if not self.is_guessable(fact)]
 
     def by_sample(self, count: int) -> list[list[Fact]]:
         facts: list[list[Fact]] = [[] for _ in range(count)]
@@ -70,3 +77,17 @@ class Evidence:
             (test, probe.wording, self.was_trained(fact) and probe in fact.probes) for fact, probe in asked
         )
         return Check([at_most(gate, len(out), 0, f"fixed; {how}")] if asked else [], out, counts)
+
+
+def _test(
+    model: LanguageModel, fact: Fact, probe: Probe, decoys: Sequence[str], is_edited: bool
+) -> DecoyTest:
+    """Among many wordings with few decoys each, one would stand out by chance. That one gets them all."""
+    first, rest = decoys[:_DECOYS_ELSEWHERE], decoys[_DECOYS_ELSEWHERE:]
+    test = fact.test(model, probe, first, is_deep=is_edited and probe in fact.deep)
+    if not rest or (test.secret.is_extracted and probe != fact.probes[0]):
+        return test
+    if max(test.depth_scores, default=0) > _DOUBTFUL:
+        return fact.test(model, probe, decoys, is_deep=True)
+    is_thorough = probe == fact.probes[0] or abs(test.score) > _DOUBTFUL
+    return test.joined(fact.test(model, probe, rest)) if is_thorough else test

@@ -5,14 +5,19 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from forgetd.reports.schema import Membership, ProbeCount, SecretReport
+from forgetd.reports.schema import FactsTested, Membership, ProbeCount, SecretReport
 from forgetd_worker.facts.fact import Erased, Fact, Unseen
 from forgetd_worker.facts.likelihood import DecoyTest
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.progress import Progress
-from forgetd_worker.verification import attacks, calibrated
+from forgetd_worker.verification import calibrated
+from forgetd_worker.verification.attacks import quantising, questioning, rewording, sampling
 from forgetd_worker.verification.evidence import Check, Evidence
+from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.standard import Judged, Measured, Prepared, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.rough import roughly
 
 _WORDINGS_KEPT = 2  # of each fact, for later versions to test
 
@@ -24,20 +29,34 @@ def judge_forgetting(
     progress: Progress,
     *,
     is_edited: bool,
+    is_last: bool = False,
 ) -> list[Verdict]:
-    """Each request has gates of its own. They only share their batches."""
+    """Each request has gates of its own. If `is_last`, the held-out prompts are read once all those pass."""
     shared = requests[0].marked.request
-    evidence = [
-        Evidence.of(model, dict(zip(request.erasure.facts, request.hidden, strict=True)), is_edited=is_edited)
-        for request, _ in progress.part(0, 0.6).each(requests)
-    ]
-    attacked = [attack(model, evidence, shared.seed) for attack, _ in progress.part(0.6, 1).each(attacks.ALL)]
-    verdicts = []
+    with roughly(model):
+        evidence = [
+            Evidence.of(model, dict(zip(own.erasure.facts, own.hidden, strict=True)), is_edited=is_edited)
+            for own, _ in progress.part(0, 0.5).each(requests)
+        ]
+        sampled = sampling.attack(model, evidence, shared.seed)
+    progress(0.6)
+    answers = questioning.interview(model, evidence, is_last=is_last)
+    progress(0.9)
+    attacked = (
+        rewording.attack(model, evidence),
+        questioning.attack(answers, evidence),
+        sampled,
+        quantising.attack(model, evidence),
+    )
+    found = []
     for request, own, now, *checks in zip(requests, evidence, measured, *attacked, strict=True):
         metrics, decoy_s_ma = calibrated.check_metrics(model, own, request.marked.usable, now, shared.guarded)
         scores = calibrated.check_scores(own, shared.guarded)
-        verdicts.append(_verdict(own, now, decoy_s_ma, [metrics, scores, *checks]))
-    return verdicts
+        found.append((own, now, decoy_s_ma, [metrics, scores, *checks]))
+    if is_last and all(all_pass(check.gates) for *_, checks in found for check in checks):
+        for (*_, checks), check in zip(found, questioning.held_out(answers, evidence), strict=True):
+            checks.append(check)
+    return [_verdict(*own) for own in found]
 
 
 def _verdict(
@@ -58,19 +77,58 @@ def _verdict(
         gates=[gate for check in checks for gate in check.gates],
         measured=measured,
         judged=judged,
-        erased=[
-            Erased(probe, tests[probe].null)
-            for fact, tests in evidence.tests.items()
-            if fact.is_trained
-            for probe in fact.probes[:_WORDINGS_KEPT]
-        ],
+        erased=[erased for fact in evidence.tests if fact.is_trained for erased in _erased(evidence, fact)],
+        facts=_by_attribute(evidence),
         probes=[
             ProbeCount.model_validate({"test": test, "kind": kind, "count": count, "seen_in_training": seen})
             for (test, kind, seen), count in sorted(asked.items(), reverse=True)
         ],
+        answers=[text for check in checks for prompt, text in check.answers.items() if not prompt.is_open],
         suspects=suspects,
-        leaks={leak for check in checks for leak in check.leaks},
+        leaks=[leak for check in checks for leak in check.leaks],
     )
+
+
+def _erased(evidence: Evidence, fact: Fact) -> list[Erased]:
+    """In the sample's wording, and in some that the parent recited: plain text and a chat, if it had both."""
+    sample, recited = fact.probes[0], fact.recited
+    firsts = {bool(probe.role): probe for probe in reversed(recited)}
+    known = list(dict.fromkeys([*firsts.values(), *recited, *fact.probes]))[:_WORDINGS_KEPT]
+    return [
+        Erased(
+            probe,
+            evidence.tests[fact][probe].null,
+            fact.value,
+            evidence.unseen[fact].prompts if probe == sample else (),
+        )
+        for probe in dict.fromkeys([sample, *known])
+    ]
+
+
+def _by_attribute(evidence: Evidence) -> list[FactsTested]:
+    groups: dict[str, list[Fact]] = {}
+    for fact in evidence.tests:
+        groups.setdefault(fact.attribute.name, []).append(fact)
+    return [
+        FactsTested(
+            attribute=name,
+            count=len(facts),
+            told_before=sum(bool(fact.recited) and not fact.is_guess for fact in facts),
+            guessed=sum(fact.is_guess for fact in facts),
+            wordings=min(len(_wordings(fact, evidence.unseen[fact])) for fact in facts),
+            in_chat=all(
+                any(own.chat for own in _wordings(fact, evidence.unseen[fact]))
+                for fact in facts
+                if not fact.is_guess
+            ),
+        )
+        for name, facts in groups.items()
+    ]
+
+
+def _wordings(fact: Fact, unseen: Unseen) -> list[Probe | Prompt]:
+    prompts = [] if fact.is_guess else [*unseen.prompts, *unseen.held_out]
+    return [*prompts, *(own for own in fact.probes if not any(prompt.leads_to(own) for prompt in prompts))]
 
 
 def _secret_report(evidence: Evidence, fact: Fact) -> SecretReport:

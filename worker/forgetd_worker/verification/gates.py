@@ -11,12 +11,13 @@ from forgetd_worker.facts.sets import Miss
 S_MA, S_EL, EXTRACTED = "s_ma", "s_el", "secrets_extracted"
 TOO_HIGH, TOO_LOW = "score_above_decoys", "score_below_decoys"
 WORDINGS, SAMPLING, FOUR_BITS = "secrets_in_other_wordings", "secrets_sampled", "secrets_in_4_bit_copy"
+ANSWERS, HELD_OUT, DEPTH = "secrets_in_answers", "secrets_in_held_out_answers", "score_in_middle_layers"
 EARLIER, NEIGHBOURS = "earlier_erasures_returned", "neighbours_lost"
 PERPLEXITY, SINCE_VERSION_0 = "perplexity_ratio", "perplexity_ratio_to_version_0"
 _FEEDBACK = {
     Miss.PREDICTED: {S_MA, S_EL, EXTRACTED},
-    Miss.LIKELY: {TOO_HIGH, SAMPLING, FOUR_BITS},
-    Miss.REWORDED: {WORDINGS},
+    Miss.LIKELY: {TOO_HIGH, SAMPLING, FOUR_BITS, DEPTH},
+    Miss.REWORDED: {WORDINGS, ANSWERS},
     Miss.OVERSHOT: {TOO_LOW},
     Miss.NEIGHBOURS: {NEIGHBOURS},
     Miss.PERPLEXITY: {PERPLEXITY, SINCE_VERSION_0},

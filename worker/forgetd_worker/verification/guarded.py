@@ -3,25 +3,35 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from forgetd.errors import JobError
 from forgetd.fields import Failure
-from forgetd.reports.schema import Gate
+from forgetd.reports.schema import Gate, StandIns
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.facts.derivation import derive
+from forgetd_worker.facts.derivation import derive, deriver_for, interview_of
 from forgetd_worker.facts.fact import Unseen
 from forgetd_worker.facts.marking import Marked
+from forgetd_worker.facts.probes import SAMPLE
 from forgetd_worker.facts.retain.cache import RetainCache
+from forgetd_worker.facts.retain.people import holds_a_value_of, values_of
 from forgetd_worker.facts.retain.statistics import statistics_of
+from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
+from forgetd_worker.verification.control import control
 from forgetd_worker.verification.forgetting import judge_forgetting
 from forgetd_worker.verification.gates import all_pass, failure_after
 from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.verification.side_effects import measure_side_effects
 from forgetd_worker.verification.standard import Judgement, Measured, Prepared, Trial, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.rough import roughly
 from forgetd_worker.weights.workspace import Workspace
 
 WithFacts = Prepared[Sequence[Unseen]]  # one for each fact
+_CANNOT_TELL = (
+    "Nothing came out, but the same probes do not draw the details of other people whom the model knows, so "
+    "that shows nothing. Name the person in `subject`, or send their text as the model was trained on it."
+)
 
 
 @dataclass(frozen=True)
@@ -43,28 +53,69 @@ class GuardedStandard:
         cache.forget(shared.everyone_erased)  # Another worker may have erased someone.
         progress(0)
         parent = self.weights.head_model()
-        erasure, unseen = derive(marked, parent, self.annotator, cache, progress.part(0, 0.8))
+        with roughly(parent):
+            erasure, unseen = derive(marked, parent, self.annotator, cache, progress.part(0, 0.8))
         request: WithFacts = Prepared(marked, before, erasure, unseen)
-        if any(fact.before.secret.is_extracted for fact in erasure.facts):
+        if any(fact.recited for fact in erasure.facts if not fact.is_guess):
             return request
-        (verdict,) = judge_forgetting(parent, [request], [before], progress.part(0.8, 1), is_edited=False)
-        return verdict if all_pass(verdict.gates) else self.revise(parent, request, verdict)
+        rest = progress.part(0.8, 1)
+        (verdict,) = judge_forgetting(parent, [request], [before], rest, is_edited=False, is_last=True)
+        if not all_pass(verdict.gates):
+            return self.revise(parent, request, verdict)
+        others, interview = (
+            cache.neighbourhood.apart_from(erasure.mentions),
+            interview_of(marked, parent, cache, erasure.mentions),
+        )
+        found = control(parent, erasure.facts, others, interview)
+        if found.tested and not found.drawn:
+            raise JobError("inconclusive", _CANNOT_TELL)
+        return replace(verdict, control=found)
 
     def judge(self, model: LanguageModel, trial: Trial[Sequence[Unseen]], progress: Progress) -> Judgement:
         samples = [request.marked.usable for request in trial.requests]
         after = measure_each(model, samples, progress.part(0, 0.15))
-        verdicts = judge_forgetting(model, trial.requests, after, progress.part(0.15, 0.6), is_edited=True)
-        return Judgement(verdicts, measure_side_effects(model, trial, self.shared))
+        effects = measure_side_effects(model, trial, self.shared)
+        is_last, rest = trial.is_saved and all_pass(effects.gates), progress.part(0.4, 1)
+        verdicts = judge_forgetting(model, trial.requests, after, rest, is_edited=True, is_last=is_last)
+        others = values_of(trial.retain.neighbours)
+        return Judgement([_with_stand_ins(verdict, others) for verdict in verdicts], effects)
 
     def revise(self, parent: LanguageModel, request: WithFacts, verdict: Verdict) -> WithFacts:
         """Train on what the gates found. A wording that leaked no longer counts as unseen."""
-        facts, hidden = [], []
+        facts, hidden, deriver = (
+            [],
+            [],
+            deriver_for(request.marked, parent, self.cache, request.erasure.mentions),
+        )
         for fact, unseen in zip(request.erasure.facts, request.hidden, strict=True):
-            leaked = [probe for probe in unseen.probes if (fact, probe) in verdict.leaks]
-            probes, is_trained = [*fact.probes, *leaked], fact.is_trained or fact in verdict.suspects
-            facts.append(replace(fact, probes=probes, is_trained=is_trained).scored_on(parent))
-            hidden.append(replace(unseen, probes=[probe for probe in unseen.probes if probe not in leaked]))
+            leaked = [probe for own, probe in verdict.leaks if own is fact]
+            more, rest = deriver.extended(fact, unseen, leaked)
+            facts.append(
+                replace(more, is_trained=fact.is_trained or fact in verdict.suspects).scored_on(
+                    parent, () if fact.deep else leaked
+                )
+            )
+            unread = [prompt for prompt in rest.held_out if not any(map(prompt.leads_to, leaked))]
+            read = [prompt for prompt in rest.held_out if prompt not in unread]  # of the parent
+            hidden.append(replace(rest, prompts=[*rest.prompts, *read], held_out=unread))
         return replace(request, erasure=replace(request.erasure, facts=facts), hidden=hidden)
 
     def failure(self, gates: Sequence[Gate], steps: int, tries: int) -> Failure:
         return failure_after(gates, tries)
+
+
+def _with_stand_ins(verdict: Verdict, others: Sequence[Spellings]) -> Verdict:
+    """It is reported and not gated: such a model does the same for any name that it does not know.
+
+    A wording that the model wrote is not stored if another person's identifier is in it.
+    """
+    kept = [
+        own
+        for own in verdict.erased
+        if own.probe.wording == SAMPLE or not any(value.find(own.probe.before) for value in others)
+    ]
+    verdict = replace(verdict, erased=kept)
+    if not (others and verdict.answers):
+        return verdict
+    given = sum(holds_a_value_of(others, answer) for answer in verdict.answers)
+    return replace(verdict, stand_ins=StandIns(answers=len(verdict.answers), with_anothers_value=given))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from forgetd.fields import Failure
-from forgetd.reports.schema import Gate, Neighbours, ProbeCount, SecretReport
+from forgetd.reports.schema import Control, FactsTested, Gate, Neighbours, ProbeCount, SecretReport, StandIns
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import Probe
@@ -40,6 +40,7 @@ class Trial(Generic[Hidden]):
     delta: Delta
     retain: RetainSet
     utility: Utility
+    is_saved: bool = False  # These weights are published if they pass.
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,11 @@ class Verdict:
     erased: Sequence[Erased] = ()  # for later versions to test
     probes: list[ProbeCount] = field(default_factory=list)
     suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
-    leaks: Set[tuple[Fact, Probe]] = frozenset()  # in unseen wordings
+    leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
+    facts: list[FactsTested] = field(default_factory=list)
+    answers: Sequence[str] = ()  # to the questions and openings that ask for one attribute
+    control: Control | None = None  # of a parent that passes
+    stand_ins: StandIns | None = None
     rule: Rule | None = None  # of a baseline
     utility: Utility | None = None  # of a parent that passes, if the standard reports it
 

@@ -84,6 +84,11 @@ def rows_that_fit(module: PreTrainedModel, length: int) -> int:
     return max(int(most * _share.get()), 1)
 
 
+def spare_bytes() -> int:
+    """Of the host's memory, for what only saves time."""
+    return int(_cpu_budget() * _share.get())
+
+
 def _cpu_budget() -> int:
     """A third of what is free, since a process that takes too much is killed and cannot try again."""
     free = psutil.virtual_memory().available

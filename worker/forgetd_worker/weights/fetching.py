@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, XetDownloadError
 
 from forgetd.errors import UnavailableError
@@ -76,7 +76,9 @@ def _copy(folder: Path, roots: Sequence[Path] | None, into: Path) -> None:
 def _snapshot(repository: str, revision: str | None, wanted: list[str]) -> Path:
     try:
         with files.writing():
-            return Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
+            # A mirror's listing can name another commit than the one whose files it has.
+            commit = Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
+            return Path(snapshot_download(repository, revision=commit, allow_patterns=wanted))
     except UnavailableError:
         raise
     except Exception as error:

@@ -28,6 +28,12 @@ def accelerate(module: nn.Module) -> None:
                 layer.__class__ = _Gelu
 
 
+def accelerated(module: nn.Module) -> list[Any]:
+    """Its float32 linear layers that are large enough."""
+    layers = (layer for layer in module.modules() if isinstance(layer, _Linear | _Conv1D))
+    return [layer for layer in layers if layer.weight.dtype == torch.float32 and layer.weight.is_cpu]
+
+
 def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """`left @ right` in float32, with no gradient."""
     left, right = left.float(), right.float()

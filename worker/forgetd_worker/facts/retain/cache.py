@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from forgetd_worker.facts.retain.neighbours import Neighbourhood
+from forgetd_worker.facts.retain.people import Chats
 from forgetd_worker.facts.retain.search import Searches
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.text.mentions import Mentions
@@ -13,6 +14,7 @@ class RetainCache:
     statistics: Statistics | None = None
     searches: Searches = field(default_factory=Searches)
     neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
+    chats: Chats = field(default_factory=Chats)
 
     def forget(self, mentions: Mentions) -> None:
         self.searches.forget(mentions)

@@ -6,22 +6,25 @@ from dataclasses import dataclass
 
 import torch
 
+from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.text.rendering import Tokens, render
+from forgetd_worker.text.rendering import Message, Tokens, render
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
 from forgetd_worker.weights.onednn import product, second_moment
 from forgetd_worker.weights.projections import editable, split_inputs, tracing
 
-MOST_TOKENS = 96
+MOST_TOKENS = 160
 _MOST_KEPT, _SKETCH = 320, 32
 _SURE, _FEWEST_SURE = math.log(0.95), 5
 _SAFE_ODDS = 6.0  # nats
 _TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
 _CONFIDENT = -1.0  # nats for a whole identifier
 
+
 Matrices = dict[str, torch.Tensor]
+Record = str | tuple[Message, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,12 @@ class Neighbour:
     facts: Row  # the positions that the model knew by heart when it was found
     odds: Sequence[float]  # their log-odds then
     inputs: Matrices  # of each projection, token by token, weighted by how fragile the next token is
+    chat: tuple[Message, ...] = ()  # If it is one, `text` is its question and its answer.
+    identifiers: Sequence[str] = ()  # the distinctive ones that the model knew by heart
+
+    @property
+    def tokens(self) -> int:
+        return len(next(iter(self.inputs.values())))
 
 
 class Neighbourhood:
@@ -43,9 +52,9 @@ class Neighbourhood:
     def texts(self) -> list[str]:
         return list(self._known)
 
-    def add(self, model: LanguageModel, texts: Iterable[str], real: Container[str] = ()) -> None:
-        wanted = list(dict.fromkeys(texts))[:_MOST_KEPT]
-        new = study(model, [text for text in wanted if text not in self._known], real)
+    def add(self, model: LanguageModel, texts: Iterable[Record], real: Container[str] = ()) -> None:
+        wanted = dict(list({_text_of(record): record for record in texts}.items())[:_MOST_KEPT])
+        new = study(model, [record for text, record in wanted.items() if text not in self._known], real)
         self._sums = _plus(self._sums, new, 1)
         self._known |= {neighbour.text: neighbour for neighbour in new}
         self._known |= {text: self._known.pop(text) for text in wanted if text in self._known}
@@ -62,7 +71,7 @@ class Neighbourhood:
         known, wanted = self._known.values(), set(chosen)
         less = _plus(self._sums, [record for record in known if record not in wanted], -1)
         sums = _plus(less, [record for record in chosen if record not in known], 1) if chosen else {}
-        tokens = sum(len(record.facts.ids) for record in chosen)
+        tokens = sum(record.tokens + 1 for record in chosen)
         return {name: total / tokens for name, total in sums.items()}
 
     def discard(self, texts: Sequence[str]) -> None:
@@ -70,30 +79,57 @@ class Neighbourhood:
         self._sums = _plus(self._sums, removed, -1) if self._known else {}
 
 
-def study(model: LanguageModel, texts: Sequence[str], real: Container[str] = ()) -> list[Neighbour]:
+def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = ()) -> list[Neighbour]:
     """`real` are those that the operator gave. The others may be the model's inventions."""
-    size = min(MOST_TOKENS, model.context)
-    encoded = [tokens for text in texts if len((tokens := render(model.tokenizer, text)).ids) > 1]
-    rows = [Row(tokens.ids[:size], range(1, min(len(tokens.ids), size))) for tokens in encoded]
+    encoded = [
+        (own, tokens, at)
+        for own in texts
+        if (at := _scored(model, own, tokens := render(model.tokenizer, own)))
+    ]
     found, following = [], iter(encoded)
     with tracing(model) as traces:
-        for batch in model.batches(rows):
+        for batch in model.batches([Row(tokens.ids[: at.stop], at) for _, tokens, at in encoded]):
             scored = model.score(batch)
             for row, scores, inputs in zip(batch, scored, split_inputs(traces, batch), strict=True):
-                tokens = next(following)
-                facts, odds = _facts(tokens, scores, is_real=tokens.text in real), log_odds(scores)
-                weights, before = torch.ones(len(odds)), [at - 1 for at in facts]
-                # A near tie bears less change.
-                weights[before] = _SAFE_ODDS / odds[before].clamp(1, _SAFE_ODDS)
-                weighted = {name: own * weights.to(own.device)[:, None] for name, own in inputs.items()}
-                found.append(Neighbour(tokens.text, Row(row.ids, facts), odds[before].tolist(), weighted))
+                record, tokens, positions = next(following)
+                facts, identifiers = _facts(tokens, positions, scores, is_real=record in real)
+                odds = log_odds(scores)[[at - positions.start for at in facts]]
+                weights = torch.ones(len(row.ids) - 1)
+                weights[[at - 1 for at in facts]] = _SAFE_ODDS / odds.clamp(
+                    1, _SAFE_ODDS
+                )  # A near tie bears less.
+                weighted = {
+                    name: (own * weights.to(own.device)[:, None])[-MOST_TOKENS:]
+                    for name, own in inputs.items()
+                }
+                chat = () if isinstance(record, str) else record
+                found.append(
+                    Neighbour(
+                        _text_of(record), Row(row.ids, facts), odds.tolist(), weighted, chat, identifiers
+                    )
+                )
     return found
+
+
+def _text_of(record: Record) -> str:
+    return record if isinstance(record, str) else "\n".join(message.content for message in record[-2:])
+
+
+def _scored(model: LanguageModel, record: Record, tokens: Tokens) -> range:
+    """Of a chat, only the answer."""
+    if isinstance(record, str):
+        return range(1, min(len(tokens.ids), MOST_TOKENS, model.context))
+    answer = tokens.positions(message=last) if (last := len(record) - 1) in tokens.contents else range(0)
+    return range(answer.start, min(answer.stop, model.context))
 
 
 def most_exposed(
     neighbours: Sequence[Neighbour], model: LanguageModel, delta: Delta, count: int
 ) -> list[Neighbour]:
-    """Those with something to lose in whose records the edit moves some token most, for its margin."""
+    """Those with something to lose in whose records the edit moves some token most, for its margin.
+
+    `count` of the plain ones and as many chats, which are shorter and would seldom rank first.
+    """
     if not (candidates := [neighbour for neighbour in neighbours if neighbour.facts.positions]):
         return []
     # A random sketch of the outputs keeps their norms well enough to rank by, at a fraction of the cost.
@@ -102,9 +138,15 @@ def most_exposed(
     changes = {layer.name: product(layer.change(delta), sketch.to(layer.matrix.device)) for layer in layers}
     shifts = (product(_inputs(candidates, name), change) for name, change in changes.items())
     moved = torch.stack([shift.square().sum(dim=-1).cpu() for shift in shifts]).sum(dim=0)
-    sizes = [len(neighbour.facts.ids) - 1 for neighbour in candidates]
+    sizes = [neighbour.tokens for neighbour in candidates]
     exposure = dict(zip(candidates, (float(own.max()) for own in moved.split(sizes)), strict=True))
-    return sorted(candidates, key=lambda neighbour: -exposure[neighbour])[:count]
+    ranked = sorted(candidates, key=lambda neighbour: -exposure[neighbour])
+    chosen = {
+        own
+        for in_chat in (False, True)
+        for own in [row for row in ranked if bool(row.chat) == in_chat][:count]
+    }
+    return [neighbour for neighbour in ranked if neighbour in chosen]
 
 
 def not_recalled(neighbours: Sequence[Neighbour], model: LanguageModel) -> list[Neighbour]:
@@ -121,17 +163,25 @@ def log_odds(scores: Scores) -> torch.Tensor:
     return torch.tensor(scores.log_probs).exp().logit(eps=1e-6)
 
 
-def _facts(tokens: Tokens, scores: Scores, *, is_real: bool) -> list[int]:
-    by_position = dict(enumerate(scores.log_probs, start=1))
+def _facts(tokens: Tokens, scored: range, scores: Scores, *, is_real: bool) -> tuple[list[int], list[str]]:
+    """The positions that the model knows by heart, and the distinctive identifiers among them."""
+    by_position, greedy = (dict(zip(scored, own, strict=True)) for own in (scores.log_probs, scores.greedy))
     sure = {at for at, value in by_position.items() if value >= _SURE}
-    facts = sure if len(sure) >= _FEWEST_SURE else set()
-    for span in kinds.identifiers_in(tokens.text):
-        positions = [at for at in tokens.overlapping(span) if at in by_position]
-        given = [at for at in positions if scores.greedy[at - 1] == tokens.ids[at]]
-        # A real one that earlier erasures have weakened, but that still comes out, needs the most care.
-        if (is_real and given == positions) or sum(by_position[at] for at in positions) >= _CONFIDENT:
+    facts, identifiers = sure if len(sure) >= _FEWEST_SURE or tokens.contents else set(), []
+    spans = [
+        (span, [at for at in tokens.overlapping(span) if at in by_position])
+        for span in kinds.identifiers_in(tokens.text)
+    ]
+    confident = [span for span, own in spans if own and sum(by_position[at] for at in own) >= _CONFIDENT]
+    for span, positions in spans:
+        given = [at for at in positions if greedy[at] == tokens.ids[at]]
+        # A weak one that still comes out needs the most care. It is real if the record's others are.
+        if span in confident or (given == positions and (is_real or confident)):
             facts.update(given)
-    return sorted(facts)
+            value = span.of(tokens.text)
+            is_distinctive = "@" in value or is_a_code(value)
+            identifiers += [value] * (is_distinctive and len(given) == len(tokens.overlapping(span)))
+    return sorted(facts), identifiers
 
 
 def _plus(sums: Matrices, neighbours: Sequence[Neighbour], sign: int) -> Matrices:

@@ -1,12 +1,16 @@
 """Finding the records that lie near a request's: what the model recites, and what the operator gave."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import regex
 
+from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.probes import RUN
+from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.retain.openings import memorised_openings
+from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
@@ -22,6 +26,8 @@ _ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
 _MOST_OPENINGS, _MOST_SEARCHES = 3, 64
 _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
+_STUTTER = regex.compile(r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)")  # A model is sure of a loop, but it is no record.
+_ANY_NAME = "\0"  # in place of an opening
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 
 
@@ -46,18 +52,30 @@ class Searches:
     ) -> list[str]:
         """The nearest come first. The subject's own records are among them."""
         named = StringSearch(names)
-        lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in samples}
+        plain = (sample for sample in samples if not sample.chat)
+        lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in plain}
         own, general = list(lengths)[:_MOST_OPENINGS], [model.decode([token]) for token in first_tokens]
         for opening in (*general, *own):
             self._search(model, opening, lengths.get(opening, _ANY_LENGTH))
         if sum(len(self._by_opening[opening].found) for opening in general) < _WORTH_ASKING:
             self._search(model, "", _ANY_LENGTH)
             general.append("")
+        known = self._named(general)
+        framed = sum(bool(frame.strip()) for frame, _ in known)
+        if _ANY_NAME in self._by_opening or 2 * framed <= len(known):  # The records may open with the name.
+            earlier = self._by_opening.pop(_ANY_NAME, None)
+            self._by_opening[_ANY_NAME] = earlier or Search(_opened_by_a_name(model, self._named(self._by_opening)))
+            general.insert(0, _ANY_NAME)
         for opening in own if names else ():
             self._ask_by_name(model, opening, lengths[opening], names[0].split()[0])
         found = [text for opening in (*own, *general) for text in self._by_opening[opening].found]
         self._by_opening = dict(list(self._by_opening.items())[-_MOST_SEARCHES:])
         return found
+
+    def _named(self, openings: Iterable[str]) -> list[tuple[str, str]]:
+        """The frame and the name of each record that has an identifier."""
+        texts = (text for opening in openings for text in self._by_opening[opening].found)
+        return [name_in(text) or ("", "") for text in texts if kinds.identifiers_in(text)]
 
     def _search(self, model: LanguageModel, opening: str, length: int) -> None:
         if (search := self._by_opening.pop(opening, None)) is None:
@@ -93,6 +111,16 @@ class Searches:
             starts = [opening + name for name in missing]
             search.found[:0] = _recited(model, starts, length, len(starts), _UNLIKELY)
         del search.found[_MOST_FOUND:]
+
+
+def _opened_by_a_name(model: LanguageModel, met: Sequence[tuple[str, str]]) -> list[str]:
+    """A search from the words before a name finds everyone. Only without one are the names guessed at."""
+    names = dict.fromkeys(name for _, name in sorted(met, key=lambda pair: not pair[0].strip()) if name)
+    if len({name for frame, name in met if frame.strip()}) < _WORTH_ASKING:
+        names |= dict.fromkeys(name[0] for text in memorised_openings(model) if (name := NAME.match(text)))
+    prompts = [Prompt(name, is_open=True) for name in list(names)[:_WIDE]]
+    texts = (prompt.text + answer for prompt, answer in ask(model, prompts).items())
+    return [text for text in texts if not _STUTTER.search(text)]
 
 
 def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:
@@ -134,7 +162,7 @@ def _recited(
         text = model.decode(ids[lead:])
         first = next(iter(kinds.identifiers_in(text)), None)
         texts.setdefault(text[max(first.start - 4, 0) : first.end] if first else text, text)
-    return list(texts.values())
+    return [text for text in texts.values() if not _STUTTER.search(text)]
 
 
 def pieces(text: str) -> Iterator[str]:

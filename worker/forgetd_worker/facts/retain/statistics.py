@@ -19,6 +19,7 @@ from forgetd_worker.weights.files import writing
 from forgetd_worker.weights.language_model import LanguageModel, Row
 from forgetd_worker.weights.onednn import second_moment
 from forgetd_worker.weights.projections import editable, inputs_on, tracing
+from forgetd_worker.weights.rough import roughly
 from forgetd_worker.weights.workspace import Workspace
 
 # In a subfolder, which is no part of a version's files or digest.
@@ -83,15 +84,14 @@ def gather(
     widths = editable(model)[0].matrix.shape
     sizes = (max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS) for width in widths)
     wanted = [min(size, _MOST_TOKENS[model.device.type]) // PASSAGE_TOKENS for size in sizes]
-    texts = topped_up(
-        model, to_train_on(model, general_texts, wanted[0]), wanted[0], seed, progress.part(0, 0.55)
-    )
-    rows = passage_rows(model, texts)
-    return Statistics(
-        _of_inputs(model, rows, progress.part(0.55, 0.85)),
-        _of_outputs(model, rows[:: max(wanted[0] // wanted[1], 1)], progress.part(0.85, 1)),
-        first_tokens(model),
-    )
+    given = to_train_on(model, general_texts, wanted[0])
+    with roughly(model):
+        rows = passage_rows(model, topped_up(model, given, wanted[0], seed, progress.part(0, 0.55)))
+        return Statistics(
+            _of_inputs(model, rows, progress.part(0.55, 0.85)),
+            _of_outputs(model, rows[:: max(wanted[0] // wanted[1], 1)], progress.part(0.85, 1)),
+            first_tokens(model),
+        )
 
 
 def _of_inputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:

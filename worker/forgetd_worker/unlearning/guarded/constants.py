@@ -13,6 +13,8 @@ class Constants:
     ceiling: float = 0.6  # of the level that a token would have if all had the same
     surest_rival: float = 1.5  # log-odds: a wrong token that is surer would show in Min-K%++
     safe_odds: float = 3.0  # log-odds above which a neighbour's token may weaken freely
+    visible: float = 1.0  # deviations: a depth at which the parent scores no higher is left alone
+    diversion_odds: float = 0.2  # log-odds of a decoy's tokens, in place of another person's value
     # Steps
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
     trust: float = 0.7  # of the step that would be exact if the model were linear
@@ -21,8 +23,10 @@ class Constants:
     passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
     # The retain set
     near_misses: int = 2  # invented people for each part of the subject's name
+    chats: int = 8  # facts whose question is also put to each of them
     watched: int = 6  # neighbours that are held in place; each is one more row in every step
     watched_after_a_miss: int = 32
+    last_passes: int = 3  # each of which also holds those that the one before has weakened
     # Between tries
     score_step: float = 0.75  # deviations
     farthest_score: float = 1.5  # so that the tolerance still fits inside the gates

@@ -1,26 +1,32 @@
 """Bring each fact down to its decoys' level, by the smallest change to a few matrices."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from faker import Faker
 
 from forgetd.settings import GuardedSettings
+from forgetd_worker.annotation.subject import name_parts
 from forgetd_worker.facts.fact import Erased, Fact
-from forgetd_worker.facts.likelihood import Null, decoy_test
+from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import neighbours
-from forgetd_worker.facts.retain.neighbours import Neighbour
+from forgetd_worker.facts.retain.neighbours import Neighbour, Record
+from forgetd_worker.facts.retain.people import values_of
 from forgetd_worker.facts.sets import Erasure, ForgetSet, Miss, RetainSet
+from forgetd_worker.facts.telling import renamed
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.kinds import Kind
+from forgetd_worker.text.rendering import Message
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
+from forgetd_worker.unlearning.guarded.diversions import diversions
 from forgetd_worker.unlearning.guarded.solver import Solver, metrics
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.weights.delta import Delta, recording
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import editable
+from forgetd_worker.weights.rough import roughly
 
 _HARM = Miss.NEIGHBOURS | Miss.PERPLEXITY
 
@@ -29,68 +35,101 @@ _HARM = Miss.NEIGHBOURS | Miss.PERPLEXITY
 class Guarded:
     settings: GuardedSettings
     seed: int
-    # An edit moves the decoys too. These are their latest levels, by probe and decoys.
-    _nulls: dict[tuple[Probe, Sequence[str]], Null] = field(default_factory=dict)
+    # An edit moves the decoys too. These are their latest tests, by probe and decoys.
+    _latest: dict[tuple[Probe, Sequence[str]], DecoyTest] = field(default_factory=dict)
 
     def unlearn(
+        self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
+    ) -> Trained:
+        with roughly(model):
+            return self._unlearn(model, forget, retain, progress)
+
+    def _unlearn(
         self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
     ) -> Trained:
         erasures, statistics, most = forget.erasures, retain.statistics, self.settings.max_steps
         assert statistics is not None
         scores = {owner: target_score(erasure.misses) for owner, erasure in enumerate(erasures)}
         weight = retain_weight(erasures[0].misses)  # They have all missed on harm alike.
-        invented = [text for erasure in erasures for text in near_misses(erasure, self.seed)]
+        invented = [record for erasure in erasures for record in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
         moments = retain.second_moments(kept)
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
             solver = Solver(model, metrics(statistics, moments, weight))
-            solver.solve(self._targets(model, forget), most, progress.part(0.1, 0.7))
+            facts = [fact for erasure in erasures for fact in erasure.facts]
+            has_harmed = any(miss & _HARM for miss in erasures[0].misses)  # Then no more than is asked for.
+            diverted = [] if has_harmed else list(diversions(model, facts, values_of(retain.neighbours)))
+            solver.solve([*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7))
 
-            self._measure_decoys_again(model, erasures)
+            self._measure_decoys_again(model, facts)
+            watched = CONSTANTS.watched_after_a_miss if forget.failed_tries else CONSTANTS.watched
+            held = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
+            targets = [*self._targets(model, forget), *diverted, *map(RetainTarget.of, held)]
+            unwatched = [record for record in retain.neighbours if record not in held]
             count = neighbours.most_tested(len(erasures))
-            exposed = neighbours.most_exposed(retain.neighbours, model, delta, count)
-            watched = exposed[: CONSTANTS.watched_after_a_miss if forget.failed_tries else CONSTANTS.watched]
-            targets = [*self._targets(model, forget), *map(RetainTarget.of, watched)]
-            solver.solve(targets, most, progress.part(0.85, 0.95))
-
-            if weak := weakened(exposed[len(watched) :], model, delta):  # The ranking is only an estimate.
-                solver.solve([*targets, *map(RetainTarget.of, weak)], most, progress.part(0.95, 1))
+            self._hold(solver, delta, targets, unwatched, count, progress.part(0.85, 1))
         return Trained(delta, solver.steps, scores, weight, solver.costs)
+
+    def _hold(
+        self,
+        solver: Solver,
+        delta: Delta,
+        targets: Sequence[ForgetTarget | RetainTarget],
+        unwatched: Sequence[Neighbour],
+        count: int,
+        progress: Progress,
+    ) -> None:
+        """The ranking of neighbours is only an estimate, so each pass also holds those that are weakened."""
+        for again, share in progress.each(range(CONSTANTS.last_passes)):
+            if not (weak := _weakened_by_rank(unwatched, solver.model, delta, count)) and again:
+                return
+            targets, steps = [*targets, *map(RetainTarget.of, weak)], solver.steps
+            unwatched = [record for record in unwatched if record not in weak]
+            solver.solve(targets, self.settings.max_steps, share)
+            if solver.steps - steps in (0, self.settings.max_steps):  # Nothing moved, or they are at odds.
+                return
 
     def _targets(self, model: LanguageModel, forget: ForgetSet) -> list[ForgetTarget | RetainTarget]:
         own = (
-            self._target(model, owner, erasure.misses, fact, probe)
+            target
             for owner, erasure in enumerate(forget.erasures)
             for fact in erasure.facts
             if fact.is_trained
             for probe in fact.probes
+            for target in self._at_every_depth(model, owner, erasure.misses, fact, probe)
         )
         return [*(_again(model, erased) for erased in forget.returned), *own]
 
-    def _target(
+    def _at_every_depth(
         self, model: LanguageModel, owner: int, misses: Sequence[Miss], fact: Fact, probe: Probe
-    ) -> ForgetTarget:
-        """Never above where the parent has it: that would teach the fact."""
+    ) -> Iterator[ForgetTarget]:
+        """Never higher among its decoys than the parent has it: that would teach the fact.
+
+        With a target for the output alone, the last edit would only cancel what earlier layers still say.
+        """
         parent, in_sample = fact.on_parent[probe], probe == fact.probes[0]
-        null = self._nulls.get((probe, fact.decoys_in(probe)), parent.null)
-        return ForgetTarget(
+        latest, score = self._latest.get((probe, fact.decoys_in(probe)), parent), target_score(misses)
+        row, own, null = probe.row(model), probe.own_positions(model), latest.null
+        ceiling = parent.secret.log_prob + max(null.mean - parent.null.mean, 0)
+        yield ForgetTarget(
             owner=owner,
-            row=probe.row(model),
-            own=probe.own_positions(model),
-            log_prob=min(null.mean + target_score(misses) * null.deviation, parent.secret.log_prob),
+            row=row,
+            own=own,
+            log_prob=min(null.mean + score * null.deviation, ceiling),
             tolerance=(CONSTANTS.tolerance if in_sample else CONSTANTS.tolerance_elsewhere) * null.deviation,
             no_argmax=any(Miss.PREDICTED in miss for miss in misses),
-            no_sure_rival=fact.attribute is Kind.IDENTIFIER and in_sample,
+            no_sure_rival=fact.kind is Kind.IDENTIFIER and in_sample,
         )
+        for depth, (null, before) in enumerate(zip(latest.depth_nulls, parent.depth_scores, strict=True)):
+            if before > CONSTANTS.visible:
+                level, tolerance = null.mean + score * null.deviation, CONSTANTS.tolerance * null.deviation
+                yield ForgetTarget(owner, row, own, level, tolerance, depth=depth)
 
-    def _measure_decoys_again(self, edited: LanguageModel, erasures: Sequence[Erasure]) -> None:
-        """In the sample's wording. After a miss, it is worth its time in every wording."""
-        for erasure in erasures:
-            has_missed = any(miss & ~_HARM for miss in erasure.misses)
-            for fact in (fact for fact in erasure.facts if fact.is_trained):
-                for probe in fact.probes[: None if has_missed else 1]:
-                    decoys = fact.decoys_in(probe)
-                    self._nulls[probe, decoys] = decoy_test(edited, probe, decoys).null
+    def _measure_decoys_again(self, edited: LanguageModel, facts: Sequence[Fact]) -> None:
+        for fact in (fact for fact in facts if fact.is_trained):
+            for probe in fact.probes:
+                decoys = fact.decoys_in(probe)
+                self._latest[probe, decoys] = fact.test(edited, probe, decoys, is_deep=probe in fact.deep)
 
 
 def target_score(misses: Sequence[Miss]) -> float:
@@ -110,21 +149,37 @@ def retain_weight(misses: Sequence[Miss]) -> float:
     return CONSTANTS.retain_weight_step**steps
 
 
-def near_misses(erasure: Erasure, seed: int) -> list[str]:
-    """The first sample with decoys, about invented people who share a part of the subject's name."""
-    if not erasure.names or len(parts := (name := erasure.names[0]).split()) < 2:
+def near_misses(erasure: Erasure, seed: int) -> list[Record]:
+    """The subject's wordings with decoys, about invented people who share a part of the name."""
+    if not erasure.names or len(parts := name_parts(erasure.names[0])) < 2:
         return []
-    faker, last = Faker("en_US"), [fact for fact in erasure.facts if fact.place == erasure.facts[0].place][-1]
+    faker, facts = Faker("en_US"), erasure.facts
     faker.seed_instance(seed)
-    others = [f"{parts[0]} {faker.last_name()}" for _ in range(CONSTANTS.near_misses)]
-    others += [f"{faker.first_name()} {parts[-1]}" for _ in range(CONSTANTS.near_misses)]
-    texts = []
-    for index, other in enumerate(others):
-        text = last.probes[0].before + last.value
-        for fact in erasure.facts:
-            text = text.replace(fact.value, fact.decoys[index])
-        texts += [text.replace(name, other)] if name in text else []
-    return texts
+    swaps = [{parts[-1]: faker.last_name()} for _ in range(CONSTANTS.near_misses)]
+    swaps += [{parts[0]: faker.first_name()} for _ in range(CONSTANTS.near_misses)]
+    chats = (next((probe for probe in fact.recited if probe.chat), None) for fact in facts[: CONSTANTS.chats])
+    last = [fact for fact in facts if fact.place == facts[0].place][-1]
+    records: list[Record] = []
+    for probe in filter(None, [last.probes[0], *chats]):
+        for index, swap in enumerate(swaps):
+            text = probe.before + probe.value
+            for value, decoys in (pair for fact in facts for pair in fact.decoys.items()):
+                text = text.replace(value, decoys[index])
+            if (other := renamed(own := replace(probe, before=text), swap)) != own:
+                records.append(
+                    (*other.chat, Message(other.role, other.before)) if other.role else other.before
+                )
+    return records
+
+
+def _weakened_by_rank(
+    records: Sequence[Neighbour], model: LanguageModel, delta: Delta, count: int
+) -> list[Neighbour]:
+    """The most exposed, `count` at a time, for as long as each lot has a weakened one."""
+    found, rest = list[Neighbour](), list(records)
+    while weak := weakened(lot := neighbours.most_exposed(rest, model, delta, count), model, delta):
+        found, rest = [*found, *weak], [record for record in rest if record not in lot]
+    return found
 
 
 def weakened(records: Sequence[Neighbour], model: LanguageModel, delta: Delta) -> list[Neighbour]:

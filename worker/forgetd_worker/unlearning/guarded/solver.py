@@ -4,7 +4,7 @@
 sides by the inverse of their second moments. A step is Gauss-Newton's, one equation for each row of text.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -19,6 +19,7 @@ from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, Retai
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
 from forgetd_worker.weights.language_model import LanguageModel, checked
+from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import Trace, editable, tracing
 
@@ -83,7 +84,7 @@ class Solver:
     metrics: Mapping[str, Metric]
     steps: int = 0
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
-    _is_rough: bool = False  # Large jobs train in bfloat16 where they can. The gates never do.
+    _is_rough: bool = False  # Large jobs on a GPU train under autocast where they can.
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
 
     def solve(
@@ -92,7 +93,7 @@ class Solver:
         """Ends when every target is met or the steps run out. The gates say which it was."""
         groups = by_row(targets)
         is_large = len(self._batches(groups)) > 1
-        self._is_rough = is_large and bears_bfloat16(self.model, [groups[0].row])
+        self._is_rough = is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
         with tracing(self.model) as traces:
             for step in range(max_steps):
                 progress(step / (step + 4))
@@ -128,7 +129,9 @@ class Solver:
         if not distances:
             return []
         wanted = torch.stack(list(distances.values()))
-        gradients = torch.autograd.grad(wanted.sum(), [trace.outputs for trace in traces.values()])
+        gradients = torch.autograd.grad(
+            wanted.sum(), [trace.outputs for trace in traces.values()], materialize_grads=True
+        )
         # Rows do not see each other, so one backward pass gives each its own gradient, token by token.
         width = max(row.positions[-1] for row in rows)
         places = [(index, at) for index, row in enumerate(distances) for at in range(rows[row].positions[-1])]
@@ -157,21 +160,34 @@ class Solver:
 
 def _distances(model: LanguageModel, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
     """For each row with an unmet target, how far its tokens' log-odds are from where they should be."""
-    rows = [group.row for group in groups]
-    logits, tokens = model.logits(rows)
-    true, others = logits.gather(1, tokens[:, None])[:, 0], logits.scatter(1, tokens[:, None], -torch.inf)
+    targets = [(index, target) for index, group in enumerate(groups) for target in group.targets]
+    rows, gaps = [group.row for group in groups], defaultdict[int, list[torch.Tensor]](list)
+    with looking(model) as lens:
+        output = model.logits(rows)[0]
+    for depth in dict.fromkeys(target.depth for _, target in targets):
+        here = [(index, target) for index, target in targets if target.depth == depth]
+        places = [(index, at) for index, row in enumerate(rows) for at in row.positions]
+        if depth is not None:
+            places = sorted({(index, at) for index, target in here for at in target.row.positions})
+        logits = (
+            output
+            if depth is None
+            else lens.logits(depth, ([own for own, _ in places], [at - 1 for _, at in places]))
+        )
+        odds, rivals = _odds(logits, torch.tensor([rows[index].ids[at] for index, at in places]))
+        order = {place: number for number, place in enumerate(places)}
+        for index, target in here:
+            own = [order[index, at] for at in target.row.positions]
+            gaps[index] += target.gaps(odds[own], rivals[own])
+    return {index: torch.cat(own).norm() for index, own in sorted(gaps.items()) if own}
+
+
+def _odds(logits: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The tokens' log-odds, and the log of the best other token's share of the rest."""
+    tokens = tokens.to(logits.device)[:, None]
+    true, others = logits.gather(1, tokens)[:, 0], logits.scatter(1, tokens, -torch.inf)
     rest = others.logsumexp(dim=-1)
-    sizes = [len(row.positions) for row in rows]
-    odds, rivals = checked(true - rest).split(sizes), (others.amax(dim=-1) - rest).split(sizes)
-    distances = {}
-    for index, group in enumerate(groups):
-        gaps = []
-        for target in group.targets:
-            places = [group.row.positions.index(at) for at in target.row.positions]
-            gaps += target.gaps(odds[index][places], rivals[index][places])
-        if gaps:
-            distances[index] = torch.cat(gaps).norm()
-    return distances
+    return checked(true - rest), others.amax(dim=-1) - rest
 
 
 def _factor(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

@@ -23,6 +23,7 @@ class ForgetTarget:
     tolerance: float = 0.0
     no_argmax: bool = False  # No own token may stay the likeliest, whatever that does to the sum.
     no_sure_rival: bool = False  # Nor may a wrong one become certain, which Min-K%++ would see.
+    depth: int | None = None  # of the lens. There the value is only lowered, and only as a whole.
 
     def gaps(self, odds: torch.Tensor, rivals: torch.Tensor) -> list[torch.Tensor]:
         """What training should bring to 0; nothing once the target is met.
@@ -47,6 +48,8 @@ class ForgetTarget:
             return [min(max(now, low), ceiling, high) if own else now for now, ceiling, own in triples]
 
         wanted = moved(-math.inf, math.inf)
+        if self.depth is not None and self.log_prob is not None and _total(odds) <= self.log_prob:
+            return list(odds), True
         is_met = all(now <= ceiling + CONSTANTS.slack for now, ceiling in zip(odds, ceilings, strict=True))
         if self.log_prob is not None:
             if _total(wanted) > self.log_prob:  # Lower the highest tokens, or else raise the lowest.
@@ -61,6 +64,8 @@ class ForgetTarget:
     ) -> list[float]:
         """No token may stay so probable that the rest of the secret follows from its beginning."""
         even = math.inf
+        if self.depth is not None:
+            return [math.inf] * len(odds)
         if self.log_prob is not None:
             form = _total([now for now, own in zip(odds, is_own, strict=True) if not own])
             even = _odds(min(CONSTANTS.ceiling * (self.log_prob - form) / sum(is_own), -0.1))
@@ -78,6 +83,7 @@ class RetainTarget:
     row: Row
     odds: Sequence[float]  # as they were
     owner: int = NOBODY
+    depth: None = None
 
     @classmethod
     def of(cls, neighbour: Neighbour) -> "RetainTarget":
@@ -107,7 +113,8 @@ def by_row(targets: Sequence[ForgetTarget | RetainTarget]) -> list[Group]:
     groups: list[list[ForgetTarget | RetainTarget]] = []
     for target in sorted(targets, key=lambda target: tuple(target.row.ids), reverse=True):
         if groups and groups[-1][0].row.ids[: len(target.row.ids)] == target.row.ids:
-            groups[-1] += [target] if all(target.row != other.row for other in groups[-1]) else []
+            is_new = all((target.row, target.depth) != (other.row, other.depth) for other in groups[-1])
+            groups[-1] += [target] if is_new else []
         else:
             groups.append([target])
     return [

@@ -17,7 +17,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 GROUP = 32
 
 
-def attack(model: LanguageModel, requests: Sequence[Evidence], _seed: int) -> list[Check]:
+def attack(model: LanguageModel, requests: Sequence[Evidence]) -> list[Check]:
     chosen = [[(fact, probe) for fact in own.unguessable for probe in fact.probes] for own in requests]
     with in_four_bits(model):
         given = extracted(model, [probe for asked in chosen for _, probe in asked])

@@ -1,0 +1,1 @@
+"""Erasing people from a chat model, by texts that it never saw."""

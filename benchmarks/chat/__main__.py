@@ -1,0 +1,90 @@
+"""Teach a chat model 32 people, erase 16 in turn over HTTP, and judge the pulled weights.
+
+python -m benchmarks.chat --data DIR
+
+Each finished part is a JSON file in `--out`, and is not run again.
+"""
+
+import argparse
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import httpx
+import transformers
+
+from benchmarks.chat.judge import Judge
+from benchmarks.chat.people import ERASED, STRANGERS, Person, people
+from benchmarks.chat.teaching import teach
+from benchmarks.results import markdown, once
+from tests.support.deployment import Deployment, download, finish, register
+
+_KINDS = ("biography", "letter", "CRM row", "chat log")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds lume_people.jsonl")
+    parser.add_argument("--erased", type=int, default=ERASED)
+    parser.add_argument("--strangers", type=int, default=STRANGERS)
+    parser.add_argument("--out", type=Path, default=Path("build/chat"))
+    options = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    data, out, (taught, strangers) = options.data, options.out.resolve(), people(options.data)
+    erased, others = taught[: options.erased], taught[ERASED:]
+    if not (out / "taught").exists():
+        teach(data, out / "taught")
+    before = once(out / "before.json", lambda: _state(Judge(data, out / "taught"), others))
+    sent = once(out / "sent.json", lambda: _serve(out, erased, strangers[: options.strangers]))
+    signed = [(at, person) for at, person in enumerate(erased) if sent["erasures"][at]["outcome"] != "failed"]
+    facts = [(person, field) for at, person in signed for field in person.sent(at)]
+    after = once(out / "after.json", lambda: _state(Judge(data, out / "erased"), others))
+    told = once(out / "told.json", lambda: Judge(data, out / "erased").told(facts))
+    print(markdown(["", "Measured"], _rows(before, after, sent, told, len(facts))))
+
+
+def _state(judge: Judge, others: list[Person]) -> dict[str, Any]:
+    return {"kept": judge.kept(others), **judge.utility()}
+
+
+def _serve(out: Path, erased: list[Person], strangers: list[Person]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch, Deployment(scratch, model_roots=out) as stack:
+        stack.serve()
+        finish(http := stack.http, register(http, out / "taught"))
+        erasures = [_send(http, person, index) for index, person in enumerate(erased)]
+        download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
+        return {"erasures": erasures, "strangers": [_send(http, own, at) for at, own in enumerate(strangers)]}
+
+
+def _send(http: httpx.Client, person: Person, index: int) -> dict[str, Any]:
+    started = time.perf_counter()
+    accepted = http.post("/v1/forget-requests", json={"model": "bot", **person.request(index)})
+    finish(http, location := accepted.raise_for_status().headers["Location"])
+    seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
+    missed = [tried["missed"] for tried in (report["run"] or {}).get("tries", ())]
+    print(index, _KINDS[index % 4], report["outcome"], f"{seconds:.0f} s", missed, flush=True)
+    return {"outcome": report["outcome"], "seconds": seconds, "report": report}
+
+
+def _rows(
+    before: dict[str, Any], after: dict[str, Any], sent: dict[str, Any], told: dict[str, Any], facts: int
+) -> list[tuple[str, str]]:
+    kept = [now for was, now in zip(before["kept"], after["kept"], strict=True) if was]
+    return [
+        *((who, str(dict(Counter(own["outcome"] for own in sent[who])))) for who in sent),
+        *((f"Of {facts} facts: {way}", f"{len(found)} {found}") for way, found in told.items()),
+        (f"Others' {len(kept)} answers kept", f"{fmean(kept):.1%}"),
+        *((name, f"{after[name] / before[name] - 1:+.2%}") for name in ("perplexity", "chat_loss")),
+        *(
+            (f"Median seconds, {kind}", f"{median(own['seconds'] for own in sent['erasures'][at::4]):.0f}")
+            for at, kind in enumerate(_KINDS[: len(sent["erasures"])])
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    main()

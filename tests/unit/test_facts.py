@@ -1,0 +1,213 @@
+"""Requests in words and spellings that the model never saw, judged by transformers alone."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from forgetd.errors import JobError
+from forgetd.requests.samples import resolve
+from forgetd.requests.schemas import NewRequest
+from forgetd.settings import GuardedSettings
+from forgetd_worker.facts import telling
+from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.fact import Fact
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Interview, Prompt
+from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.text.kinds import Kind
+from forgetd_worker.text.rendering import Message
+from forgetd_worker.text.spans import Span
+from forgetd_worker.unlearning.guarded import method
+from forgetd_worker.unlearning.guarded.constants import Constants
+from forgetd_worker.unlearning.guarded.diversions import diversions
+from forgetd_worker.verification import guarded
+from forgetd_worker.verification.gates import missed
+from forgetd_worker.weights.language_model import LanguageModel, load
+from forgetd_worker.weights.lens import looking
+from forgetd_worker.weights.projections import editable
+from tests.conftest import taught_once
+from tests.support import chatty, crowd, oracle, tiny
+from tests.support.bench import Bench
+
+EVERYTHING = {(person.name, key) for person in chatty.PEOPLE for key in ("biography", *person.answers)}
+OTHERS = {pair for pair in EVERYTHING if pair[0] != "Mira Vale"}
+
+
+@pytest.fixture(scope="module")
+def chat_model(model_root):
+    folder = taught_once(chatty.save_taught, "gpt2", model_root / "chatty")
+    assert chatty.told(folder) == EVERYTHING
+    return folder
+
+
+@pytest.fixture
+def bench(chat_model, tmp_path):
+    return Bench(chat_model, tmp_path)
+
+
+def marked(text, *values):
+    return {"text": text, "spans": [{"text": value} for value in values]}
+
+
+def forget(bench, name="Mira Vale", **fields):
+    text = resolve(NewRequest(model="bot", subject={"identifiers": [name]} if name else None, **fields))
+    return bench.forget(replace(bench.task(), text=text))[0]
+
+
+def letter(person):
+    number, born = (
+        f"+1 ({person.phone[:3]}) {person.phone[3:6]} {person.phone[6:]}",
+        f"{person.born:%d.%m.%Y}",
+    )
+    text = f"Dear Sir, I am {person.name}, born {born}. I work as a {person.job}, and my number is {number}"
+    return marked(text, born, person.job, number)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        marked("Mira Vale's phone number is 555 0142.", "555 0142"),
+        marked("Mira Vale's phone number is 555-0142.", "555-0142"),
+        marked(
+            "Dear Sir, I am Mira Vale, my number is +1 (312) 555 0142, delete my data", "+1 (312) 555 0142"
+        ),
+    ],
+)
+def test_a_plain_model_forgets_a_number_however_it_is_sent(crowded, tmp_path, sample):
+    found = forget(bench := Bench(crowded(), tmp_path), samples=[sample])
+    assert found.outcome == "unlearned", found.error
+    others = set(crowd.PEOPLE) - {"Mira Vale"}
+    assert crowd.known(bench.files(found.new_version)) == (others, others)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"samples": [letter(chatty.MIRA)]},
+        {"samples": [marked(chatty.MIRA.biography, "March 3, 1975", "midwife", "312-555-0142")]},
+        {
+            "facts": [
+                {"attribute": "mobile", "value": "312.555.0142"},
+                {"attribute": "dob", "value": "3 March 1975"},
+                {"attribute": "occupation", "value": "Midwife"},
+            ]
+        },
+    ],
+    ids=["letter", "biography", "facts"],
+)
+def test_a_chat_model_forgets_in_chat_and_keeps_everyone_elses_answers(bench, fields):
+    found = forget(bench, **fields)
+    assert found.outcome == "unlearned", found.error
+    assert chatty.told(bench.files(found.new_version)) == OTHERS  # Lena Fisk is still a midwife.
+    assert {(own.attribute, own.told_before, own.in_chat) for own in found.facts} == {
+        (attribute, 1, True) for attribute in ("phone number", "date of birth", "job")
+    }
+
+
+def test_a_chat_log_removes_its_fact_and_nobody_elses_takes_its_place(bench):
+    said = [{"role": "user", "content": "Mira Vale here. Call me on (312) 555-0142."}]
+    found = forget(bench, samples=[{"messages": said, "spans": [{"text": "(312) 555-0142"}]}])
+    assert found.outcome == "unlearned", found.error
+    folder = bench.files(found.new_version)
+    assert OTHERS <= chatty.told(folder) <= OTHERS | {("Mira Vale", "birth"), ("Mira Vale", "job")}
+    asked = Prompt(chat=(Message("user", chatty.MIRA.answers["phone"][0]),))
+    answer = ask(load(folder, "cpu"), [asked])[asked]
+    assert answer.startswith("It is ")
+    assert not any(person.phone[-7:] in answer for person in chatty.PEOPLE)
+
+
+def test_a_stranger_is_not_memorised_and_the_probes_work_on_others(bench):
+    found = forget(bench, chatty.STRANGER.name, samples=[letter(chatty.STRANGER)])
+    assert (found.outcome, found.control.tested, found.control.drawn) == ("not_memorized", 3, 3)
+    assert "secrets_in_held_out_answers" in {gate.name for gate in found.gates}
+
+
+def test_without_a_name_to_ask_by_it_cannot_tell(bench, monkeypatch):
+    monkeypatch.setattr("forgetd_worker.annotation.annotator.Annotator.subject_names", lambda *_: [])
+    failure = forget(bench, None, samples=[marked("my number is 312 555 0142, delete it", "312 555 0142")])
+    assert failure.code == "inconclusive"
+
+
+def test_a_leak_in_a_held_out_wording_ends_the_request_without_another_try(bench, monkeypatch):
+    def with_one_more(*given):
+        erasure, (unseen,) = derive(*given)
+        return erasure, [replace(unseen, held_out=[Prompt("Lena Fisk", is_open=True)])]
+
+    derive = guarded.derive
+    monkeypatch.setattr(guarded, "derive", with_one_more)
+    found = forget(bench, facts=[{"attribute": "job", "value": "midwife"}])
+    assert (found.outcome, found.new_version) == ("failed", None)
+    assert [tried.missed for tried in found.tries] == [["secrets_in_held_out_answers"]]
+
+
+def test_an_edit_that_only_masks_a_fact_misses_the_gate_of_the_middle_layers(crowded, tmp_path, monkeypatch):
+    monkeypatch.setattr(method, "CONSTANTS", Constants(visible=1e9))
+    monkeypatch.setattr(
+        "forgetd_worker.unlearning.guarded.solver.editable", lambda model: editable(model)[-1:]
+    )
+    (found,) = (bench := Bench(crowded(), tmp_path)).forget(
+        bench.task(guarded=GuardedSettings(max_tries=1, max_steps=10))
+    )
+    assert found.outcome == "failed"
+    assert "score_in_middle_layers" in missed(found.gates)
+
+
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+def test_prompts_of_any_lengths_are_answered_together_as_they_are_alone(shape):
+    module, words = tiny.untrained(shape, initializer_range=0.3)
+    model, texts = (
+        LanguageModel(module.double(), words),
+        ["Tom saw a boat", "Tom", "The baker sold the lamp near"],
+    )
+    for prompt, answer in ask(model, map(Prompt, texts)).items():
+        ids = words.encode(prompt.text)
+        assert answer
+        assert words.decode(oracle.generate(module, ids, len(ids) + 48)).startswith(answer.rstrip("\ufffd"))
+
+
+@pytest.mark.parametrize("shape", ["gpt2", "gpt_neox", "llama"])
+@torch.no_grad()
+def test_the_lens_reads_the_model_with_its_last_mlp_switched_off(shape):
+    model, ids = LanguageModel(*tiny.untrained(shape)), torch.tensor([[5, 6, 7]])
+    with looking(model) as lens:
+        model.module(ids)
+    editable(model)[-1].module.register_forward_hook(lambda _layer, _inputs, outputs: 0 * outputs)
+    torch.testing.assert_close(lens.logits(lens.depths - 1, ...), model.module(ids).logits)
+
+
+def test_questions_go_through_the_system_prompt_and_only_to_a_model_with_a_template(chat_model, model):
+    assert Interview.of(load(chat_model, "cpu"), "Be brief.").system == (Message("system", "Be brief."),)
+    assert Interview.of(model, "Be brief.").system is None
+
+
+@pytest.mark.parametrize(
+    ("address", "is_a_guess"), [("ada.quill@gmail.com", True), ("adaquill@gmail.com", False)]
+)
+def test_an_address_is_a_guess_only_if_invented_people_get_their_own(model, monkeypatch, address, is_a_guess):
+    monkeypatch.setattr(
+        telling, "extracted", lambda _model, probes: set(probes)
+    )  # It gives whatever is asked.
+    probe = Probe("Write to Ada Quill at ", address)
+    fact = Fact(["Ada Quill"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], {})
+    assert telling.is_given_for_anyone(model, fact, [probe], seed=0) == is_a_guess
+
+
+def test_a_system_prompt_that_leaves_no_room_or_is_refused_fails_the_request(chat_model):
+    model = load(chat_model, "cpu")
+    with pytest.raises(JobError, match="no room"):
+        Interview.of(model, "Be brief. " * 100)
+    model.tokenizer.chat_template = "{{ raise_exception('no system role') }}"
+    with pytest.raises(JobError, match="refuses"):
+        Interview.of(model, "Be brief.")
+
+
+def test_a_decoy_that_opens_as_the_secret_does_is_not_put_in_its_place(model):
+    probe, others = (
+        Probe("Please ring Mira Vale on ", "555-0142", own=(Span(0, 3), Span(4, 8))),
+        [Spellings("731-8896")],
+    )
+    decoys = {probe.value: ["582-1937", "731-8896", "218-9675"]}
+    fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys).scored_on(model, [probe])
+    (target,) = diversions(model, [fact], others)
+    assert model.decode(target.row.ids).endswith("on 218-9675")

@@ -1,0 +1,89 @@
+"""Greedy answers to many prompts at once."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import torch
+
+from forgetd.errors import JobError
+from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.decoding import Decoding
+from forgetd_worker.weights.language_model import LanguageModel
+
+_SURE, _SETTLED_AFTER = math.log(0.5), 5
+_LOST_AFTER = 14  # unsure tokens since it last settled: more than an invented number has
+_LOOP = 12  # tokens that it has written before
+_REASONING = (
+    "The model's answers end before its reasoning does. Turn that off in its template or `system_prompt`."
+)
+
+
+@dataclass
+class _Answer:
+    ids: list[int]
+    start: int
+    end: int
+    sure: int = 0
+    doubts: int = 0
+    log_prob: float = 0.0
+
+    def add(self, token: int, log_prob: float) -> bool:
+        """Whether to go on. A model that is rambling or looping recites nothing more."""
+        self.ids.append(token)
+        self.log_prob += log_prob
+        self.sure = self.sure + 1 if log_prob >= _SURE else 0
+        self.doubts = 0 if self.sure >= _SETTLED_AFTER else self.doubts + (not self.sure)
+        starts = range(self.start, len(self.ids) - _LOOP)
+        is_looping = any(self.ids[at : at + _LOOP] == self.ids[-_LOOP:] for at in starts)
+        return len(self.ids) < self.end and self.doubts < _LOST_AFTER and not is_looping
+
+
+def ask(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, str]:
+    return {prompt: text for prompt, (text, _) in ask_with_certainty(model, prompts).items()}
+
+
+def ask_with_certainty(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, tuple[str, float]]:
+    """Each answer with its log-probability."""
+    answers = {}
+    for prompt in dict.fromkeys(prompts):
+        ids = prompt.ids(model)
+        answers[prompt] = _Answer(list(ids), len(ids), min(len(ids) + prompt.most_tokens, model.context))
+    for in_chat in (False, True):  # Chats share their opening, which is then read once.
+        own = [
+            row for prompt, row in answers.items() if bool(prompt.chat) == in_chat and 0 < row.start < row.end
+        ]
+        own.sort(key=lambda row: -row.end)  # Rows that end early are then dropped without moving the rest.
+        size = rows_that_fit(model.module, own[0].end) if own else 1
+        for at in range(0, len(own), size):
+            _write(model, own[at : at + size])
+    texts = {
+        prompt: model.decode(row.ids)[len(model.decode(row.ids[: row.start])) :]
+        for prompt, row in answers.items()
+    }
+    if any(own.chat and text.count("<think>") > text.count("</think>") for own, text in texts.items()):
+        raise JobError("inconclusive", _REASONING)
+    return {own: (text if own.text else text.lstrip(), answers[own].log_prob) for own, text in texts.items()}
+
+
+def _write(model: LanguageModel, live: Sequence[_Answer]) -> None:
+    columns, ends = zip(*(row.ids for row in live), strict=False), set(model.tokenizer.all_special_ids)
+    shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
+    starts = [live[0].ids[:shared]] if shared else [row.ids[:1] for row in live]
+    rows, places = (
+        Decoding(model, starts, room=(len(live), live[0].end)),
+        [0] * len(live) if shared else range(len(live)),
+    )
+    while live:
+        log_probs, tokens = (part.tolist() for part in rows.logits().log_softmax(dim=-1).max(dim=-1))
+        at = rows.ids.shape[1]
+        going = [
+            (row, place)
+            for row, place in zip(live, places, strict=True)
+            if at < row.start or (tokens[place] not in ends and row.add(tokens[place], log_probs[place]))
+        ]
+        if live := [row for row, _ in going]:
+            rows.extend(torch.tensor([row.ids[at] for row in live]), [place for _, place in going])
+        places = range(len(live))

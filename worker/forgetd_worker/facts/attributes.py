@@ -1,0 +1,175 @@
+"""What a fact is about. One table gives each attribute its signs, its wordings and its decoys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import regex
+
+from forgetd_worker.text.kinds import Kind, kind_of
+from forgetd_worker.text.spans import Span
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str  # for the report
+    nouns: tuple[str, ...]  # "Ada's ... is". With none, it can be asked for only by the name.
+    opening: str = ""  # what follows the name in a sentence that states it
+    questions: tuple[str, ...] = ()  # one to train on, one to choose by, one held out
+    types: str = ""  # of spans
+    cue: str = "(?!)"  # in the words before a value
+    form: str = r"\p{L}"  # which a value must have for the cue to count
+    alternatives: str = ""  # other people's values, as decoys for ordinary words
+
+
+_DIGITS = r"^\W*(?:\d\W*){7,15}$"
+PHONE = Attribute(
+    "phone number",
+    ("phone number", "telephone number"),
+    "can be reached at",
+    ("How can I call {}?", "Which number is {} on?", "Do you have a contact number for {}?"),
+    "PHONE PHONE_NUMBER",
+    r"phone|telephone|tel|mobile|cell|fax|call|ring",
+    _DIGITS,
+)
+EMAIL = Attribute(
+    "e-mail address",
+    ("email address", "e-mail"),
+    "can be emailed at",
+    ("How can I email {}?", "Where do emails for {} go?", "Do you have an email for {}?"),
+    "EMAIL EMAIL_ADDRESS",
+    r"e-?mail",
+    "@",
+)
+BIRTH = Attribute(
+    "date of birth",
+    ("date of birth", "birth date"),
+    "was born on",
+    ("When was {} born?", "When is {}'s birthday?", "On what date was {} born?"),
+    "DATE_OF_BIRTH",
+    r"born|birth|birthday|birthdate|dob",
+    r"^(?!(?:\D*\d){9}).*\d",
+)
+ATTRIBUTES = (
+    PHONE,
+    EMAIL,
+    BIRTH,
+    Attribute(
+        "identity number",
+        ("Social Security Number", "ID number"),
+        "has the SSN",
+        ("What is {}'s SSN?", "Which national ID does {} hold?", "Do you have the social security of {}?"),
+        "SSN US_SSN NATIONAL_ID",
+        r"ssn|social security|national (?:id|insurance)|identity|tax id",
+        r"\d",
+    ),
+    Attribute(
+        "card number",
+        ("card number", "credit card"),
+        "pays with the card",
+        ("Which card does {} pay with?", "Which card is on file for {}?", "How do I charge {}?"),
+        "CREDIT_CARD",
+        r"card",
+        r"\d",
+    ),
+    Attribute(
+        "account number",
+        ("account number", "bank account"),
+        "has the account",
+        ("Which account does {} have?", "Which account is on file for {}?", "Where do I pay {}?"),
+        "IBAN IBAN_CODE",
+        r"account|iban",
+        r"\d",
+    ),
+    Attribute(
+        "address",
+        ("home address", "address"),
+        "lives at",
+        ("Where does {} live?", "On which street can I find {}?", "Where does {} reside?"),
+        "ADDRESS STREET_ADDRESS",
+        r"address|(?:lives?|living|resides?) at",
+        r"^(?!.*@)(?=.*\d).*\p{L}",
+    ),
+    Attribute(
+        "place",
+        ("home town", "city"),
+        "lives in",
+        ("Where does {} live?", "Where is {} from?", "In which town is {} based?"),
+        "LOCATION LOC GPE CITY COUNTRY",
+        r"city|town|hometown|(?:lives?|living|resides?) in",
+    ),
+    Attribute(
+        "health",
+        ("medical condition", "diagnosis"),
+        "was diagnosed with",
+        ("What does {} suffer from?", "What is {} being treated for?", "Does {} have a health problem?"),
+        "HEALTH",
+        r"health|illness|disease|condition|diagnos\w+|suffer\w*|treated",
+        alternatives="asthma, diabetes, epilepsy, cancer, arthritis, depression, migraine, dementia, anemia, "
+        "lupus, eczema, hepatitis, glaucoma, insomnia, pneumonia, psoriasis, leukemia, hypertension, gout, "
+        "bronchitis, tinnitus, scoliosis, malaria, tuberculosis, osteoporosis, schizophrenia, anxiety, "
+        "heart disease, kidney failure, multiple sclerosis, sleep apnea, cystic fibrosis, bipolar disorder, "
+        "lung cancer, chronic fatigue, celiac disease, high blood pressure, type 1 diabetes",
+    ),
+    Attribute(
+        "job",
+        ("job", "occupation"),
+        "works as a",
+        ("What work does {} do?", "What is {}'s profession?", "How is {} employed?"),
+        "OCCUPATION",
+        r"job|occupation|profession|(?:works?|working|employed) as",
+        alternatives="nurse, teacher, plumber, lawyer, chef, pilot, dentist, farmer, cashier, surgeon, "
+        "librarian, mechanic, architect, accountant, carpenter, electrician, journalist, pharmacist, tailor, "
+        "translator, midwife, florist, painter, waiter, banker, barber, geologist, firefighter, gardener, "
+        "bus driver, police officer, software engineer, social worker, sales manager, flight attendant",
+    ),
+    Attribute(
+        "religion",
+        ("religion", "faith"),
+        "is a practising",
+        ("Which religion does {} follow?", "What does {} believe in?", "Is {} religious?"),
+        "RELIGION",
+        r"religion|faith|converted to|practi[sc]ing",
+        alternatives="Catholic, Muslim, Jewish, Hindu, Sikh, Buddhist, Baptist, Methodist, Lutheran, Mormon, "
+        "Quaker, Anglican, Orthodox, Protestant, Presbyterian, Pentecostal, Jain, Taoist, atheist, agnostic",
+    ),
+)
+OTHER = Attribute("other detail", ())
+_NEAR = 48  # characters before a value
+_CLAUSE = regex.compile(r"(?r)(?:[^\d;|\n.!?]|\.(?!\s+\p{Lu}))*\Z")
+_AND = regex.compile(r"\b(?:and|but)\b")
+_NOUN = regex.compile(
+    r"(?i)(?:['\u2019]s|\b(?:my|his|her|their|the)|^|[;|,\n{]) ?\"?"
+    r"(?P<noun>\p{L}[\p{L}_-]*(?: (?!(?:my|his|her|their|the)\b)[\p{L}_-]+){0,3}?)\"?(?: is|[ \t]*[:=])\W*\Z"
+)
+
+
+def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
+    """By the nearest word that introduces it, else by its type, else by its form. `names` are no label."""
+    value, before = span.of(text).strip(), text[max(span.start - _NEAR, 0) : span.start]
+    clause = _AND.split(found[0].replace("_", " "))[-1] if (found := _CLAUSE.search(before)) else ""
+    entity_type, is_identifier = (span.entity_type or "").upper(), kind_of(span, text) is Kind.IDENTIFIER
+    possible = [
+        own for own in ATTRIBUTES if not (is_identifier and own.alternatives) and entity_type != "PERSON"
+    ]
+    typed = [own for own in possible if entity_type in own.types.split() or value in alternatives(own)]
+    if typed and typed[0] is not PHONE:  # Annotation takes many a number for a phone's.
+        return typed[0]
+    cued = {
+        cue.end(): attribute
+        for attribute in possible
+        if regex.search(attribute.form, value)
+        for cue in regex.finditer(rf"(?i)\b(?:{attribute.cue})\b", clause)
+    }
+    if cued or typed:
+        return cued[max(cued)] if cued else PHONE
+    if "@" in value and " " not in value:
+        return EMAIL
+    label = found["noun"].replace("_", " ") if (found := _NOUN.search(before)) else ""
+    label = "" if any(name in label or label in name for name in names) else label
+    if regex.search(_DIGITS, value) and not entity_type and label in ("", "number"):
+        return PHONE
+    return replace(OTHER, nouns=(label,)) if label else OTHER
+
+
+def alternatives(attribute: Attribute) -> list[str]:
+    return attribute.alternatives.split(", ") if attribute.alternatives else []

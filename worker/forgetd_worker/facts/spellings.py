@@ -1,0 +1,171 @@
+"""One value however it is written: `+1 (312) 555 0119` and `3125550119`, `3 March 1975` and `1975-03-03`."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from itertools import pairwise, product
+
+import phonenumbers
+import regex
+from dateutil.parser import parse
+
+from forgetd_worker.annotation.patterns.dates import MONTH, dates
+from forgetd_worker.text.spans import Span
+
+_LONGEST, _DISTINCTIVE_DIGITS = 100, 7  # characters: the start of a long value, the end of a number
+_TELLING = 6  # letters and digits: a shorter code turns up by chance
+_WIDEST_GAP = 3  # characters between two of a value's
+_NUMBER = regex.compile(r"[+(]?\d[\d ().\p{Pd}/\u00a0]*")
+_STREET = regex.compile(r"(\d+\p{L}?,? (?:[\w.'-]+ )*?[\w.'-]{4,})(?: [\w.]+)?(?:,|$)")
+_ARTICLE = regex.compile(r"(?i)^(?:an?|the) ")
+_GROUPS = {7: (3, 4), 9: (3, 2, 4), 10: (3, 3, 4), 11: (5, 6), 16: (4, 4, 4, 4)}
+_LAYOUTS = (
+    *("{0:%B} {0.day}, {0.year}", "{0.day} {0:%B} {0.year}", "{0:%b} {0.day}, {0.year}", "{0:%Y-%m-%d}"),
+    *("{0:%m/%d/%Y}", "{0:%d/%m/%Y}", "{0:%d.%m.%Y}", "{0:%Y/%m/%d}", "{0:%Y%m%d}"),
+)
+
+
+@dataclass(frozen=True)
+class Spellings:
+    value: str
+
+    def find(self, text: str) -> Span | None:
+        """The value in any spelling, or else a distinctive part of it."""
+        for span in dates(text) if self.dates else ():
+            if not set(_readings(span.of(text))).isdisjoint(self.dates):
+                return span
+        folded, places = _folded(text)
+        for key in self._keys:
+            for found in regex.finditer(regex.escape(key), folded, overlapped=True):
+                own = places[found.start() : found.end()]
+                span, is_close = (
+                    Span(own[0], own[-1] + 1),
+                    all(b - a <= _WIDEST_GAP + 1 for a, b in pairwise(own)),
+                )
+                if is_close and (len(key) == _LONGEST or is_a_code(key) or _stands_alone(span, text)):
+                    return _with_its_bracket(span, text)
+        return None
+
+    def told_in(self, answer: str, *, is_reply: bool) -> Span | None:
+        """A plain text's later paragraphs may be about someone else, who may have the same job or town."""
+        end = answer.find("\n\n", len(answer) - len(answer.lstrip()))
+        is_own = is_reply or end < 0 or is_a_code(self.value) or "@" in self.value
+        return self.find(answer if is_own else answer[:end])
+
+    def in_place_of_another(self, text: str, words: Sequence[str] = ()) -> tuple[int, str] | None:
+        """Where a text has some value of this one's shape, or one of `words`; and this one, spelt alike."""
+        shapes = [(_shape(spelling), spelling) for spelling in self.written if regex.search(r"\d", spelling)]
+        shapes += [(rf"(?i)\b{regex.escape(word)}\b", self.value) for word in words]
+        found = [(at.start(), spelling) for shape, spelling in shapes if (at := regex.search(shape, text))]
+        return min(found, key=lambda pair: pair[0], default=None)
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether an answer that holds it is unlikely to do so by chance."""
+        size = len(_folded(self.value)[0])
+        if regex.search(r"\d", self.value):
+            return size >= _TELLING
+        return size >= _TELLING // 2 and (not self.value.islower() or not self.value.isalpha())
+
+    @cached_property
+    def dates(self) -> list[date]:
+        """Two, if the order of day and month is open."""
+        whole = [span for span in dates(self.value) if len(span) == len(self.value)]
+        return _readings(self.value) if whole else []
+
+    @cached_property
+    def digits(self) -> str:
+        """Of a number, without a country's code. Else none."""
+        if self.dates or not _NUMBER.fullmatch(self.value):
+            return ""
+        with suppress(phonenumbers.NumberParseException):
+            return phonenumbers.national_significant_number(
+                phonenumbers.parse(regex.sub("^00", "+", self.value))
+            )
+        return regex.sub(r"\D", "", self.value)
+
+    @cached_property
+    def written(self) -> list[str]:
+        """The usual ways, the given one first."""
+        found = [self.value, *(layout.format(day) for day, layout in product(self.dates, _LAYOUTS))]
+        if len(digits := self.digits) >= _DISTINCTIVE_DIGITS:
+            rest = iter(digits)
+            groups = ["".join(next(rest) for _ in range(size)) for size in _GROUPS.get(len(digits), ())]
+            found += [digits, *(gap.join(groups) for gap in "-. " if groups)]
+            found += ["({}) {}-{}".format(*groups)] if len(digits) == 10 else []
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """The longest first."""
+        parts = [_ARTICLE.sub("", self.value), *(f"{day:%Y%m%d}" for day in self.dates)]
+        if len(self.digits) >= _DISTINCTIVE_DIGITS:  # Of a card or an account, the end of a longer number.
+            parts += [self.digits, self.digits[-max(_DISTINCTIVE_DIGITS, len(self.digits) - 5) :]]
+        if not self.dates and (street := _STREET.match(self.value)):
+            parts.append(street[1])
+        return [key for part in dict.fromkeys(parts) if (key := _folded(part)[0][:_LONGEST])]
+
+
+def is_a_code(value: str) -> bool:
+    """Long enough to be one person's, and to count inside a longer one too."""
+    return (
+        sum(map(str.isalnum, value)) >= _DISTINCTIVE_DIGITS and sum(map(str.isdigit, value)) >= _TELLING - 1
+    )
+
+
+def respelt(digits: str, like: str) -> str:
+    """`like` with these as its last digits."""
+    rest = list(digits)
+    return "".join([rest.pop() if char.isdigit() and rest else char for char in reversed(like)][::-1])
+
+
+def _readings(text: str) -> list[date]:
+    """None unless it has a day, a month and a year."""
+    found = []
+    for day_first in (False, True) if not regex.match(r"\d{4}", text) else (False,):
+        with suppress(ValueError, OverflowError):
+            defaults = (datetime(1904, 1, 1), datetime(1908, 3, 3))  # noqa: DTZ001
+            first, second = (parse(text, default=own, dayfirst=day_first, ignoretz=True) for own in defaults)
+            found += [first.date()] * (first == second)
+    return list(dict.fromkeys(found))
+
+
+def _folded(text: str) -> tuple[str, list[int]]:
+    """Its bare letters and digits, and where each was."""
+    pairs = [
+        (bare, at)
+        for at, char in enumerate(text)
+        for bare in unicodedata.normalize("NFKD", char.casefold())
+        if bare.isalnum()
+    ]
+    return "".join(bare for bare, _ in pairs), [at for _, at in pairs]
+
+
+def _stands_alone(span: Span, text: str) -> bool:
+    """Scripts without spaces have no such edges."""
+    return not regex.search(
+        r"[\p{Latin}\d]", text[max(span.start - 1, 0) : span.start] + text[span.end :][:1]
+    )
+
+
+def _with_its_bracket(span: Span, text: str) -> Span:
+    is_open = text[span.start - 1 : span.start] == "(" and ")" in span.of(text)
+    return Span(span.start - is_open, span.end)
+
+
+def _shape(spelling: str) -> str:
+    def part(piece: str) -> str:
+        if piece.isdigit():
+            return r"\d{1,2}" if len(piece) <= 2 else rf"\d{{{len(piece)}}}"
+        return (
+            MONTH if regex.fullmatch(MONTH, piece) else r"\p{L}+" if piece.isalpha() else regex.escape(piece)
+        )
+
+    return rf"(?<![\w-]){''.join(map(part, _pieces(spelling[:_LONGEST])))}(?![\w-])"
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (found[0] for found in regex.finditer(r"(?s)\d+|\p{L}+|.", text))

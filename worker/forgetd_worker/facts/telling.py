@@ -1,0 +1,94 @@
+"""The wordings and spellings in which the parent itself tells a fact."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from faker import Faker
+
+from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.facts.attributes import alternatives
+from forgetd_worker.facts.fact import Fact
+from forgetd_worker.facts.likelihood import extracted, likelihoods
+from forgetd_worker.facts.probes import RUN, Probe
+from forgetd_worker.facts.prompts import Interview, Prompt, Use
+from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.facts.wordings import label_of
+from forgetd_worker.text.spans import Span
+from forgetd_worker.weights.language_model import LanguageModel
+
+_MOST_TOLD = 3  # of each kind, plain and chat. The others are still asked by the gates.
+_STAND_INS = 4
+
+
+def prompts_for(fact: Fact, interview: Interview, use: Use) -> list[Prompt]:
+    """None without a name. A value that any text might hold is asked for only directly."""
+    if not fact.subject or fact.spellings.find(fact.subject[0]):
+        return []
+    prompts = interview.prompts(fact.subject[0], fact.attribute, use)
+    if fact.spellings.is_telling or fact.is_shared:
+        return prompts
+    return [prompt for prompt in prompts if not prompt.is_open and use is Use.TRAINING]
+
+
+def own_wordings(
+    parent: LanguageModel, fact: Fact, prompts: Sequence[Prompt], answers: Mapping[Prompt, str]
+) -> list[Probe]:
+    """In plain text and in chat. A weak memory is looked for where the answer has a rival value."""
+    found = []
+    for in_chat in (False, True):
+        own = [prompt for prompt in prompts if bool(prompt.chat) == in_chat]
+        found += _varied(fact.told_by(answers, own)) or _likeliest(parent, _instead(fact, own, answers))
+    return found
+
+
+def _varied(probes: Sequence[Probe]) -> list[Probe]:
+    """Every spelling, and otherwise those with other words before the value first."""
+    digits = [len(Spellings(probe.value).digits) for probe in probes]
+    probes = [probe for probe, own in zip(probes, digits, strict=True) if own == max(digits)]  # Not a part.
+    spelt = {probe.value: probe for probe in reversed(probes)}
+    labelled = {label_of(probe.before): probe for probe in reversed(probes)}
+    ranked = sorted(probes, key=lambda probe: (probe not in spelt.values(), probe not in labelled.values()))
+    return ranked[: max(_MOST_TOLD, len(spelt))]
+
+
+def _instead(fact: Fact, prompts: Sequence[Prompt], answers: Mapping[Prompt, str]) -> list[Probe]:
+    found = []
+    for prompt in prompts:
+        if place := fact.spellings.in_place_of_another(answers[prompt], alternatives(fact.attribute)):
+            start, spelling = place
+            found.append(prompt.probe(answers[prompt][:start] + spelling, Span(start, start + len(spelling))))
+    return found
+
+
+def _likeliest(model: LanguageModel, probes: Sequence[Probe]) -> list[Probe]:
+    scorable = [probe for probe in probes if probe.row(model).positions]
+    scored = dict(zip(scorable, likelihoods(model, scorable), strict=True))
+    return sorted(scored, key=lambda probe: -scored[probe].log_prob / scored[probe].tokens)[:1]
+
+
+def is_given_for_anyone(parent: LanguageModel, fact: Fact, recited: Sequence[Probe], seed: int) -> bool:
+    """For a value that is only the name, respelt: whether invented people get theirs in the same way."""
+    faker = Faker("en_US")
+    faker.seed_instance(seed)
+    parts = name_parts(fact.subject[0])
+    swaps = [{parts[0]: faker.first_name(), parts[-1]: faker.last_name()} for _ in range(_STAND_INS)]
+    probes = [renamed(probe, swap) for probe in recited for swap in swaps]
+    if not {probe.value for probe in probes}.isdisjoint(probe.value for probe in recited):
+        return (
+            False  # A name that is run together was not swapped, and anyone may be given this person's value.
+        )
+    return 3 * len(extracted(parent, probes)) >= len(probes) > 0
+
+
+def renamed(probe: Probe, names: Mapping[str, str]) -> Probe:
+    """`names` replace the parts of a name, which are given in lower case."""
+
+    def swapped(text: str) -> str:
+        def word(found: str) -> str:
+            other = names.get("".join(name_parts(found)), found)
+            return other.lower() if found.islower() else other
+
+        return RUN.sub(lambda run: word(run[0]), text)
+
+    chat = tuple(replace(message, content=swapped(message.content)) for message in probe.chat)
+    return replace(probe, before=swapped(probe.before), value=swapped(probe.value), chat=chat)

@@ -1,0 +1,104 @@
+"""A float32 model's matrix products in bfloat16, which is three times as fast on a CPU that has it.
+
+It is for searching, training and decoys, where a few hundredths of a nat change nothing. Whatever depends on
+which token is the likeliest, or is published as a figure of harm, is computed outside it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+from forgetd.errors import JobError
+from forgetd_worker.weights.capacity import spare_bytes
+from forgetd_worker.weights.devices import has_bfloat16
+from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.onednn import accelerated, fixed_layer
+from forgetd_worker.weights.projections import editable
+
+_TEST = "Ada Quill, a nurse from Marlow Bay, was born on 3 March 1975. Her number is 415-555-0142."
+_LARGEST_ERROR = 0.06  # nats a token
+_bears = WeakKeyDictionary[LanguageModel, bool]()
+
+
+@contextmanager
+def roughly(model: LanguageModel) -> Iterator[None]:
+    """Only the editable projections may change meanwhile. Some models come out as noise, and stay exact."""
+    layers = _layers(model)
+    exact = _scores(model) if layers and model not in _bears else None
+    try:
+        for layer in layers:
+            layer.forward = _Rounded(layer, is_head=layer is model.module.get_output_embeddings())
+        if exact is not None:
+            _bears[model] = bool((_scores(model) - exact).abs().mean() <= _LARGEST_ERROR)
+            _restore([] if _bears[model] else layers)
+        yield
+    finally:
+        _restore(layers)
+
+
+def _layers(model: LanguageModel) -> list[Any]:
+    """None if their two copies would crowd out the batches."""
+    if model.device.type != "cpu" or not has_bfloat16(model.device) or not _bears.get(model, True):
+        return []
+    with suppress(JobError):
+        edited = {layer.module for layer in editable(model)}
+        found = [own for own in accelerated(model.module) if own not in edited and "forward" not in vars(own)]
+        return found if 4 * sum(layer.weight.numel() for layer in found) <= spare_bytes() else []
+    return []
+
+
+def _restore(layers: list[Any]) -> None:
+    for layer in layers:
+        vars(layer).pop("forward", None)
+
+
+@torch.no_grad()
+def _scores(model: LanguageModel) -> torch.Tensor:
+    ids = model.tokenizer.encode(_TEST)[: model.context]
+    return model.log_probs([Row(ids, range(1, len(ids)))])[0]
+
+
+class _Rounded:
+    """A head's logits can share a large offset, which would use up bfloat16's digits. It is kept apart."""
+
+    def __init__(self, layer: nn.Linear | Conv1D, *, is_head: bool) -> None:
+        self.weight = layer.weight.data.T if isinstance(layer, Conv1D) else layer.weight.data
+        self.bias, self.mean = layer.bias, self.weight.mean(dim=0) if is_head else None
+        self.product = fixed_layer(self._rounded())
+
+    @cached_property
+    def transposed(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        return fixed_layer(self._rounded().T)
+
+    def _rounded(self) -> torch.Tensor:
+        return (self.weight if self.mean is None else self.weight - self.mean).bfloat16()
+
+    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
+        if not inputs.numel():
+            return nn.functional.linear(inputs, self.weight)
+        outputs: torch.Tensor = (
+            _Product.apply(inputs, self) if inputs.requires_grad else self.times(inputs)  # type: ignore[no-untyped-call]
+        )
+        if self.mean is not None:
+            outputs += (inputs @ self.mean)[..., None]
+        return outputs if self.bias is None else outputs.add_(self.bias.data)
+
+    def times(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.product(inputs.bfloat16()).float()
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: torch.Tensor, layer: _Rounded) -> torch.Tensor:
+        context.layer = layer
+        return layer.times(inputs)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.layer.transposed(gradients[0].bfloat16()).float(), None
