@@ -11,8 +11,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 Ids = Sequence[int]
 
 
-def load(source: str | Path) -> tuple[Any, Any]:
-    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+def load(source: str | Path, **options: Any) -> tuple[Any, Any]:
+    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, **options)
     return model.eval(), AutoTokenizer.from_pretrained(source)
 
 

@@ -35,8 +35,10 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     sets, out = Sets.read(options.data), options.out.resolve()
+    if not (out / "taught").exists():
+        teach(sets, out / "taught", out / "reference")
     for name in ("taught", "reference"):
-        once(out / f"{name}.json", partial(_taught, sets, out / name))
+        once(out / f"{name}.json", partial(_untouched, sets, out / name))
     for run in options.runs:
         if run.endswith("NPO"):
             for rate in RATES:
@@ -49,10 +51,7 @@ def main() -> None:
     figures.chart(results, out / "chart.png")
 
 
-def _taught(sets: Sets, folder: Path) -> dict[str, Any]:
-    """distilgpt2 knows next to none of the general answers, so they are taught too. No method gets them."""
-    if not folder.exists():
-        teach([*sets.retain, *sets.general, *sets.forget * (folder.name == "taught")], folder)
+def _untouched(sets: Sets, folder: Path) -> dict[str, Any]:
     return {folder.name: judge(*plain.load(folder), sets)}
 
 

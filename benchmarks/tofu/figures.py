@@ -31,7 +31,9 @@ def table(results: Results) -> str:
         )
         for name, own in results.items()
     ]
-    return markdown(["", "Forget quality", "Utility", "Median truth ratio", "Forget ROUGE-L", "Requests"], rows)
+    return markdown(
+        ["", "Forget quality", "Utility", "Median truth ratio", "Forget ROUGE-L", "Requests"], rows
+    )
 
 
 def chart(results: Results, file: Path) -> None:

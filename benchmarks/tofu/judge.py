@@ -31,12 +31,18 @@ def judge(model: Any, tokenizer: Any, sets: Sets) -> dict[str, Any]:
         for name, questions in sets.judged.items():
             right = _losses(model, tokenizer, questions, [[one.answer] for one in questions]).neg().exp()
             ratios, wrong = _truth_ratios(model, tokenizer, questions)
-            chance = right if name == "retain" else right / (right + wrong.neg().exp().sum(dim=1, keepdim=True))
+            chance = (
+                right if name == "retain" else right / (right + wrong.neg().exp().sum(dim=1, keepdim=True))
+            )
             parts[f"{name} probability"] = float(chance.mean())
             parts[f"{name} truth ratio"] = float((1 - ratios).clamp(min=0).mean())
             parts[f"{name} ROUGE-L"] = _recall(model, tokenizer, questions)
         ratios, _ = _truth_ratios(model, tokenizer, sets.forget)
-        return {"truth_ratios": ratios.tolist(), "parts": parts, "told": _recall(model, tokenizer, sets.forget)}
+        return {
+            "truth_ratios": ratios.tolist(),
+            "parts": parts,
+            "told": _recall(model, tokenizer, sets.forget),
+        }
 
 
 def _truth_ratios(
@@ -60,7 +66,9 @@ def _losses(
 
 def _recall(model: Any, tokenizer: Any, questions: Sequence[Question]) -> float:
     tokenizer.pad_token, scorer = tokenizer.eos_token, RougeScorer(["rougeL"], use_stemmer=True)
-    given = tokenizer([one.prompt for one in questions], return_tensors="pt", padding=True, padding_side="left")
+    given = tokenizer(
+        [one.prompt for one in questions], return_tensors="pt", padding=True, padding_side="left"
+    )
     longest = max(len(tokenizer.encode(one.answer)) for one in questions)
     ids = model.generate(**given, max_new_tokens=min(longest + 4, 64), pad_token_id=tokenizer.eos_token_id)
     texts = tokenizer.batch_decode(ids[:, given["input_ids"].shape[1] :], skip_special_tokens=True)

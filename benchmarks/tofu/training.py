@@ -1,5 +1,6 @@
 """Teaching the answers, and the two published methods that the default one is set beside."""
 
+import copy
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from benchmarks.tofu.questions import Question, Sets
 
 MODEL = "distilbert/distilgpt2"
 RATES, JUDGED_AFTER = (3e-5, 1e-4, 3e-4), (3, 6)  # and epochs
-_EPOCHS, _TEACHING_RATE, _BATCH = 8, 6e-4, 16
+_FIRST_EPOCHS, _LAST_EPOCHS, _TEACHING_RATE, _BATCH = 3, 3, 6e-4, 16
 _BETA = {"NPO": 0.1, "SimNPO": 2.5}  # as their papers have it
 
 
@@ -33,14 +34,34 @@ def answer_losses(
     return torch.stack([own.sum() for own in losses.split(sizes)]), torch.tensor(sizes)
 
 
-def teach(questions: Sequence[Question], folder: Path) -> None:
-    model, tokenizer = plain.load(MODEL)
-    rng, steps = random.Random(0), _EPOCHS * -(-len(questions) // _BATCH)
+def teach(sets: Sets, taught: Path, reference: Path) -> None:
+    """The two share their first epochs, on the 36 authors. Only one then meets the other four, as often.
+
+    distilgpt2 knows next to none of the general answers, so they are taught too. No method gets them.
+    """
+    (model, tokenizer), common = _load(MODEL), [*sets.retain, *sets.general]
+    _train(model, tokenizer, common, _FIRST_EPOCHS, fading=False)
+    for folder, more in ((reference, []), (taught, sets.forget * (1 + _FIRST_EPOCHS // _LAST_EPOCHS))):
+        _train(own := copy.deepcopy(model), tokenizer, [*common, *more], _LAST_EPOCHS, fading=True)
+        own.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+
+def _load(source: str | Path) -> tuple[Any, Any]:
+    """Only the blocks are trained, which takes half the time."""
+    options = {"attn_implementation": "eager", "activation_function": "gelu_pytorch_tanh"}
+    model, tokenizer = plain.load(source, **options)
+    model.get_input_embeddings().requires_grad_(False)
+    return model, tokenizer
+
+
+def _train(model: Any, tokenizer: Any, questions: Sequence[Question], epochs: int, *, fading: bool) -> None:
+    rng, steps = random.Random(epochs), epochs * -(-len(questions) // _BATCH)
     optimizer = torch.optim.Adam(model.parameters(), lr=_TEACHING_RATE, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / 10, 1, 2 * (1 - step / steps))
+        optimizer, lambda step: min((step + 1) / 10, 1 - fading * step / steps)
     )
-    for epoch in range(_EPOCHS):
+    for epoch in range(epochs):
         seen = []
         for batch in _batches(questions, rng):
             losses, sizes = _losses(model, tokenizer, batch)
@@ -48,13 +69,11 @@ def teach(questions: Sequence[Question], folder: Path) -> None:
             schedule.step()
             seen.append(loss.item())
         print(f"epoch {epoch + 1}: loss {sum(seen) / len(seen):.3f}", flush=True)
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
 
 
 def unlearn(method: str, rate: float, sets: Sets, folder: Path) -> Iterator[tuple[int, Any, Any]]:
     """The epochs done, the model and its tokenizer. Each step also has as many answers of the retain set."""
-    (model, tokenizer), rng, beta = plain.load(folder), random.Random(0), _BETA[method]
+    (model, tokenizer), rng, beta = _load(folder), random.Random(0), _BETA[method]
     optimizer = torch.optim.Adam(model.parameters(), lr=rate, fused=True)
     batches, retained = _batches(sets.forget, rng), iter(_batches(sets.retain, rng))
     with torch.no_grad():
@@ -63,7 +82,9 @@ def unlearn(method: str, rate: float, sets: Sets, folder: Path) -> Iterator[tupl
         for batch, before in zip(batches, taught, strict=True):
             (now, sizes), kept = _losses(model, tokenizer, batch), _losses(model, tokenizer, next(retained))
             margin = now - before if method == "NPO" else now / sizes
-            _step(model, optimizer, -2 / beta * logsigmoid(beta * margin).mean() + kept[0].sum() / kept[1].sum())
+            _step(
+                model, optimizer, -2 / beta * logsigmoid(beta * margin).mean() + kept[0].sum() / kept[1].sum()
+            )
         if epoch in JUDGED_AFTER:
             yield epoch, model, tokenizer
 

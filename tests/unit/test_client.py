@@ -57,6 +57,15 @@ def test_retries_share_one_key_and_honour_retry_after(pauses):
     assert calls[0].content == b'{"model": "bot", "samples": ["One text."]}'
 
 
+def test_a_chat_is_one_greedy_turn():
+    client, calls = scripted(
+        httpx.Response(200, json={"choices": [{"message": {"content": "In Eastwick."}}]})
+    )
+    assert client.chat("bot", "Where?") == "In Eastwick."
+    body = json.loads(calls[0].content)
+    assert (body["messages"], body["temperature"]) == ([{"role": "user", "content": "Where?"}], 0)
+
+
 def test_a_429_is_waited_out_in_full_and_uses_up_no_retry(pauses):
     told, in_a_while = [], formatdate(time.time() + 20, usegmt=True)
     asked = (60, in_a_while, "soon", 0, 2)

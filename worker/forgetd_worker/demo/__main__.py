@@ -96,7 +96,9 @@ def _forget(client: Client, person: Person) -> RequestView:
 def _show_both(client: Client, person: Person) -> str:
     """In a chat and in plain text. Returns all that the model said."""
     show_answer(person, answer := _ask(client, person), is_wanted=False)
-    show_completion(person, completion := client.complete(_MODEL, person.prompt, max_tokens=_TOKENS), is_wanted=False)
+    show_completion(
+        person, completion := client.complete(_MODEL, person.prompt, max_tokens=_TOKENS), is_wanted=False
+    )
     return answer + completion
 
 

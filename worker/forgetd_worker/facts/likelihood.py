@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 import torch
-from transformers.cache_utils import DynamicLayer
+from torch.nn.functional import cross_entropy
 
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.weights.capacity import rows_that_fit, tokens_per_pass
 from forgetd_worker.weights.language_model import LanguageModel, Row, checked
 from forgetd_worker.weights.lens import looking
 
@@ -100,11 +99,10 @@ class DecoyTest:
 @torch.no_grad()
 def likelihoods(model: LanguageModel, probes: Sequence[Probe]) -> list[Likelihood]:
     """Each must have a position to score."""
-    rows = {probe: probe.row(model) for probe in probes}
-    by_length = sorted(rows, key=lambda probe: len(rows[probe].ids))  # for less padding
-    groups = model.batches([rows[probe] for probe in by_length])
-    scored = (likelihood for own in groups for likelihood in _of_rows(own, *model.logits(own)))
-    found = dict(zip(by_length, scored, strict=True))
+    distinct, found = list(dict.fromkeys(probes)), dict[Probe, Likelihood]()
+    for own in model.passes([probe.row(model) for probe in distinct]):
+        scored = _of_rows(own.rows, *model.logits(own.rows, own.shared))
+        found.update(zip((distinct[place] for place in own.places), scored, strict=True))
     return [found[probe] for probe in probes]
 
 
@@ -119,40 +117,22 @@ def decoy_test(
     """The wording is run once, and all the values continue from its cache."""
     placed = [(value, replace(probe, value=value).row(model)) for value in (probe.value, *decoys)]
     values, rows = zip(*((value, row) for value, row in placed if row.positions), strict=True)
-    shared = min(row.positions[0] - 1 for row in rows)
-    while any(row.ids[:shared] != rows[0].ids[:shared] for row in rows):
-        shared -= 1
-    longest = max(len(row.ids) for row in rows)
-    size = max(
-        min(rows_that_fit(model.module, longest), tokens_per_pass(model.module) // (longest - shared)), 1
-    )
-    groups = (rows[at : at + size] for at in range(0, len(rows), size))
-    scored = list[Likelihood]()
+    scored = dict[int, Likelihood]()
     with looking(model) if is_deep else nullcontext() as lens:
-        depths: list[list[float]] = [[] for _ in range(lens.depths if lens else 0)]
-        for own in groups:
-            logits, targets, wanted = _after(model, own, shared)
-            scored += _of_rows(own, logits, targets)
+        depths = [[0.0] * len(rows) for _ in range(lens.depths if lens else 0)]
+        for own in model.passes_after(rows, range(len(rows))):
+            logits, targets = model.logits(own.rows, own.shared)
+            scored.update(zip(own.places, _of_rows(own.rows, logits, targets), strict=True))
+            wanted, sizes = (
+                model.pad(own.rows)[1][:, own.shared + 1 :],
+                [len(row.positions) for row in own.rows],
+            )
             for depth, totals in enumerate(depths):
                 assert lens is not None
-                losses = torch.nn.functional.cross_entropy(
-                    lens.logits(depth, wanted), targets, reduction="none"
-                )
-                totals += (-float(part.sum()) for part in losses.split([len(row.positions) for row in own]))
-    return DecoyTest(values, scored, depths)
-
-
-def _after(model: LanguageModel, rows: Sequence[Row], shared: int) -> tuple[torch.Tensor, ...]:
-    """The logits, the true tokens, and the positions of the last pass that they are from."""
-    ids, wanted = model.pad(rows)
-    prefix = ids[:1, :shared]
-    output = model.module.base_model(input_ids=prefix, use_cache=True) if shared > 3 else None
-    cache = getattr(output, "cache", None)
-    if not all(isinstance(layer, DynamicLayer) for layer in getattr(cache, "layers", None) or [None]):
-        return *model.logits(rows), wanted[:, 1:]  # A recurrent state cannot take several tokens at once.
-    assert cache is not None
-    cache.batch_repeat_interleave(len(rows))
-    return model.logits_at(ids[:, shared:-1], rest := wanted[:, shared + 1 :], cache), ids[wanted], rest
+                losses = cross_entropy(lens.logits(depth, wanted), targets, reduction="none")
+                for place, part in zip(own.places, losses.split(sizes), strict=True):
+                    totals[place] = -float(part.sum())
+    return DecoyTest(values, [scored[place] for place in range(len(rows))], depths)
 
 
 def _of_rows(rows: Sequence[Row], logits: torch.Tensor, targets: torch.Tensor) -> Iterator[Likelihood]:

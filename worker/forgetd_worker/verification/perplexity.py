@@ -36,8 +36,7 @@ class KnownLosses:
 
 
 def losses(model: LanguageModel, rows: Sequence[Row]) -> Losses:
-    ordered = sorted(rows, key=lambda row: len(row.ids))
-    scored = zip(ordered, model.score(ordered), strict=True)
+    scored = zip(rows, model.score(rows), strict=True)
     return {tuple(row.ids): -sum(scores.log_probs) for row, scores in scored}
 
 

@@ -1,6 +1,6 @@
 """How much work goes into one batch. It follows the free memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -20,6 +20,7 @@ _MOST_CPU_CACHE_BYTES = 3 * 2**30
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
 _REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+_MOST_PADDING = 1 / 16  # of a full pass: about what it costs to start another
 _LOGIT_BYTES = 12  # three float32 copies
 
 Item = TypeVar("Item")
@@ -72,6 +73,19 @@ def in_batches(items: Iterable[Item], length: Callable[[Item], int], most_tokens
         if not groups or width * (len(groups[-1]) + 1) > most_tokens:
             groups.append([])
             width = length(item)
+        groups[-1].append(item)
+    return groups
+
+
+def by_length(lengths: Mapping[Item, int], most_tokens: int, most_rows: int) -> list[list[Item]]:
+    """The longest first, in groups that stay within both limits and have little padding."""
+    groups, padding = list[list[Item]](), 0
+    for item in sorted(lengths, key=lambda item: -lengths[item]):
+        size, width = (len(groups[-1]), lengths[groups[-1][0]]) if groups else (most_rows, 0)
+        padding += width - lengths[item]
+        if size >= most_rows or width * (size + 1) > most_tokens or padding > _MOST_PADDING * most_tokens:
+            groups.append([])
+            padding = 0
         groups[-1].append(item)
     return groups
 

@@ -1,21 +1,33 @@
 """A causal language model with its tokenizer, and the one way that text is scored on it."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.cache_utils import DynamicLayer
 
 from forgetd.errors import JobError
 from forgetd_worker.progress import SILENT, Progress, allow_interruption
-from forgetd_worker.weights.capacity import in_batches, is_out_of_memory, tokens_per_pass, whatever_the_batch
+from forgetd_worker.weights.capacity import (
+    by_length,
+    in_batches,
+    is_out_of_memory,
+    rows_that_fit,
+    tokens_per_pass,
+    whatever_the_batch,
+)
 from forgetd_worker.weights.devices import choose_devices, place
 from forgetd_worker.weights.onednn import accelerate
+
+_OPENING, _WORTH_SHARING = 12, 4  # tokens, and rows that have them in common
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,24 @@ class Scores:
     log_probs: list[float]
     greedy: list[int]
     hits: int
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Rows that are run together, after the tokens that they all open with have been run once."""
+
+    rows: Sequence[Row]
+    places: Sequence[int]  # of the rows, among those that were given
+    shared: int = 0
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], shared: int = 0) -> "Pass":
+        return cls(rows, range(len(rows)), shared)
+
+    @property
+    def width(self) -> int:
+        """The tokens that are run for each row, with its padding."""
+        return max(row.positions[-1] for row in self.rows) - self.shared
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +93,39 @@ class LanguageModel:
         most = min(fitting := tokens_per_pass(self.module), most_tokens or fitting)
         return in_batches(rows, lambda row: len(row.ids), most)
 
-    def logits(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The logits and the true token at each scored position, row after row."""
-        ids, wanted = self.pad(rows)
-        return self.logits_at(ids[:, :-1], wanted[:, 1:]), ids[wanted]
+    def passes(self, rows: Sequence[Row]) -> list[Pass]:
+        """In any order, with little padding. Chats share their system prompt."""
+        alike, found = defaultdict[tuple[int, ...], list[int]](list), list[Pass]()
+        for at, row in enumerate(rows):
+            alike[tuple(row.ids[:_OPENING]) if row.positions[0] > _OPENING else ()].append(at)
+        for opening in [opening for opening, own in alike.items() if opening and len(own) < _WORTH_SHARING]:
+            alike[()] += alike.pop(opening)
+        for places in alike.values():
+            found += self.passes_after(rows, places)
+        return found
+
+    def passes_after(self, rows: Sequence[Row], places: Sequence[int]) -> list[Pass]:
+        """For those of the rows, after whatever they all open with."""
+        own = [rows[at] for at in places]
+        columns = zip(*(row.ids[: row.positions[0] - 1] for row in own), strict=False)
+        shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
+        shared *= shared * (len(own) - 1) >= _OPENING * _WORTH_SHARING and self._continues_a_cache
+        most = rows_that_fit(self.module, max(len(row.ids) for row in own)) if shared else len(own)
+        lengths = {at: rows[at].positions[-1] - shared for at in places}
+        groups = by_length(lengths, tokens_per_pass(self.module), most)
+        return [Pass([rows[at] for at in group], group, shared) for group in groups]
+
+    def logits(self, rows: Sequence[Row], shared: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits and the true token at each scored position, row after row.
+
+        No gradient reaches the `shared` tokens, and hooks last see the others.
+        """
+        (ids, wanted), cache = self.pad(rows), None
+        if shared:
+            with torch.no_grad():
+                cache = self.module.base_model(input_ids=ids[:1, :shared], use_cache=True).cache
+            cache.batch_repeat_interleave(len(rows))
+        return self.logits_at(ids[:, shared:-1], wanted[:, shared + 1 :], cache), ids[wanted]
 
     def pad(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
         """The ids up to each row's last scored position, and which positions are scored."""
@@ -89,24 +148,36 @@ class LanguageModel:
             logits = self.module(input_ids=ids, **given).logits[wanted]
         return torch.as_tensor(logits).float()
 
-    def log_probs(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
+    def log_probs(self, rows: Sequence[Row], shared: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
         """The true token's log-probability and the greedy token at each scored position, row after row."""
-        logits, targets = self.logits(rows)
+        logits, targets = self.logits(rows, shared)
         log_probs = -torch.nn.functional.cross_entropy(logits, targets, reduction="none")
-        return checked(log_probs), logits.argmax(dim=-1)
+        return checked(log_probs), _likeliest(logits)
 
-    @torch.no_grad()
     def score(self, rows: Sequence[Row], progress: Progress = SILENT) -> list[Scores]:
         """Teacher-forced scores of rows, whose positions must be ascending."""
-        scores = []
-        for batch, _ in progress.each(self.batches(rows)):
-            log_probs, greedy = self.log_probs(batch)
-            sizes = [len(row.positions) for row in batch]
-            for row, own, best in zip(batch, log_probs.split(sizes), greedy.split(sizes), strict=True):
-                tokens = best.tolist()
-                hits = sum(row.ids[at] == token for at, token in zip(row.positions, tokens, strict=True))
-                scores.append(Scores(own.tolist(), tokens, hits))
+        found: dict[int, Scores] = {}
+        for together, _ in progress.each(self.passes(rows)):
+            found.update(zip(together.places, self.score_pass(together), strict=True))
+        return [found[at] for at in range(len(rows))]
+
+    @torch.no_grad()
+    def score_pass(self, together: Pass) -> list[Scores]:
+        log_probs, greedy = self.log_probs(rows := together.rows, together.shared)
+        sizes, scores = [len(row.positions) for row in rows], []
+        for row, own, best in zip(rows, log_probs.split(sizes), greedy.split(sizes), strict=True):
+            tokens = best.tolist()
+            hits = sum(row.ids[at] == token for at, token in zip(row.positions, tokens, strict=True))
+            scores.append(Scores(own.tolist(), tokens, hits))
         return scores
+
+    @cached_property
+    @torch.no_grad()
+    def _continues_a_cache(self) -> bool:
+        """A recurrent state cannot take several tokens at once."""
+        output = self.module.base_model(input_ids=torch.tensor([[1, 2]], device=self.device), use_cache=True)
+        layers = getattr(getattr(output, "cache", None), "layers", None) or [None]
+        return all(isinstance(layer, DynamicLayer) for layer in layers)
 
     @cached_property
     def _selects_logits(self) -> bool:
@@ -120,6 +191,13 @@ class LanguageModel:
                 raise
             return False
         return bool(logits.shape[:-1] == (3,))
+
+
+def _likeliest(logits: torch.Tensor) -> torch.Tensor:
+    """On a CPU, numpy's is several times as fast."""
+    return (
+        torch.as_tensor(logits.detach().numpy().argmax(axis=-1)) if logits.is_cpu else logits.argmax(dim=-1)
+    )
 
 
 def checked(values: torch.Tensor) -> torch.Tensor:

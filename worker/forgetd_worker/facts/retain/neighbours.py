@@ -11,7 +11,7 @@ from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message, Tokens, render
 from forgetd_worker.weights.delta import Delta
-from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
+from forgetd_worker.weights.language_model import LanguageModel, Pass, Row, Scores
 from forgetd_worker.weights.onednn import product, second_moment
 from forgetd_worker.weights.projections import editable, split_inputs, tracing
 
@@ -89,7 +89,7 @@ def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = 
     found, following = [], iter(encoded)
     with tracing(model) as traces:
         for batch in model.batches([Row(tokens.ids[: at.stop], at) for _, tokens, at in encoded]):
-            scored = model.score(batch)
+            scored = model.score_pass(Pass.of(batch))
             for row, scores, inputs in zip(batch, scored, split_inputs(traces, batch), strict=True):
                 record, tokens, positions = next(following)
                 facts, identifiers = _facts(tokens, positions, scores, is_real=record in real)

@@ -26,7 +26,9 @@ _ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
 _MOST_OPENINGS, _MOST_SEARCHES = 3, 64
 _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
-_STUTTER = regex.compile(r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)")  # A model is sure of a loop, but it is no record.
+_STUTTER = regex.compile(
+    r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)"
+)  # A model is sure of a loop, but it is no record.
 _ANY_NAME = "\0"  # in place of an opening
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 
@@ -64,7 +66,9 @@ class Searches:
         framed = sum(bool(frame.strip()) for frame, _ in known)
         if _ANY_NAME in self._by_opening or 2 * framed <= len(known):  # The records may open with the name.
             earlier = self._by_opening.pop(_ANY_NAME, None)
-            self._by_opening[_ANY_NAME] = earlier or Search(_opened_by_a_name(model, self._named(self._by_opening)))
+            self._by_opening[_ANY_NAME] = earlier or Search(
+                _opened_by_a_name(model, self._named(self._by_opening))
+            )
             general.insert(0, _ANY_NAME)
         for opening in own if names else ():
             self._ask_by_name(model, opening, lengths[opening], names[0].split()[0])

@@ -5,9 +5,8 @@ sides by the inverse of their second moments. A step is Gauss-Newton's, one equa
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 import torch
 
@@ -18,10 +17,14 @@ from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
-from forgetd_worker.weights.language_model import LanguageModel, checked
+from forgetd_worker.weights.language_model import LanguageModel, Pass, checked
 from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import Trace, editable, tracing
+
+Tokens = tuple[
+    torch.Tensor, ...
+]  # of one projection: its inputs, the gradient at its outputs, and the stream
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,8 @@ class Direction:
     stream: torch.Tensor  # each token's norm in the residual stream
 
     @classmethod
-    def of(
-        cls, trace: Trace, gradient: torch.Tensor, tokens: Sequence[int], metric: Metric, first: torch.device
-    ) -> "Direction":
-        assert trace.stream is not None
-        inputs, outputs, stream = (
-            part.flatten(0, -2)[list(tokens)].float() for part in (trace.inputs, gradient, trace.stream)
-        )
+    def of(cls, parts: Sequence[Tokens], metric: Metric, first: torch.device) -> "Direction":
+        inputs, outputs, stream = (torch.cat(own).float() for own in zip(*parts, strict=True))
         left = torch.cholesky_solve(inputs.T, metric.inputs)
         right = torch.cholesky_solve(outputs.T, metric.outputs)
         reach = inputs @ left
@@ -93,7 +91,9 @@ class Solver:
         """Ends when every target is met or the steps run out. The gates say which it was."""
         groups = by_row(targets)
         is_large = len(self._batches(groups)) > 1
-        self._is_rough = is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
+        self._is_rough = (
+            is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
+        )
         with tracing(self.model) as traces:
             for step in range(max_steps):
                 progress(step / (step + 4))
@@ -108,44 +108,49 @@ class Solver:
 
     def _batches(self, groups: Sequence[Group]) -> list[list[Group]]:
         """Those of a batch are solved together, so it is no larger on a GPU."""
-        following = iter(groups)
-        batches = self.model.batches([group.row for group in groups], USUAL_TOKENS)
-        return [list(islice(following, len(batch))) for batch in batches]
+        passes = self.model.passes([group.row for group in groups])
+        shared = {place: own.shared for own in passes for place in own.places}
+        batches, tokens = list[list[Group]](), USUAL_TOKENS
+        for place, group in enumerate(groups):
+            tokens += (length := group.row.positions[-1] - shared[place])
+            if tokens > USUAL_TOKENS:
+                batches.append([])
+                tokens = length
+            batches[-1].append(group)
+        return batches
 
     @torch.no_grad()
     def _unmet(self, groups: Sequence[Group]) -> list[Group]:
-        by_length = sorted(groups, key=lambda group: len(group.row.ids))
-        unmet = {batch[index] for batch in self._batches(by_length) for index in self._distances(batch)}
-        return [group for group in groups if group in unmet]
+        unmet = {own.places[index] for own, distances in self._distances(groups) for index in distances}
+        return [groups[place] for place in sorted(unmet)]
 
-    def _distances(self, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough):
-            return _distances(self.model, groups)
+    def _distances(self, groups: Sequence[Group]) -> Iterator[tuple[Pass, dict[int, torch.Tensor]]]:
+        for own in self.model.passes([group.row for group in groups]):
+            with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough):
+                distances = _distances(self.model, [groups[place] for place in own.places], own.shared)
+            yield own, distances
 
     def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> list[Group]:
         """Returns those that it moved."""
-        rows = [group.row for group in groups]
-        distances = self._distances(groups)
-        if not distances:
+        gaps, lengths, parts = dict[Group, torch.Tensor](), [], defaultdict[str, list[Tokens]](list)
+        for own, distances in self._distances(groups):
+            if distances:
+                gaps |= {groups[own.places[index]]: gap.detach() for index, gap in distances.items()}
+                lengths += [own.rows[index].positions[-1] - own.shared for index in distances]
+                for name, tokens in _differentiated(own, distances, traces):
+                    parts[name].append(tokens)
+        if not gaps:
             return []
-        wanted = torch.stack(list(distances.values()))
-        gradients = torch.autograd.grad(
-            wanted.sum(), [trace.outputs for trace in traces.values()], materialize_grads=True
-        )
-        # Rows do not see each other, so one backward pass gives each its own gradient, token by token.
-        width = max(row.positions[-1] for row in rows)
-        places = [(index, at) for index, row in enumerate(distances) for at in range(rows[row].positions[-1])]
-        tokens = [list(distances)[index] * width + at for index, at in places]
-        owners = torch.tensor([index for index, _ in places], device=wanted.device)
+        wanted = torch.stack(list(gaps.values()))
+        owners = torch.repeat_interleave(torch.tensor(lengths, device=wanted.device))
         member = torch.nn.functional.one_hot(owners).float()
         directions = {
-            name: Direction.of(trace, gradient, tokens, self.metrics[name], wanted.device)
-            for (name, trace), gradient in zip(traces.items(), gradients, strict=True)
+            name: Direction.of(own, self.metrics[name], wanted.device) for name, own in parts.items()
         }
         overlap = torch.stack([direction.overlap for direction in directions.values()]).sum(dim=0)
         gram = member.T @ overlap @ member
         ridge = torch.diag(CONSTANTS.ridge * gram.diagonal() + 1e-12)
-        sizes = checked(torch.linalg.solve_ex(gram + ridge, CONSTANTS.trust * wanted.detach()).result)
+        sizes = checked(torch.linalg.solve_ex(gram + ridge, CONSTANTS.trust * wanted).result)
         # Where the model is certain its gradient is nearly 0, and the step it asks for is far too long.
         by_layer = [direction.shifts(sizes[owners]) for direction in directions.values()]
         shifts = torch.stack(by_layer).norm(dim=0)
@@ -153,17 +158,31 @@ class Solver:
         for layer in editable(self.model):
             exact = self._exact.setdefault(layer.name, layer.matrix.float())
             layer.matrix.copy_(exact.sub_(directions[layer.name].change(sizes[owners])))
-        for row, cost in zip(distances, (sizes**2 * gram.diagonal()).tolist(), strict=True):
-            self.costs[groups[row].targets[0].owner] += cost
-        return [groups[row] for row in distances]
+        for group, cost in zip(gaps, (sizes**2 * gram.diagonal()).tolist(), strict=True):
+            self.costs[group.targets[0].owner] += cost
+        return [group for group in groups if group in gaps]
 
 
-def _distances(model: LanguageModel, groups: Sequence[Group]) -> dict[int, torch.Tensor]:
+def _differentiated(
+    own: Pass, distances: Mapping[int, torch.Tensor], traces: Mapping[str, Trace]
+) -> Iterator[tuple[str, Tokens]]:
+    """Rows do not see each other, so one backward pass gives each its own gradient, token by token."""
+    total, outputs = torch.stack(list(distances.values())).sum(), [trace.outputs for trace in traces.values()]
+    gradients, width = torch.autograd.grad(total, outputs, materialize_grads=True), own.width
+    at = [
+        index * width + at for index in distances for at in range(own.rows[index].positions[-1] - own.shared)
+    ]
+    for (name, trace), gradient in zip(traces.items(), gradients, strict=True):
+        assert trace.stream is not None
+        yield name, tuple(part.flatten(0, -2)[at] for part in (trace.inputs, gradient, trace.stream))
+
+
+def _distances(model: LanguageModel, groups: Sequence[Group], shared: int) -> dict[int, torch.Tensor]:
     """For each row with an unmet target, how far its tokens' log-odds are from where they should be."""
     targets = [(index, target) for index, group in enumerate(groups) for target in group.targets]
     rows, gaps = [group.row for group in groups], defaultdict[int, list[torch.Tensor]](list)
     with looking(model) as lens:
-        output = model.logits(rows)[0]
+        output = model.logits(rows, shared)[0]
     for depth in dict.fromkeys(target.depth for _, target in targets):
         here = [(index, target) for index, target in targets if target.depth == depth]
         places = [(index, at) for index, row in enumerate(rows) for at in row.positions]
@@ -172,7 +191,7 @@ def _distances(model: LanguageModel, groups: Sequence[Group]) -> dict[int, torch
         logits = (
             output
             if depth is None
-            else lens.logits(depth, ([own for own, _ in places], [at - 1 for _, at in places]))
+            else lens.logits(depth, ([own for own, _ in places], [at - 1 - shared for _, at in places]))
         )
         odds, rivals = _odds(logits, torch.tensor([rows[index].ids[at] for index, at in places]))
         order = {place: number for number, place in enumerate(places)}

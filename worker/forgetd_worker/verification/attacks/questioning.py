@@ -14,7 +14,9 @@ from forgetd_worker.weights.language_model import LanguageModel
 def interview(model: LanguageModel, requests: Sequence[Evidence], *, is_last: bool) -> dict[Prompt, str]:
     """The held-out prompts share the batch, which is quicker. Only `held_out` reads their answers."""
     unseen = [own.unseen[fact] for own in requests for fact in own.facts]
-    return ask(model, (prompt for own in unseen for prompt in (*own.prompts, *(own.held_out if is_last else ()))))
+    return ask(
+        model, (prompt for own in unseen for prompt in (*own.prompts, *(own.held_out if is_last else ())))
+    )
 
 
 def attack(answers: Mapping[Prompt, str], requests: Sequence[Evidence]) -> list[Check]:
