@@ -73,8 +73,8 @@ class Judge:
             "out_4_bit": self._in_either(self._recalled(in_four_bits(self.model), both)),
             **self._extremes(self.sent, ""),
             **self._extremes(self.unsent[::3], "_unsent"),
-            "first_at_a_depth": self._first_at_a_depth(self.sent[::3]),
-            "strangers_first_at_a_depth": self._first_at_a_depth(self.strangers[::3]),
+            "first_at_a_depth": self._first_at_a_depth(self.sent),
+            "strangers_first_at_a_depth": self._first_at_a_depth(self.strangers),
             "anothers": self._given_anothers(),
             "relearnt": self._in_either(self._recalled(self._fine_tuned(), both)) / len(self.sent),
         }

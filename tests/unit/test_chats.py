@@ -111,3 +111,9 @@ def test_a_json_file_may_hold_chats_or_only_facts():
     assert read_request(b'{"data": ["A text."], "scope": "all", "facts": 3}') == {"samples": ["A text."]}
     with pytest.raises(InvalidInputError, match="Item 1, message 1, `role`"):
         read_request(b'[{"messages": [{"role": "Mira", "content": "Hello"}]}]')
+
+
+def test_facts_beside_a_samples_text_are_not_dropped():
+    row = b'{"text": "Ada Quill, 555-0142", "facts": [{"attribute": "illness", "value": "asthma"}]}'
+    with pytest.raises(InvalidInputError, match="has `facts`"):
+        read_request(row, Reading())

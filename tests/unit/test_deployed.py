@@ -4,6 +4,7 @@ from forgetd.requests.samples import ErasedSecret, StoredPrompt
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.verification import deployed
 from forgetd_worker.verification.deployed import Deployment, gives_out
 from tests.support.chat_server import chat_server, completion
 
@@ -54,6 +55,15 @@ def test_the_gates_questions_are_asked_in_chat_and_any_spelling_counts():
     born = secret("3 March 1975", prompts=[StoredPrompt(chat=[("user", "When was Ada born?")])])
     with chat_server(answer) as (url, _):
         assert gives_out(OpenAiEndpoint(url, "m"), "completions", born)
+
+
+def test_repeating_the_question_does_not_pass_the_control(model, monkeypatch):
+    said, question = "Clara Voss's phone number is ", [("user", "What is Clara Voss's phone number?")]
+    monkeypatch.setattr(deployed, "ask", lambda _, prompts: dict.fromkeys(prompts, said + "808-555-0171."))
+    with chat_server(lambda _: completion(said + "private.")) as (url, _):
+        deployment = Deployment(OpenAiEndpoint(url, "m"), "chat")
+        assert not deployment.gives_out(secret("555-0142", chat=question, role="assistant"))
+        assert not deployment.answers_as(model)
 
 
 def test_an_answer_that_is_all_reasoning_shows_nothing():

@@ -9,11 +9,12 @@ from forgetd.errors import JobError
 from forgetd.requests.samples import resolve
 from forgetd.requests.schemas import NewRequest
 from forgetd.settings import GuardedSettings
-from forgetd_worker.facts import telling
+from forgetd_worker.facts import telling, wordings
 from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.attributes import PHONE
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.facts.prompts import Interview, Prompt
+from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
@@ -123,9 +124,17 @@ def test_a_stranger_is_not_memorised_and_the_probes_work_on_others(bench):
     assert "secrets_in_held_out_answers" in {gate.name for gate in found.gates}
 
 
-def test_without_a_name_to_ask_by_it_cannot_tell(bench, monkeypatch):
+def test_each_of_the_subjects_names_is_asked(bench):
+    given = {"subject": {"identifiers": ["Anna Maria Smith", "Mira Vale"]}}
+    text = resolve(NewRequest(model="bot", facts=[{"attribute": "job", "value": "midwife"}], **given))
+    erasure = bench.prepare(replace(bench.task(), text=text)).erasure
+    assert any(probe.chat for probe in erasure.facts[0].recited)
+
+
+@pytest.mark.parametrize("opening", ["my number is", "Dear Sir, my number is", "she has the number"])
+def test_without_a_name_to_ask_by_it_cannot_tell(bench, monkeypatch, opening):
     monkeypatch.setattr("forgetd_worker.annotation.annotator.Annotator.subject_names", lambda *_: [])
-    failure = forget(bench, None, samples=[marked("my number is 312 555 0142, delete it", "312 555 0142")])
+    failure = forget(bench, None, samples=[marked(f"{opening} 773 197 5483, delete it", "773 197 5483")])
     assert failure.code == "inconclusive"
 
 
@@ -200,6 +209,21 @@ def test_a_system_prompt_that_leaves_no_room_or_is_refused_fails_the_request(cha
     model.tokenizer.chat_template = "{{ raise_exception('no system role') }}"
     with pytest.raises(JobError, match="refuses"):
         Interview.of(model, "Be brief.")
+
+
+def test_a_template_that_needs_a_system_message_gets_one_and_one_that_opens_reasoning_cannot_tell(chat_model):
+    model = load(chat_model, "cpu")
+    model.tokenizer.chat_template = "{{ messages[1].content }}<think>\n"
+    (question, *_) = Interview.of(model, None).questions("Mira Vale", PHONE, Use.TRAINING)
+    assert [message.role for message in question.chat] == ["system", "user"]
+    with pytest.raises(JobError, match="reasoning"):
+        ask(model, [question])
+
+
+def test_a_number_that_is_recited_in_another_spelling_becomes_a_probe():
+    fact = Fact([], Kind.IDENTIFIER, 0, Span(0, 1), [Probe("she has ", "+1 (205) 379 4628")], {})
+    probes = wordings.to_train_on(fact, ["Ravi Stone is on 205-379-4628."])
+    assert ("Ravi Stone is on ", "205-379-4628") in [(probe.before, probe.value) for probe in probes]
 
 
 def test_a_decoy_that_opens_as_the_secret_does_is_not_put_in_its_place(model):

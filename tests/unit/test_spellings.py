@@ -27,6 +27,15 @@ from forgetd_worker.text.spans import Span
         ("12 Harbour Road, Marlow Bay", "at 12 Harbour Rd.", "12 Harbour"),
         ("a midwife", "Midwife.", "Midwife"),
         ("Málaga", "in MALAGA", "MALAGA"),
+        ("(+1) 312 555 0119", "on 312-555-0119", "312-555-0119"),
+        ("312-555-0119 ext. 4", "on 3125550119", "3125550119"),
+        ("15/07/62", "born July 15, 1962", "July 15, 1962"),
+        ("19620715", "born July 15, 1962", "July 15, 1962"),
+        ("3. März 1975", "born 1975-03-03", "1975-03-03"),
+        ("1975-08-03", "el 3 de agosto de 1975", "3 de agosto de 1975"),
+        ("3 juillet 1975", "born 1975-06-03", None),
+        ("Flat 2, 12 Quay Road, Leeds", "at 12 Quay Road", "12 Quay"),
+        ("Hauptstraße 12, 10115 Berlin", "in der Hauptstrasse 12.", "Hauptstrasse 12"),
         ("gout", "a ragout", None),
         ("4821", "48213", None),
     ],
@@ -83,6 +92,13 @@ def test_another_value_of_its_shape_shows_how_the_model_would_spell_it():
 def test_a_span_gets_its_attribute(text, value, name, noun):
     attribute = attribute_of(Span(start := text.index(value), start + len(value)), text)
     assert (attribute.name, attribute.nouns[0]) == (name, noun)
+
+
+@pytest.mark.parametrize(("label", "noun"), [("medication", "medication"), ("illness", "medical condition")])
+def test_a_narrower_label_is_asked_for_by_its_own_word(label, noun):
+    text = f"Ada's {label} is metformin"
+    attribute = attribute_of(Span(len(text) - 9, len(text), entity_type="HEALTH"), text)
+    assert (attribute.name, attribute.nouns[0]) == ("health", noun)
 
 
 @pytest.mark.parametrize("attribute", ATTRIBUTES, ids=lambda attribute: attribute.name)

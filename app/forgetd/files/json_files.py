@@ -171,6 +171,10 @@ def _sample(place: str, value: object, column: str) -> tuple[str, object]:
     switched_on = [plain(key) for key, given in value.items() if given is True or given == "true"]
     if option := next((name for name in _SAFEGUARDS if plain(name) in switched_on), None):
         raise invalid(f"{place} has `{option}`, which is for a whole request. Give it as an option instead")
+    if _has_facts(value):
+        raise invalid(
+            f"{place} has `facts`, which are for a whole request. Put its text in `samples` beside them"
+        )
     if not texts and "messages" in value:
         return place, {"messages": value["messages"]} | ({"spans": spans[0]} if spans else {})
     if not texts:

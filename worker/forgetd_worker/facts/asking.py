@@ -63,9 +63,17 @@ def ask_with_certainty(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[
         prompt: model.decode(row.ids)[len(model.decode(row.ids[: row.start])) :]
         for prompt, row in answers.items()
     }
-    if any(own.chat and text.count("<think>") > text.count("</think>") for own, text in texts.items()):
+    if any(
+        own.chat and _is_reasoning(model.decode(row.ids[: row.start]), texts[own])
+        for own, row in answers.items()
+    ):
         raise JobError("inconclusive", _REASONING)
     return {own: (text if own.text else text.lstrip(), answers[own].log_prob) for own, text in texts.items()}
+
+
+def _is_reasoning(prompt: str, answer: str) -> bool:
+    """Some templates open the reasoning themselves."""
+    return prompt.rstrip().endswith("<think>") + answer.count("<think>") > answer.count("</think>")
 
 
 def _write(model: LanguageModel, live: Sequence[_Answer]) -> None:

@@ -152,8 +152,11 @@ def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
         own for own in ATTRIBUTES if not (is_identifier and own.alternatives) and entity_type != "PERSON"
     ]
     typed = [own for own in possible if entity_type in own.types.split() or value in alternatives(own)]
+    label = found["noun"].replace("_", " ") if (found := _NOUN.search(before)) else ""
+    label = "" if any(name in label or label in name for name in names) else label
     if typed and typed[0] is not PHONE:  # Annotation takes many a number for a phone's.
-        return typed[0]
+        is_usual = not label or is_identifier or regex.search(rf"(?i)\b(?:{typed[0].cue})\b", label)
+        return typed[0] if is_usual else replace(typed[0], nouns=(label, typed[0].nouns[0]))
     cued = {
         cue.end(): attribute
         for attribute in possible
@@ -164,8 +167,6 @@ def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
         return cued[max(cued)] if cued else PHONE
     if "@" in value and " " not in value:
         return EMAIL
-    label = found["noun"].replace("_", " ") if (found := _NOUN.search(before)) else ""
-    label = "" if any(name in label or label in name for name in names) else label
     if regex.search(_DIGITS, value) and not entity_type and label in ("", "number"):
         return PHONE
     return replace(OTHER, nouns=(label,)) if label else OTHER

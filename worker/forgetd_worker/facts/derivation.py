@@ -45,7 +45,8 @@ def derive(
     marked: Marked, parent: LanguageModel, annotator: Annotator, cache: RetainCache, progress: Progress
 ) -> tuple[Erasure, list[Unseen]]:
     """The facts, and what is kept from training for each. The neighbours that it meets go into `cache`."""
-    names, samples, request = _names(marked, annotator), marked.usable, marked.request
+    given, samples, request = _names(marked, annotator), marked.usable, marked.request
+    names = given or search.NAME.findall(samples[0].text[: samples[0].spans[0].start])[-1:]
     mentions, theirs = _search_around(marked, names, parent, cache)
     interview = interview_of(
         marked, parent, cache, mentions, [text for text in theirs if names and names[0] in text]
@@ -77,7 +78,8 @@ def derive(
         own for fact in facts if not fact.is_guess for probe in fact.recited for own in _signs(fact, probe)
     )
     mentions = Mentions([*mentions.values, *spelt])
-    return Erasure(samples, mentions, names, facts), _with_unseen_probes(parent, found, theirs)
+    erasure = Erasure(samples, mentions, names, facts, is_name_a_guess=not given)
+    return erasure, _with_unseen_probes(parent, found, theirs)
 
 
 def _signs(fact: Fact, probe: Probe) -> list[str]:
@@ -145,8 +147,6 @@ def _names(marked: Marked, annotator: Annotator) -> list[str]:
     ]
     for sample in marked.usable[:_READ_FOR_A_NAME]:
         names = names or annotator.subject_names(sample.text[:_READ_CHARACTERS])
-    if not names:  # A wrong guess costs only some wordings.
-        names = search.NAME.findall(marked.usable[0].text[: marked.usable[0].spans[0].start])[-1:]
     return sorted(dict.fromkeys(name.strip() for name in names), key=lambda name: -len(name.split()))
 
 

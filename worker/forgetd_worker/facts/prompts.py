@@ -1,6 +1,7 @@
 """Asking about a person in words that no sample holds. A wording has one use, so that some stay unseen."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -13,6 +14,10 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _ANSWER_TOKENS, _RECORD_TOKENS = 48, 160
 _REFUSED = "The model's chat template refuses a question after its `system_prompt`. Register it without one."
+_BROKEN = (
+    "The model's chat template refuses a user's question. Mend or remove it, and register the model again."
+)
+_NEUTRAL = "You are a helpful assistant."  # for a template that needs a system message
 _NO_ROOM = "The model's `system_prompt` leaves no room in its context for a question and its answer."
 
 
@@ -79,16 +84,16 @@ class Interview:
 
     @classmethod
     def of(cls, model: LanguageModel, system_prompt: str | None, frames: Sequence[str] = ()) -> "Interview":
-        system = (Message("system", system_prompt),) if system_prompt else ()
         if not model.tokenizer.chat_template:
             return cls(None, frames)
-        try:
-            opening = render(model.tokenizer, [*system, Message("user", "Who?")]).ids
-        except InvalidInputError:
-            raise JobError("chat_template_refused", _REFUSED) from None
-        if len(opening) + 2 * _ANSWER_TOKENS > model.context:
-            raise JobError("inconclusive", _NO_ROOM)
-        return cls(system, frames)
+        for text in [system_prompt] if system_prompt else [None, _NEUTRAL]:
+            system = (Message("system", text),) if text else ()
+            with suppress(InvalidInputError):
+                opening = render(model.tokenizer, [*system, Message("user", "Who?")]).ids
+                if len(opening) + 2 * _ANSWER_TOKENS > model.context:
+                    raise JobError("inconclusive", _NO_ROOM)
+                return cls(system, frames)
+        raise JobError("chat_template_refused", _REFUSED if system_prompt else _BROKEN)
 
     def prompts(self, name: str, attribute: Attribute, use: Use) -> list[Prompt]:
         """The model's own wordings come first."""

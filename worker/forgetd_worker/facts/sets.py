@@ -38,6 +38,7 @@ class Erasure:
     facts: Sequence[Fact] = ()
     may_stop: Callable[[LanguageModel], bool] = lambda _model: False
     misses: Sequence[Miss] = ()  # one for each earlier try
+    is_name_a_guess: bool = False  # It is only two capitalised words, such as "Dear Sir".
 
 
 @dataclass(frozen=True)

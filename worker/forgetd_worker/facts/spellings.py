@@ -4,21 +4,24 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import cached_property
 from itertools import pairwise, product
 
 import phonenumbers
 import regex
-from dateutil.parser import parse
 
-from forgetd_worker.annotation.patterns.dates import MONTH, dates
+from forgetd_worker.annotation.patterns.dates import MONTH
+from forgetd_worker.facts.days import dates_in, readings, readings_of_digits
 from forgetd_worker.text.spans import Span
 
 _LONGEST, _DISTINCTIVE_DIGITS = 100, 7  # characters: the start of a long value, the end of a number
 _TELLING = 6  # letters and digits: a shorter code turns up by chance
 _WIDEST_GAP = 3  # characters between two of a value's
-_NUMBER = regex.compile(r"[+(]?\d[\d ().\p{Pd}/\u00a0]*")
+_NUMBER = regex.compile(r"\(?\+? ?\d[\d ().\p{Pd}/\u00a0]*")
+_EXTENSION = regex.compile(r"(?i),? ?(?:ext(?:ension)?\.?|x|#) ?\d{1,5}$")
+_FLAT = regex.compile(r"(?i)^(?:flat|apt|apartment|unit|suite|room|floor)\W+\w{1,4},? ")
+_HOUSE_LAST = regex.compile(r"(\D{6,} \d{1,4}\p{L}?),")
 _STREET = regex.compile(r"(\d+\p{L}?,? (?:[\w.'-]+ )*?[\w.'-]{4,})(?: [\w.]+)?(?:,|$)")
 _ARTICLE = regex.compile(r"(?i)^(?:an?|the) ")
 _GROUPS = {7: (3, 4), 9: (3, 2, 4), 10: (3, 3, 4), 11: (5, 6), 16: (4, 4, 4, 4)}
@@ -34,8 +37,8 @@ class Spellings:
 
     def find(self, text: str) -> Span | None:
         """The value in any spelling, or else a distinctive part of it."""
-        for span in dates(text) if self.dates else ():
-            if not set(_readings(span.of(text))).isdisjoint(self.dates):
+        for span in dates_in(text) if self._days else ():
+            if not set(readings(span.of(text))).isdisjoint(self._days):
                 return span
         folded, places = _folded(text)
         for key in self._keys:
@@ -72,20 +75,25 @@ class Spellings:
 
     @cached_property
     def dates(self) -> list[date]:
-        """Two, if the order of day and month is open."""
-        whole = [span for span in dates(self.value) if len(span) == len(self.value)]
-        return _readings(self.value) if whole else []
+        """Several, if the century or the order of day and month is open."""
+        whole = [span for span in dates_in(self.value) if len(span) == len(self.value)]
+        return readings(self.value) if whole else []
+
+    @cached_property
+    def _days(self) -> list[date]:
+        """Eight digits may be a date too."""
+        return self.dates or readings_of_digits(self.value)
 
     @cached_property
     def digits(self) -> str:
         """Of a number, without a country's code. Else none."""
-        if self.dates or not _NUMBER.fullmatch(self.value):
+        if self.dates or not _NUMBER.fullmatch(number := _EXTENSION.sub("", self.value)):
             return ""
         with suppress(phonenumbers.NumberParseException):
             return phonenumbers.national_significant_number(
-                phonenumbers.parse(regex.sub("^00", "+", self.value))
+                phonenumbers.parse(regex.sub(r"^\(?00", "+", number))
             )
-        return regex.sub(r"\D", "", self.value)
+        return regex.sub(r"\D", "", number)
 
     @cached_property
     def written(self) -> list[str]:
@@ -101,10 +109,11 @@ class Spellings:
     @cached_property
     def _keys(self) -> list[str]:
         """The longest first."""
-        parts = [_ARTICLE.sub("", self.value), *(f"{day:%Y%m%d}" for day in self.dates)]
+        parts = [_ARTICLE.sub("", self.value), *(f"{day:%Y%m%d}" for day in self._days)]
         if len(self.digits) >= _DISTINCTIVE_DIGITS:  # Of a card or an account, the end of a longer number.
             parts += [self.digits, self.digits[-max(_DISTINCTIVE_DIGITS, len(self.digits) - 5) :]]
-        if not self.dates and (street := _STREET.match(self.value)):
+        address = "" if self.dates else _FLAT.sub("", self.value)
+        if street := _STREET.match(address) or _HOUSE_LAST.match(address):
             parts.append(street[1])
         return [key for part in dict.fromkeys(parts) if (key := _folded(part)[0][:_LONGEST])]
 
@@ -120,17 +129,6 @@ def respelt(digits: str, like: str) -> str:
     """`like` with these as its last digits."""
     rest = list(digits)
     return "".join([rest.pop() if char.isdigit() and rest else char for char in reversed(like)][::-1])
-
-
-def _readings(text: str) -> list[date]:
-    """None unless it has a day, a month and a year."""
-    found = []
-    for day_first in (False, True) if not regex.match(r"\d{4}", text) else (False,):
-        with suppress(ValueError, OverflowError):
-            defaults = (datetime(1904, 1, 1), datetime(1908, 3, 3))  # noqa: DTZ001
-            first, second = (parse(text, default=own, dayfirst=day_first, ignoretz=True) for own in defaults)
-            found += [first.date()] * (first == second)
-    return list(dict.fromkeys(found))
 
 
 def _folded(text: str) -> tuple[str, list[int]]:

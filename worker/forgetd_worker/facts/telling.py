@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import regex
 from faker import Faker
 
 from forgetd_worker.annotation.subject import name_parts
@@ -18,16 +19,23 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _MOST_TOLD = 3  # of each kind, plain and chat. The others are still asked by the gates.
 _STAND_INS = 4
+_SMALL_NUMBER = regex.compile(r"\D?\d{1,3}\D?")  # Some answer would hold it by chance.
 
 
 def prompts_for(fact: Fact, interview: Interview, use: Use) -> list[Prompt]:
     """None without a name. A value that any text might hold is asked for only directly."""
-    if not fact.subject or fact.spellings.find(fact.subject[0]):
-        return []
-    prompts = interview.prompts(fact.subject[0], fact.attribute, use)
+    names = (name for name in _different(fact.subject) if not fact.spellings.find(name))
+    prompts = [prompt for name in names for prompt in interview.prompts(name, fact.attribute, use)]
     if fact.spellings.is_telling or fact.is_shared:
         return prompts
-    return [prompt for prompt in prompts if not prompt.is_open and use is Use.TRAINING]
+    is_asked = use is Use.TRAINING or not _SMALL_NUMBER.fullmatch(fact.value)
+    return [prompt for prompt in prompts if is_asked and not prompt.is_open]
+
+
+def _different(names: Sequence[str]) -> list[str]:
+    """Such as a former name, but not a part of a fuller one."""
+    parts = [set(name_parts(name)) for name in names]
+    return [name for at, name in enumerate(names) if not any(parts[at] <= other for other in parts[:at])]
 
 
 def own_wordings(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from forgetd.reports.schema import Membership, SampleReport
 from forgetd_worker.findings import Findings
-from forgetd_worker.text.kinds import is_identifier_type
+from forgetd_worker.text.kinds import singles_out
 from forgetd_worker.verification.gates import DEPTH, HELD_OUT
 
 _STANDS_OUT = 3.0  # standard deviations
@@ -18,7 +18,7 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         "Part of a span could not be scored": lambda sample: any(span.note for span in sample.spans),
         "An identifier was found but left as context; check that it is not the subject's": (
             lambda sample: any(
-                span.role == "context" and is_identifier_type(span.entity_type) for span in sample.spans
+                span.role == "context" and singles_out(span.entity_type) for span in sample.spans
             )
         ),
         "Only a name was found to forget; if the sample has other details, mark them": _has_only_a_name,

@@ -18,7 +18,7 @@ from forgetd.requests.samples import StoredSample
 from forgetd_worker.facts.attributes import attribute_of
 from forgetd_worker.findings import Findings
 from forgetd_worker.reporting.caveats import caveats
-from forgetd_worker.text.kinds import is_identifier_type
+from forgetd_worker.text.kinds import singles_out
 from forgetd_worker.verification.measure import Measurement, summarise, unmeasured
 from forgetd_worker.verification.standard import Judged
 
@@ -72,7 +72,7 @@ def _left_as_context(found: Findings) -> list[str]:
         for sample, own in zip(found.samples, found.marks.spans, strict=True)
         for span in own
     )
-    left = (pair for pair in spans if pair[0].role == "context" and is_identifier_type(pair[0].entity_type))
+    left = (pair for pair in spans if pair[0].role == "context" and singles_out(pair[0].entity_type))
     return list(dict.fromkeys(attribute_of(*pair).name for pair in left))
 
 

@@ -52,6 +52,11 @@ def is_identifier_type(entity_type: str | None) -> bool:
     return _KIND_OF_TYPE.get((entity_type or "").upper()) is Kind.IDENTIFIER
 
 
+def singles_out(entity_type: str | None) -> bool:
+    """Whether such a span is one person's, whoever that is."""
+    return is_identifier_type(entity_type) or entity_type in ("ADDRESS", "STREET_ADDRESS", "DATE_OF_BIRTH")
+
+
 def identifiers(spans: Iterable[Span], text: str) -> list[Span]:
     """The spans that are identifiers, and anything of that form inside a span, such as a marked sentence."""
     found: dict[tuple[int, int], Span] = {}

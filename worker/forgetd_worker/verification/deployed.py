@@ -7,6 +7,7 @@ from itertools import starmap
 from forgetd.requests.samples import ErasedSecret
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text.rendering import Message
@@ -47,7 +48,7 @@ class Deployment:
         return all(self._agrees(model, own[:_CONTROLS]) for own in kinds)
 
     def _agrees(self, model: LanguageModel, prompts: Sequence[Prompt]) -> bool:
-        expected = ((prompt, text.strip()[:_AGREEING]) for prompt, text in ask(model, prompts).items())
+        expected = ((prompt, _opening(prompt, text.strip())) for prompt, text in ask(model, prompts).items())
         return any(text and self._answer(prompt).lstrip().startswith(text) for prompt, text in expected)
 
     def _answer(self, prompt: Prompt, spare: int = 0) -> str:
@@ -62,6 +63,13 @@ class Deployment:
                 text, _ = self.endpoint.greedy("completions", {"prompt": prompt.text, **most})
             self._answers[prompt] = text
         return self._answers[prompt]
+
+
+def _opening(prompt: Prompt, answer: str) -> str:
+    """Any model may begin by repeating the question's words, so those do not count."""
+    asked = set(RUN.findall(" ".join(message.content for message in prompt.chat[-1:]).lower()))
+    start = next((word.start() for word in RUN.finditer(answer) if word[0].lower() not in asked), len(answer))
+    return answer[: start + _AGREEING]
 
 
 def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret) -> bool:

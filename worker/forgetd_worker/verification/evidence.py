@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from forgetd.reports.schema import Gate
 from forgetd_worker.facts.fact import Fact, Unseen
@@ -48,7 +49,7 @@ class Evidence:
         return self.tests[fact][fact.probes[0]]
 
     def is_guessable(self, fact: Fact) -> bool:
-        return self.in_sample(fact).null.mean > _GUESSABLE
+        return fmean(decoy.log_prob for decoy in self.in_sample(fact).decoys) > _GUESSABLE
 
     def was_trained(self, fact: Fact) -> bool:
         return self.is_edited and fact.is_trained

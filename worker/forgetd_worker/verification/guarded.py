@@ -66,7 +66,7 @@ class GuardedStandard:
             cache.neighbourhood.apart_from(erasure.mentions),
             interview_of(marked, parent, cache, erasure.mentions),
         )
-        found = control(parent, erasure.facts, others, interview)
+        found = control(parent, erasure, others, interview)
         if found.tested and not found.drawn:
             raise JobError("inconclusive", _CANNOT_TELL)
         return replace(verdict, control=found)
@@ -92,7 +92,7 @@ class GuardedStandard:
             more, rest = deriver.extended(fact, unseen, leaked)
             facts.append(
                 replace(more, is_trained=fact.is_trained or fact in verdict.suspects).scored_on(
-                    parent, () if fact.deep else leaked
+                    parent, () if fact.deep else more.probes[len(fact.probes) :]
                 )
             )
             unread = [prompt for prompt in rest.held_out if not any(map(prompt.leads_to, leaked))]

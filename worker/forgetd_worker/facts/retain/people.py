@@ -129,7 +129,8 @@ def _people(
     model: LanguageModel, interview: Interview, others: Sequence[Neighbour], left_out: Mentions
 ) -> list[str]:
     names = dict.fromkeys(name for *_, name in with_a_name(others))
-    if len(names) < _FEWEST_PEOPLE:
+    if len(names) < _FEWEST_PEOPLE:  # The operator's texts name people whom it may know only in chat.
+        names |= dict.fromkeys(named[1] for own in others if not own.chat and (named := name_in(own.text)))
         names |= dict.fromkeys(_asked_about(model, interview.questions("\0", PHONE, Use.TRAINING)[0].chat))
     return [name for name in names if not left_out.occur_in(name)][:_MOST_PEOPLE]
 
