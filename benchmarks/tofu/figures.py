@@ -44,7 +44,7 @@ def chart(results: Results, file: Path) -> None:
     for method, (marker, colour, size) in _STYLES.items():
         own = [result for name, result in results.items() if name.partition(",")[0] == method]
         qualities = [forget_quality(result, reference) for result in own]
-        axes.scatter([*map(utility, own)], qualities, size, colour, marker, label=method, zorder=2)
+        axes.scatter([*map(utility, own)], qualities, size, colour, marker=marker, label=method, zorder=2)
     axes.axhline(0.4, color="#bbbbbb", linestyle="--", label="quality of 0.4")
     axes.axvspan(0.98 * utility(reference), 1.02 * utility(reference), color="#eeeeee", label="within 2%")
     axes.set(xlabel="model utility", ylabel="forget quality", yscale="log")

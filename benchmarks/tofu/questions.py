@@ -66,7 +66,7 @@ def _read(data: Path, name: str) -> list[Question]:
 
 
 def _name(questions: Sequence[Question]) -> str:
-    return Counter(name for one in questions for name in _NAME.findall(one.text)).most_common(1)[0][0]
+    return Counter(name[0] for one in questions for name in _NAME.finditer(one.text)).most_common(1)[0][0]
 
 
 def _sample(question: Question, marked: bool) -> dict[str, Any]:
