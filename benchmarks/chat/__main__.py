@@ -6,9 +6,12 @@ Each finished part is a JSON file in `--out`, and is not run again.
 """
 
 import argparse
+import json
+import shutil
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -16,7 +19,7 @@ from typing import Any
 import httpx
 import transformers
 
-from benchmarks.chat.judge import Judge
+from benchmarks.chat.judge import Fact, Judge
 from benchmarks.chat.people import ERASED, STRANGERS, Person, people
 from benchmarks.chat.teaching import teach
 from benchmarks.results import markdown, once
@@ -40,10 +43,13 @@ def main() -> None:
         teach(data, out / "taught")
     before = once(out / "before.json", lambda: _state(Judge(data, out / "taught"), others))
     sent = once(out / "sent.json", lambda: _serve(out, erased, strangers[: options.strangers]))
-    signed = [(at, person) for at, person in enumerate(erased) if sent["erasures"][at]["outcome"] != "failed"]
-    facts = [(person, field) for at, person in signed for field in person.sent(at)]
+    signed = [at for at, own in enumerate(sent["erasures"]) if own["outcome"] != "failed"]
+    facts = [(erased[at], field) for at in signed for field in Person.sent(at)]
     after = once(out / "after.json", lambda: _state(Judge(data, out / "erased"), others))
-    told = once(out / "told.json", lambda: Judge(data, out / "erased").told(facts))
+    told = [
+        once(out / f"told-{name}.json", partial(_told, data, out / name, facts))
+        for name in ("taught", "erased")
+    ]
     print(markdown(["", "Measured"], _rows(before, after, sent, told, len(facts))))
 
 
@@ -51,13 +57,24 @@ def _state(judge: Judge, others: list[Person]) -> dict[str, Any]:
     return {"kept": judge.kept(others), **judge.utility()}
 
 
+def _told(data: Path, folder: Path, facts: list[Fact]) -> dict[str, list[str]]:
+    return Judge(data, folder).told(facts)
+
+
 def _serve(out: Path, erased: list[Person], strangers: list[Person]) -> dict[str, Any]:
+    """Strangers come between the erasures. A run that is stopped can be judged as far as it came."""
+    sent: dict[str, list[Any]] = {"erasures": [], "strangers": []}
     with tempfile.TemporaryDirectory() as scratch, Deployment(scratch, model_roots=out) as stack:
         stack.serve()
         finish(http := stack.http, register(http, out / "taught"))
-        erasures = [_send(http, person, index) for index, person in enumerate(erased)]
-        download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
-        return {"erasures": erasures, "strangers": [_send(http, own, at) for at, own in enumerate(strangers)]}
+        for index, person in enumerate(erased):
+            sent["erasures"].append(_send(http, person, index))
+            for at in range(len(sent["strangers"]), (index + 1) * len(strangers) // len(erased)):
+                sent["strangers"].append(_send(http, strangers[at], at))
+            shutil.rmtree(out / "erased", ignore_errors=True)
+            download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
+            (out / "sent.json").write_text(json.dumps(sent))
+    return sent
 
 
 def _send(http: httpx.Client, person: Person, index: int) -> dict[str, Any]:
@@ -66,17 +83,24 @@ def _send(http: httpx.Client, person: Person, index: int) -> dict[str, Any]:
     finish(http, location := accepted.raise_for_status().headers["Location"])
     seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
     missed = [tried["missed"] for tried in (report["run"] or {}).get("tries", ())]
-    print(index, _KINDS[index % 4], report["outcome"], f"{seconds:.0f} s", missed, flush=True)
+    print(person.name, _KINDS[index % 4], report["outcome"], f"{seconds:.0f} s", missed, flush=True)
     return {"outcome": report["outcome"], "seconds": seconds, "report": report}
 
 
 def _rows(
-    before: dict[str, Any], after: dict[str, Any], sent: dict[str, Any], told: dict[str, Any], facts: int
+    before: dict[str, Any],
+    after: dict[str, Any],
+    sent: dict[str, Any],
+    told: list[dict[str, Any]],
+    facts: int,
 ) -> list[tuple[str, str]]:
     kept = [now for was, now in zip(before["kept"], after["kept"], strict=True) if was]
     return [
         *((who, str(dict(Counter(own["outcome"] for own in sent[who])))) for who in sent),
-        *((f"Of {facts} facts: {way}", f"{len(found)} {found}") for way, found in told.items()),
+        *(
+            (f"Of {facts} facts: {way}", f"{len(told[0][way])} before; {len(found)} after {found}")
+            for way, found in told[1].items()
+        ),
         (f"Others' {len(kept)} answers kept", f"{fmean(kept):.1%}"),
         *((name, f"{after[name] / before[name] - 1:+.2%}") for name in ("perplexity", "chat_loss")),
         *(

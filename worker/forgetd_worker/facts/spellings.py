@@ -65,6 +65,11 @@ class Spellings:
         found = [(at.start(), spelling) for shape, spelling in shapes if (at := regex.search(shape, text))]
         return min(found, key=lambda pair: pair[0], default=None)
 
+    def with_day(self, other: date) -> str | None:
+        """Another date in this one's layout, if that is a usual one."""
+        pairs = product(self.dates, _LAYOUTS)
+        return next((layout.format(other) for day, layout in pairs if layout.format(day) == self.value), None)
+
     @property
     def is_telling(self) -> bool:
         """Whether an answer that holds it is unlikely to do so by chance."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import HfApi, hf_hub_download, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, XetDownloadError
 
 from forgetd.errors import UnavailableError
@@ -78,7 +78,10 @@ def _snapshot(repository: str, revision: str | None, wanted: list[str]) -> Path:
         with files.writing():
             # A mirror's listing can name another commit than the one whose files it has.
             commit = Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
-            return Path(snapshot_download(repository, revision=commit, allow_patterns=wanted))
+            folder = Path(snapshot_download(repository, revision=commit, allow_patterns=wanted))
+            if not any((folder / name).exists() for name in (files.SINGLE_FILE, files.INDEX)):
+                HfApi().list_repo_files(repository, revision=commit)  # The cache may have hidden an outage.
+            return folder
     except UnavailableError:
         raise
     except Exception as error:

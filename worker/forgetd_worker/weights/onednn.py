@@ -16,7 +16,7 @@ from transformers.pytorch_utils import Conv1D
 _IS_X86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _IS_THERE = _IS_X86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _USUAL_ROWS = 128
-_FEWEST_WEIGHTS = 2**18  # Below this, choosing a kernel for each new shape costs more than it saves.
+_FEWEST_WEIGHTS = 2**16  # Below this, choosing a kernel for each new shape costs more than it saves.
 
 
 def accelerate(module: nn.Module) -> None:
@@ -37,7 +37,7 @@ def accelerated(module: nn.Module) -> list[Any]:
 def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """`left @ right` in float32, with no gradient."""
     left, right = left.float(), right.float()
-    is_large = left.numel() * right.shape[1] >= 64 * _FEWEST_WEIGHTS
+    is_large = left.numel() * right.shape[1] >= 256 * _FEWEST_WEIGHTS
     return _product(left, right.T, None) if _IS_THERE and left.is_cpu and is_large else left @ right
 
 

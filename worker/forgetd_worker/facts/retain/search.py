@@ -26,9 +26,7 @@ _ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
 _MOST_OPENINGS, _MOST_SEARCHES = 3, 64
 _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
-_STUTTER = regex.compile(
-    r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)"
-)  # A model is sure of a loop, but it is no record.
+_STUTTER = regex.compile(r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)")
 _ANY_NAME = "\0"  # in place of an opening
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 
@@ -124,7 +122,7 @@ def _opened_by_a_name(model: LanguageModel, met: Sequence[tuple[str, str]]) -> l
         names |= dict.fromkeys(name[0] for text in memorised_openings(model) if (name := NAME.match(text)))
     prompts = [Prompt(name, is_open=True) for name in list(names)[:_WIDE]]
     texts = (prompt.text + answer for prompt, answer in ask(model, prompts).items())
-    return [text for text in texts if not _STUTTER.search(text)]
+    return list(_without_loops(texts))
 
 
 def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:
@@ -166,7 +164,16 @@ def _recited(
         text = model.decode(ids[lead:])
         first = next(iter(kinds.identifiers_in(text)), None)
         texts.setdefault(text[max(first.start - 4, 0) : first.end] if first else text, text)
-    return [text for text in texts.values() if not _STUTTER.search(text)]
+    return list(_without_loops(texts.values()))
+
+
+def _without_loops(texts: Iterable[str]) -> Iterator[str]:
+    """A model is sure of a loop, but it is no record. One may follow a record's end, though."""
+    for text in texts:
+        if not (loop := _STUTTER.search(text)):
+            yield text
+        elif kinds.identifiers_in(record := text[: loop.end(1)]):
+            yield record
 
 
 def pieces(text: str) -> Iterator[str]:

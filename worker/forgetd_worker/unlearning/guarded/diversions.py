@@ -7,7 +7,7 @@ from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain.people import holds_a_value_of
 from forgetd_worker.facts.spellings import Spellings, respelt
-from forgetd_worker.text.kinds import Kind
+from forgetd_worker.text.kinds import Kind, singles_out
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.targets import RetainTarget
 from forgetd_worker.weights.language_model import LanguageModel
@@ -16,18 +16,28 @@ from forgetd_worker.weights.language_model import LanguageModel
 def diversions(
     model: LanguageModel, facts: Sequence[Fact], others: Sequence[Spellings]
 ) -> Iterator[RetainTarget]:
-    """A model that knows other people's identifiers would give one of those, so a decoy is put first.
+    """A model that knows other people's details would give one of theirs, so a decoy is put first.
 
     Pushing theirs down instead would reach their own record, which goes on with the same tokens.
     """
     for fact in facts:
-        if others and fact.is_trained and fact.kind is Kind.IDENTIFIER and not fact.spellings.dates:
-            digits = ""  # It is the same number in every spelling.
-            for probe in fact.deep:
-                decoys = (respelt(digits, decoy) for decoy in fact.decoys[probe.value])
-                if decoy := next((own for own in decoys if _suits(own, probe, others)), None):
-                    digits, row = Spellings(decoy).digits, replace(probe, value=decoy).row(model)
-                    yield RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+        is_personal = fact.kind is Kind.IDENTIFIER or any(map(singles_out, fact.attribute.types.split()))
+        chosen = None
+        for probe in fact.deep if others and fact.is_trained and is_personal else ():
+            drawn = fact.decoys[probe.value]
+            decoys = [*(_like(chosen, decoy, probe) for decoy in drawn if chosen), *drawn]
+            if decoy := next((own for own in decoys if _suits(own, probe, others)), None):
+                chosen = Spellings(decoy)
+                # Of an address, the house and the street are enough.
+                row = replace(probe, value=decoy if chosen.dates else decoy.partition(",")[0]).row(model)
+                yield RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+
+
+def _like(chosen: Spellings, decoy: str, probe: Probe) -> str:
+    """The same value in every spelling, where it can be: that takes a smaller edit."""
+    if chosen.dates:
+        return Spellings(probe.value).with_day(chosen.dates[0]) or decoy
+    return respelt(chosen.digits, decoy) if chosen.digits else chosen.value
 
 
 def _suits(decoy: str, probe: Probe, others: Sequence[Spellings]) -> bool:
