@@ -117,7 +117,7 @@ def _in_other_wordings(
     given = extracted(parent, fact.probes)
     recited = [probe for probe in fact.probes if probe in given]
     is_guess = deriver.is_from_the_name(fact) and is_given_for_anyone(parent, fact, recited[:2], deriver.seed)
-    fact = replace(fact, is_guess=is_guess, probes=fact.probes[: 1 if is_guess else None])
+    fact = replace(fact, is_guess=is_guess, probes=fact.probes[: 1 if is_guess else None], prompts=trained)
     unseen = replace(unseen, prompts=[*trained, *choosing], held_out=held_out)
     return fact.scored_on(parent, () if is_guess else recited), unseen
 

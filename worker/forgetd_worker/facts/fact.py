@@ -35,6 +35,7 @@ class Fact:
     on_parent: Mapping[Probe, DecoyTest] = field(default_factory=dict)
     is_trained: bool = False  # The parent seems to know it.
     is_guess: bool = False  # It follows from the name, so the model gives it for anyone. It is left.
+    prompts: Sequence[Prompt] = ()  # those that training may use
 
     @property
     def value(self) -> str:

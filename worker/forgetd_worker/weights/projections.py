@@ -53,14 +53,17 @@ class Trace:
 
 
 def editable(model: LanguageModel) -> list[Projection]:
-    """Projections spread evenly over the blocks, up to the last. Early ones alone did more harm."""
+    """Projections spread evenly over the blocks, up to the last. Early ones alone did more harm.
+
+    In a shallow model the first block already shows which of a value's tokens go together, so it is added.
+    """
     width = model.module.config.get_text_config().hidden_size
     found = [own for name, block in blocks(model.module) if (own := _writer(name, block, width))]
     if not found:
         detail = "`seul_guarded` found no MLP projection to change in this model. Use `seul`."
         raise JobError("unsupported_architecture", detail)
     stride = max(len(found) // _MOST_LAYERS, 2 if len(found) > _MOST_LAYERS else 1)
-    return found[::-stride][:_MOST_LAYERS][::-1]
+    return list(dict.fromkeys([*found[::-stride], found[0]]))[:_MOST_LAYERS][::-1]
 
 
 @contextmanager

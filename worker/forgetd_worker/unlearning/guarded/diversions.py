@@ -1,46 +1,72 @@
-"""Keeping other people's values out of the place that an erased one leaves."""
+"""Keeping other people's values out of the place that an erased one leaves.
+
+A model that knows other people's details would give one of theirs, so a decoy is put first. Pushing theirs
+down instead would reach their own record, which goes on with the same tokens.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain.people import holds_a_value_of
 from forgetd_worker.facts.spellings import Spellings, respelt
 from forgetd_worker.text.kinds import Kind, singles_out
+from forgetd_worker.text.spans import Span
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.targets import RetainTarget
 from forgetd_worker.weights.language_model import LanguageModel
 
 
-def diversions(
-    model: LanguageModel, facts: Sequence[Fact], others: Sequence[Spellings]
-) -> Iterator[RetainTarget]:
-    """A model that knows other people's details would give one of theirs, so a decoy is put first.
+@dataclass(frozen=True)
+class Diversions:
+    model: LanguageModel
+    facts: Sequence[Fact]
+    others: Sequence[Spellings]  # other people's identifiers
+    _chosen: dict[Fact, Spellings] = field(default_factory=dict)  # One decoy takes the smallest edit.
 
-    Pushing theirs down instead would reach their own record, which goes on with the same tokens.
-    """
-    for fact in facts:
-        is_personal = fact.kind is Kind.IDENTIFIER or any(map(singles_out, fact.attribute.types.split()))
-        chosen = None
-        for probe in fact.deep if others and fact.is_trained and is_personal else ():
-            drawn = fact.decoys[probe.value]
-            decoys = [*(_like(chosen, decoy, probe) for decoy in drawn if chosen), *drawn]
-            if decoy := next((own for own in decoys if _suits(own, probe, others)), None):
-                chosen = Spellings(decoy)
-                # Of an address, the house and the street are enough.
-                row = replace(probe, value=decoy if chosen.dates else decoy.partition(",")[0]).row(model)
-                yield RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+    def where_recited(self) -> Iterator[RetainTarget]:
+        for fact in self._personal():
+            for probe in fact.deep:
+                drawn = fact.decoys[probe.value]
+                decoys = [*(self._like(fact, decoy) for decoy in drawn if fact in self._chosen), *drawn]
+                if decoy := next((own for own in decoys if self._suits(own, probe)), None):
+                    self._chosen.setdefault(fact, Spellings(decoy))
+                    yield self._target(probe, decoy)
 
+    def where_given(self) -> Iterator[RetainTarget]:
+        """On the edited model, in each answer for training that now holds another person's value."""
+        asked = [(fact, prompt) for fact in self._chosen for prompt in fact.prompts if not prompt.is_open]
+        answers = ask(self.model, (prompt for _, prompt in asked))
+        for fact, prompt in asked:
+            if holds_a_value_of(self.others, answer := answers[prompt]):
+                alike = (own for own in (fact, *self._chosen) if own.subject == fact.subject)
+                places = ((own, own.spellings.in_place_of_another(answer)) for own in alike)
+                if found := next(((own, *place) for own, place in places if place), None):
+                    own, start, spelling = found
+                    probe = prompt.probe(answer[:start] + spelling, Span(start, start + len(spelling)))
+                    yield self._target(probe, self._like(own, spelling))
 
-def _like(chosen: Spellings, decoy: str, probe: Probe) -> str:
-    """The same value in every spelling, where it can be: that takes a smaller edit."""
-    if chosen.dates:
-        return Spellings(probe.value).with_day(chosen.dates[0]) or decoy
-    return respelt(chosen.digits, decoy) if chosen.digits else chosen.value
+    def _personal(self) -> Iterator[Fact]:
+        for fact in self.facts if self.others else ():
+            is_personal = fact.kind is Kind.IDENTIFIER or any(map(singles_out, fact.attribute.types.split()))
+            yield from [fact] if fact.is_trained and is_personal else []
 
+    def _like(self, fact: Fact, value: str) -> str:
+        """The fact's decoy, spelt as `value` is."""
+        if (chosen := self._chosen[fact]).dates:
+            return Spellings(value).with_day(chosen.dates[0]) or chosen.value
+        return respelt(chosen.digits, value) if chosen.digits else chosen.value
 
-def _suits(decoy: str, probe: Probe, others: Sequence[Spellings]) -> bool:
-    """The secret's first own token must not stay the likeliest, so the decoy must have left it by then."""
-    parting = probe.own[0].start + 1
-    return decoy[:parting] != probe.value[:parting] and not holds_a_value_of(others, decoy)
+    def _suits(self, decoy: str, probe: Probe) -> bool:
+        """The secret's first own token must not stay the likeliest, so the decoy must leave it by then."""
+        parting = probe.own[0].start + 1
+        return decoy[:parting] != probe.value[:parting] and not holds_a_value_of(self.others, decoy)
+
+    def _target(self, probe: Probe, decoy: str) -> RetainTarget:
+        """Of an address, the house and the street are enough."""
+        row = replace(probe, value=decoy if Spellings(decoy).dates else decoy.partition(",")[0]).row(
+            self.model
+        )
+        return RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))

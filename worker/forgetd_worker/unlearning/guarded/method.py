@@ -19,7 +19,7 @@ from forgetd_worker.progress import Progress
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
-from forgetd_worker.unlearning.guarded.diversions import diversions
+from forgetd_worker.unlearning.guarded.diversions import Diversions
 from forgetd_worker.unlearning.guarded.solver import Solver, metrics
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
@@ -58,9 +58,11 @@ class Guarded:
             solver = Solver(model, metrics(statistics, moments, weight))
             facts = [fact for erasure in erasures for fact in erasure.facts]
             has_harmed = any(miss & _HARM for miss in erasures[0].misses)  # Then no more than is asked for.
-            diverted = [] if has_harmed else list(diversions(model, facts, values_of(retain.neighbours)))
+            diversions = Diversions(model, facts, [] if has_harmed else values_of(retain.neighbours))
+            diverted = list(diversions.where_recited())
             solver.solve([*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7))
 
+            diverted += diversions.where_given()
             self._measure_decoys_again(model, facts)
             watched = CONSTANTS.watched_after_a_miss if forget.failed_tries else CONSTANTS.watched
             held = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
