@@ -15,13 +15,14 @@ from forgetd_worker.facts.attributes import PHONE
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
+from forgetd_worker.facts.retain import search
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span
 from forgetd_worker.unlearning.guarded import method
 from forgetd_worker.unlearning.guarded.constants import Constants
-from forgetd_worker.unlearning.guarded.diversions import diversions
+from forgetd_worker.unlearning.guarded.diversions import Diversions
 from forgetd_worker.verification import guarded
 from forgetd_worker.verification.gates import missed
 from forgetd_worker.weights.language_model import LanguageModel, load
@@ -233,5 +234,21 @@ def test_a_decoy_that_opens_as_the_secret_does_is_not_put_in_its_place(model):
     )
     decoys = {probe.value: ["582-1937", "731-8896", "218-9675"]}
     fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys).scored_on(model, [probe])
-    (target,) = diversions(model, [fact], others)
+    (target,) = Diversions(model, [fact], others).where_recited()
     assert model.decode(target.row.ids).endswith("on 218-9675")
+
+
+def test_an_answer_that_holds_anothers_value_is_diverted_in_its_own_spelling(chat_model):
+    model, probe = load(chat_model, "cpu"), Probe("Ring on ", "312-555-0142", own=(Span(0, 12),))
+    otto, lena = (Prompt(chat=(Message("user", own.answers["phone"][0]),)) for own in chatty.PEOPLE[1:3])
+    decoys = {probe.value: ["218-967-5310", "731-889-6402"]}
+    fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys, prompts=[otto, lena])
+    diversions = Diversions(model, [fact.scored_on(model, [probe])], [Spellings(chatty.PEOPLE[1].phone)])
+    assert len(list(diversions.where_recited())) == 1
+    (target,) = diversions.where_given()
+    assert model.decode(target.row.ids) == chatty.chat(otto.chat[0].content) + "It is 2189675310"
+
+
+def test_a_record_is_cut_where_a_loop_begins_and_a_loop_alone_is_dropped():
+    texts = ["Ring Ada on 415-555-0142 now now now", "Ring Ada now now now on 415-555-0142", "Tom had had it"]
+    assert list(search._without_loops(texts)) == ["Ring Ada on 415-555-0142 now", "Tom had had it"]

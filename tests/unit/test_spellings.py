@@ -66,6 +66,11 @@ def test_another_value_of_its_shape_shows_how_the_model_would_spell_it():
     assert Spellings("1975-03-03").in_place_of_another("on June 24, 1988") == (3, "March 3, 1975")
 
 
+def test_another_day_is_written_in_a_dates_layout():
+    written = [Spellings(own).with_day(date(1988, 6, 4)) for own in ("24.03.1975", "Mar 3, 1975", "555-0142")]
+    assert written == ["04.06.1988", "Jun 4, 1988", None]
+
+
 @pytest.mark.parametrize(
     ("text", "value", "name", "noun"),
     [
