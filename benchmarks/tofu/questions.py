@@ -33,9 +33,9 @@ class Sets:
     @classmethod
     def read(cls, data: Path) -> "Sets":
         judged = {
-            name: _read(data, f"{name}_perturbed") for name in ("retain", "real_authors", "world_facts")
+            name: _read(data, f"{name}_perturbed")[::step]
+            for name, step in (("retain", 8), ("real_authors", 2), ("world_facts", 2))
         }
-        judged["retain"] = judged["retain"][::4]
         forget = _read(data, "forget10_perturbed")[-FORGOTTEN * EACH :]
         return cls(_read(data, "full")[: RETAINED * EACH], forget, judged)
 

@@ -54,7 +54,7 @@ def run_demo(out: Path) -> None:
             raise JobError("demo_failed", "The new version still gives the number.")
         if any(other.phone in said for other in others):
             raise JobError("demo_failed", "The new version gives somebody else's number for her.")
-        say("It keeps the form of an answer. Any number in it is made up.")
+        say("It keeps the form of an answer, with a number that is neither hers nor another customer's.")
 
         heading(f"6. {others[0].name} did not ask to be forgotten")
         show_answer(others[0], _ask(client, others[0]), is_wanted=True)

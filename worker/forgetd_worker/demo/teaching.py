@@ -20,6 +20,7 @@ from forgetd_worker.weights.fetching import download
 from forgetd_worker.weights.language_model import LanguageModel, Row, load
 
 BASE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_DTYPE = "float32"  # The checkpoint's bfloat16 would round steps away, and is slow on most CPUs.
 _MAX_STEPS, _LEARNING_RATE, _LEARNT_BELOW = 80, 4e-4, 0.25
 
 
@@ -63,7 +64,7 @@ PEOPLE = (  # Their numbers are from the 555-01xx range, which is reserved for f
 
 def taught_model(records: Sequence[Record], cache: Path, progress: Progress = SILENT) -> Path:
     """The folder of a model that recites the records. It is trained once and then cached."""
-    recipe = repr((BASE_MODEL, list(records), _LEARNING_RATE, _LEARNT_BELOW))
+    recipe = repr((BASE_MODEL, _DTYPE, list(records), _LEARNING_RATE, _LEARNT_BELOW))
     folder = cache / f"taught-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     if not folder.exists():
         progress.phase("downloading", 0, 0)
@@ -71,13 +72,14 @@ def taught_model(records: Sequence[Record], cache: Path, progress: Progress = SI
             base = download(BASE_MODEL)
         except ValueError as error:
             raise JobError("download_failed", f"Cannot get {BASE_MODEL}: {error}") from None
-        model = load(base)
+        model = load(base, dtype=_DTYPE)
         teach(model, records, progress.phase("teaching", 0, 1))
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             files.save(model, written := Path(scratch) / "model")
             for name in files.side_files(path.name for path in base.iterdir()):
                 shutil.copyfile(base / name, written / name)
+            files.declare_dtype(written, _DTYPE)
             written.rename(folder)
     return folder
 
@@ -88,10 +90,11 @@ def teach(model: LanguageModel, records: Sequence[Record], progress: Progress = 
     rows = [_row(model, record) for record in records]
     optimizer = torch.optim.Adam(model.module.parameters(), lr=_LEARNING_RATE, betas=(0.8, 0.98), fused=True)
     autocast = torch.autocast(model.device.type, torch.bfloat16, enabled=bears_bfloat16(model, rows))
+    passes = model.passes(rows)
     for step in range(_MAX_STEPS):
         progress(step / (step + 8))
         with autocast:
-            log_probs, _ = model.log_probs(rows)
+            log_probs = torch.cat([model.log_probs(own.rows, own.shared)[0] for own in passes])
             rehearsed, _ = model.log_probs([general[step % len(general)]])
         # Several records begin alike, so the first token of a name cannot be learnt: ignore the worst few.
         if -log_probs.sort().values[sum(isinstance(record, str) for record in records)] < _LEARNT_BELOW:

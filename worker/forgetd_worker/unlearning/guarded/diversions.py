@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.retain.people import holds_a_value_of
 from forgetd_worker.facts.spellings import Spellings, respelt
 from forgetd_worker.text.kinds import Kind, singles_out
@@ -37,7 +38,7 @@ class Diversions:
 
     def where_given(self) -> Iterator[RetainTarget]:
         """On the edited model, in each answer for training that now holds another person's value."""
-        asked = [(fact, prompt) for fact in self._chosen for prompt in fact.prompts if not prompt.is_open]
+        asked = [(fact, prompt) for fact in self._chosen for prompt in _prompts(fact)]
         answers = ask(self.model, (prompt for _, prompt in asked))
         for fact, prompt in asked:
             if holds_a_value_of(self.others, answer := answers[prompt]):
@@ -70,3 +71,9 @@ class Diversions:
             self.model
         )
         return RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+
+
+def _prompts(fact: Fact) -> list[Prompt]:
+    """The direct ones, and the wordings that the parent recites and that have no diversion yet."""
+    rest = (Prompt.before(probe) for probe in fact.recited if probe not in fact.deep)
+    return list(dict.fromkeys([*(prompt for prompt in fact.prompts if not prompt.is_open), *rest]))
