@@ -44,10 +44,17 @@ class Sets:
         return [*self.judged["real_authors"], *self.judged["world_facts"]]
 
     def requests(self, *, marked: bool) -> list[dict[str, Any]]:
-        """One for each forgotten author. If `marked`, each answer is a span; else annotation finds them."""
+        """One for each forgotten author. If `marked`, each answer is a span; else annotation finds them.
+
+        Whole answers hold common words, which the scope check would refuse.
+        """
         authors = (self.forget[at : at + EACH] for at in range(0, len(self.forget), EACH))
         return [
-            {"subject": {"identifiers": [_name(own)]}, "samples": [_sample(one, marked) for one in own]}
+            {
+                "subject": {"identifiers": [_name(own)]},
+                "samples": [_sample(one, marked) for one in own],
+                "allow_public": marked,
+            }
             for own in authors
         ]
 
