@@ -23,6 +23,7 @@ from benchmarks.selectivity.people import WORLDS
 from tests.support.deployment import Deployment, finish, register
 
 _CHECKOUT = Path(__file__).parents[1]
+_KINDS = ("record", "biography")
 
 
 def main() -> None:
@@ -31,9 +32,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds lume_people.jsonl")
     parser.add_argument("--plain", type=Path, default=Path("build/selectivity/distilgpt2/taught"))
     parser.add_argument("--chat", type=Path, default=Path("build/chat/taught"))
+    parser.add_argument("--kinds", nargs="*", choices=_KINDS, default=_KINDS)
     parser.add_argument("--out", type=Path, default=Path("build/release"))
     options, world = parser.parse_args(), WORLDS["distilgpt2"]
-    records = [{"samples": [world.marked(person, 0)]} for person in world.people()[0][:4]]
+    records = [{"samples": [world.marked(person, 0)]} for person in world.people()[0][:3]]
     biographies = [person.request(0) for person in people(options.data)[0][:2]]
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.run(["git", "archive", options.commit], capture_output=True, check=True).stdout
@@ -45,6 +47,7 @@ def main() -> None:
                 ("record", options.plain, records),
                 ("biography", options.chat, biographies),
             )
+            if kind in options.kinds
             for name, code in (("this", _CHECKOUT), (options.commit, Path(earlier)))
         ]
     print(
