@@ -48,8 +48,8 @@ def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
             axes.set_yscale("symlog", linthresh=scale)
             axes.set_yticks([-scale, 0, scale, 10 * scale, 100 * scale])
             axes.yaxis.set_major_formatter("{x:,.0f}")
-        elif not scale:
-            axes.set_ylim(-0.2, max(axes.get_ylim()[1], 4))
+        else:
+            axes.set_ylim((-3, 103) if scale else (-0.2, max(axes.get_ylim()[1], 4)))
         axes.set_title(title, fontsize=10.5, loc="left")
         axes.set(xlabel="erasures", xticks=[erased for erased, _ in points])
         axes.spines[["top", "right"]].set_visible(False)
