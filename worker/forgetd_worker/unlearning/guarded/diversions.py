@@ -28,8 +28,8 @@ class Diversions:
     _chosen: dict[Fact, Spellings] = field(default_factory=dict)  # One decoy takes the smallest edit.
 
     def where_recited(self) -> Iterator[RetainTarget]:
-        for fact in self._personal():
-            for probe in fact.deep:
+        for fact in filter(_is_personal, self.facts if self.others else ()):
+            for probe in fact.deep if fact.is_trained else ():
                 drawn = fact.decoys[probe.value]
                 decoys = [*(self._like(fact, decoy) for decoy in drawn if fact in self._chosen), *drawn]
                 if decoy := next((own for own in decoys if self._suits(own, probe)), None):
@@ -49,11 +49,6 @@ class Diversions:
                     probe = prompt.probe(answer[:start] + spelling, Span(start, start + len(spelling)))
                     yield self._target(probe, self._like(own, spelling))
 
-    def _personal(self) -> Iterator[Fact]:
-        for fact in self.facts if self.others else ():
-            is_personal = fact.kind is Kind.IDENTIFIER or any(map(singles_out, fact.attribute.types.split()))
-            yield from [fact] if fact.is_trained and is_personal else []
-
     def _like(self, fact: Fact, value: str) -> str:
         """The fact's decoy, spelt as `value` is."""
         if (chosen := self._chosen[fact]).dates:
@@ -67,10 +62,13 @@ class Diversions:
 
     def _target(self, probe: Probe, decoy: str) -> RetainTarget:
         """Of an address, the house and the street are enough."""
-        row = replace(probe, value=decoy if Spellings(decoy).dates else decoy.partition(",")[0]).row(
-            self.model
-        )
+        value = decoy if Spellings(decoy).dates else decoy.partition(",")[0]
+        row = replace(probe, value=value).row(self.model)
         return RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+
+
+def _is_personal(fact: Fact) -> bool:
+    return fact.kind is Kind.IDENTIFIER or any(map(singles_out, fact.attribute.types.split()))
 
 
 def _prompts(fact: Fact) -> list[Prompt]:
