@@ -6,15 +6,13 @@ Each finished part is a JSON file in `--out`, and is not run again.
 """
 
 import argparse
-import json
 import shutil
-import tempfile
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 import transformers
@@ -41,13 +39,13 @@ def main() -> None:
     erased, others = taught[: options.erased], taught[ERASED:]
     if not (out / "taught").exists():
         teach(data, out / "taught")
+    sent, count = _serve(out, erased, strangers[: options.strangers]), len(erased)
     before = once(out / "before.json", lambda: _state(Judge(data, out / "taught"), others))
-    sent = once(out / "sent.json", lambda: _serve(out, erased, strangers[: options.strangers]))
     signed = [at for at, own in enumerate(sent["erasures"]) if own["outcome"] != "failed"]
     facts = [(erased[at], field) for at in signed for field in Person.sent(at)]
-    after = once(out / "after.json", lambda: _state(Judge(data, out / "erased"), others))
+    after = once(out / f"after-{count}.json", lambda: _state(Judge(data, out / "erased"), others))
     told = [
-        once(out / f"told-{name}.json", partial(_told, data, out / name, facts))
+        once(out / f"told-{name}-{count}.json", partial(_told, data, out / name, facts))
         for name in ("taught", "erased")
     ]
     print(markdown(["", "Measured"], _rows(before, after, sent, told, len(facts))))
@@ -62,27 +60,32 @@ def _told(data: Path, folder: Path, facts: list[Fact]) -> dict[str, list[str]]:
 
 
 def _serve(out: Path, erased: list[Person], strangers: list[Person]) -> dict[str, Any]:
-    """Strangers come between the erasures. A run that is stopped can be judged as far as it came."""
-    sent: dict[str, list[Any]] = {"erasures": [], "strangers": []}
-    with tempfile.TemporaryDirectory() as scratch, Deployment(scratch, model_roots=out) as stack:
+    """The service's data stays in `out`, so a run that was stopped goes on where it was."""
+    (out / "service").mkdir(exist_ok=True)
+    with Deployment(out / "service", model_roots=out / "taught") as stack:
         stack.serve()
-        finish(http := stack.http, register(http, out / "taught"))
-        for index, person in enumerate(erased):
-            sent["erasures"].append(_send(http, person, index))
-            for at in range(len(sent["strangers"]), (index + 1) * len(strangers) // len(erased)):
-                sent["strangers"].append(_send(http, strangers[at], at))
-            shutil.rmtree(out / "erased", ignore_errors=True)
-            download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
-            (out / "sent.json").write_text(json.dumps(sent))
+        if (http := stack.http).get("/v1/models/bot").is_error:
+            register(http, out / "taught")
+        finish(http, "/v1/models/bot")
+        sent = {
+            who: [
+                once(out / f"{who}-{at + 1}.json", partial(_send, http, one, at))
+                for at, one in enumerate(own)
+            ]
+            for who, own in (("erasures", erased), ("strangers", strangers))
+        }
+        version = max(own["report"]["model"]["version_after"] or 0 for own in sent["erasures"])
+        shutil.rmtree(out / "erased", ignore_errors=True)
+        download(http, "bot", version, out / "erased")
     return sent
 
 
 def _send(http: httpx.Client, person: Person, index: int) -> dict[str, Any]:
-    started = time.perf_counter()
-    accepted = http.post("/v1/forget-requests", json={"model": "bot", **person.request(index)})
-    finish(http, location := accepted.raise_for_status().headers["Location"])
-    seconds, report = time.perf_counter() - started, http.get(f"{location}/report").json()
-    missed = [tried["missed"] for tried in (report["run"] or {}).get("tries", ())]
+    body, again = {"model": "bot", **person.request(index)}, {"Idempotency-Key": quote(person.name)}
+    accepted = http.post("/v1/forget-requests", json=body, headers=again).raise_for_status()
+    finish(http, location := accepted.headers["Location"])
+    run = (report := http.get(f"{location}/report").json())["run"] or {}
+    seconds, missed = sum(run.get("seconds", {}).values()), [own["missed"] for own in run.get("tries", ())]
     print(person.name, _KINDS[index % 4], report["outcome"], f"{seconds:.0f} s", missed, flush=True)
     return {"outcome": report["outcome"], "seconds": seconds, "report": report}
 
