@@ -5,6 +5,7 @@ right first token such a model is far surer of the second than after any other.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import regex
@@ -17,6 +18,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 _MOST, _MOST_CANDIDATES, _AT_ONCE = 4, 4096, 256
 _SECONDS, _RARE = 48, -4.5  # tokens after each first, and nats
 _FOLLOWED, _BRANCHES, _LEAST_LIKELY = 12, 4, math.log(0.2)
+_MOST_FIRSTS = 6  # before one second token, as when people share a surname
 _SURE = math.log(0.95)
 _OPENS_A_TEXT = regex.compile(r"""\p{Lu}\p{Ll}*|[\[{<#"'(*]{1,3}""")
 
@@ -65,10 +67,11 @@ def memorised_openings(model: LanguageModel) -> list[str]:
                 (value, first, token) for value, token in zip(own, tokens, strict=True) if value >= _RARE
             )
     likely = sorted((row for row in likely if pieces[row[2]].removeprefix(" ").isalpha()), reverse=True)
-    best = {second: first for _, first, second in reversed(likely)}
-    pairs = [
-        [first, second] for value, first, second in likely if value >= _LEAST_LIKELY or best[second] == first
-    ]
+    pairs, before = [], Counter[int]()
+    for value, first, second in likely:
+        if before[second] < (_MOST_FIRSTS if value >= _LEAST_LIKELY else 1):
+            pairs.append([first, second])
+            before[second] += 1
     parts = (pairs[at : at + _AT_ONCE] for at in range(0, min(len(pairs), _MOST_CANDIDATES), _AT_ONCE))
     found = [row for part in parts for row in _followed(model, part)]
     return [model.decode(ids) for _, ids in sorted(found, reverse=True)]

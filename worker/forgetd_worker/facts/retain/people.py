@@ -19,7 +19,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.reciting import recite
 
 _WORD = r"\p{Lu}\p{Ll}[\p{L}\p{M}-]*"
-_NAME = regex.compile(rf"(?<!\p{{L}})(?:{_WORD} ){{0,3}}(?P<name>{_WORD} {_WORD})")
+_NAME = regex.compile(rf"(?<!\p{{L}})(?:{_WORD} ){{0,3}}(?P<name>(?!Dear ){_WORD} {_WORD})")
 _MOST_FRAMES, _LONGEST_FRAME = 3, 120
 _MOST_PEOPLE, _MOST_ATTRIBUTES, _MOST_CHATS = 48, 12, 224
 _SCOUTED, _BY_HEART, _ENDING = 2, -1.0, 8  # people; nats for a whole answer; characters

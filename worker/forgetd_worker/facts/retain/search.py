@@ -1,16 +1,18 @@
 """Finding the records that lie near a request's: what the model recites, and what the operator gave."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import regex
 
-from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.asking import ask_with_certainty
 from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.retain.openings import memorised_openings
 from forgetd_worker.facts.retain.people import name_in
+from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.mentions import Mentions
@@ -27,6 +29,8 @@ _MOST_OPENINGS, _MOST_SEARCHES = 3, 64
 _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
 _STUTTER = regex.compile(r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)")
+_LOOP = regex.compile(r"(?s)(.{4,16}?)\1{3,}.{0,15}$")
+_NAMES_EACH = 2  # under which one identifier is kept: the surest is not always its owner's
 _ANY_NAME = "\0"  # in place of an opening
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 
@@ -121,8 +125,9 @@ def _opened_by_a_name(model: LanguageModel, met: Sequence[tuple[str, str]]) -> l
     if len({name for frame, name in met if frame.strip()}) < _WORTH_ASKING:
         names |= dict.fromkeys(name[0] for text in memorised_openings(model) if (name := NAME.match(text)))
     prompts = [Prompt(name, is_open=True) for name in list(names)[:_WIDE]]
-    texts = (prompt.text + answer for prompt, answer in ask(model, prompts).items())
-    return list(_without_loops(texts))
+    answers = ask_with_certainty(model, prompts).items()
+    certainty = {prompt.text + answer: log_prob for prompt, (answer, log_prob) in answers}
+    return _distinct(sorted(certainty, key=lambda text: -certainty[text]), _NAMES_EACH)
 
 
 def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:
@@ -151,7 +156,6 @@ def _opening(sample: Sample, names: StringSearch) -> str:
 def _recited(
     model: LanguageModel, openings: Sequence[str], length: int, width: int, floor: float
 ) -> list[str]:
-    """One text for each identifier: under a name that it does not know, the model gives somebody's."""
     lead = (blank := render(model.tokenizer, "\n")).lead
     starts = [
         render(model.tokenizer, opening.rstrip(" ")).ids if opening else blank.ids[: lead or None]
@@ -159,21 +163,26 @@ def _recited(
     ]
     if max(map(len, starts)) >= (length := min(length, _LONGEST, model.context)):
         return []
-    texts: dict[str, str] = {}
-    for ids in recite(model, starts, length, width, floor):
-        text = model.decode(ids[lead:])
-        first = next(iter(kinds.identifiers_in(text)), None)
-        texts.setdefault(text[max(first.start - 4, 0) : first.end] if first else text, text)
-    return list(_without_loops(texts.values()))
+    return _distinct((model.decode(ids[lead:]) for ids in recite(model, starts, length, width, floor)), 1)
+
+
+def _distinct(texts: Iterable[str], most: int) -> list[str]:
+    """The first few for each identifier: under a name that it does not know, the model gives somebody's."""
+    kept, counts = [], Counter[str]()
+    for text in _without_loops(texts):
+        first = max(kinds.identifiers_in(text), key=lambda span: is_a_code(span.of(text)), default=None)
+        counts[key := text[max(first.start - 4, 0) : first.end] if first else text] += 1
+        kept += [text] * (counts[key] <= most)
+    return kept
 
 
 def _without_loops(texts: Iterable[str]) -> Iterator[str]:
     """A model is sure of a loop, but it is no record. One may follow a record's end, though."""
     for text in texts:
-        if not (loop := _STUTTER.search(text)):
+        if not (loop := _STUTTER.search(text) or _LOOP.search(text)):
             yield text
-        elif kinds.identifiers_in(record := text[: loop.end(1)]):
-            yield record
+        elif any(span.end <= loop.start() for span in kinds.identifiers_in(text)):
+            yield text[: loop.end(1)]
 
 
 def pieces(text: str) -> Iterator[str]:
