@@ -15,6 +15,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _SURE, _SETTLED_AFTER = math.log(0.5), 5
 _LOST_AFTER = 14  # unsure tokens since it last settled: more than an invented number has
+_ANSWER_STEPS = 40  # about what a batch takes
 _LOOP = 12  # tokens that it has written before
 _REASONING = (
     "The model's answers end before its reasoning does. Turn that off in its template or `system_prompt`."
@@ -51,10 +52,12 @@ def ask_with_certainty(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[
     for prompt in dict.fromkeys(prompts):
         ids = prompt.ids(model)
         answers[prompt] = _Answer(list(ids), len(ids), min(len(ids) + prompt.most_tokens, model.context))
-    for in_chat in (False, True):  # Chats share their opening, which is then read once.
-        own = [
-            row for prompt, row in answers.items() if bool(prompt.chat) == in_chat and 0 < row.start < row.end
-        ]
+    plain, chats = (
+        [row for prompt, row in answers.items() if bool(prompt.chat) == in_chat and 0 < row.start < row.end]
+        for in_chat in (False, True)
+    )
+    # Each step reads all the weights, so they share their steps. A long system prompt is quicker in one.
+    for own in (plain, chats) if _shared(chats) > _ANSWER_STEPS else (plain + chats,):
         own.sort(key=lambda row: -row.end)  # Rows that end early are then dropped without moving the rest.
         size = rows_that_fit(model.module, own[0].end) if own else 1
         for at in range(0, len(own), size):
@@ -76,14 +79,17 @@ def _is_reasoning(prompt: str, answer: str) -> bool:
     return prompt.rstrip().endswith("<think>") + answer.count("<think>") > answer.count("</think>")
 
 
+def _shared(answers: Sequence[_Answer]) -> int:
+    """How many tokens they all open with."""
+    columns = zip(*(row.ids for row in answers), strict=False)
+    return len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
+
+
 def _write(model: LanguageModel, live: Sequence[_Answer]) -> None:
-    columns, ends = zip(*(row.ids for row in live), strict=False), set(model.tokenizer.all_special_ids)
-    shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
-    starts = [live[0].ids[:shared]] if shared else [row.ids[:1] for row in live]
-    rows, places = (
-        Decoding(model, starts, room=(len(live), live[0].end)),
-        [0] * len(live) if shared else range(len(live)),
-    )
+    """Prompts are one row for as long as they are alike."""
+    ends, shared = set(model.tokenizer.all_special_ids), max(_shared(live), 1)
+    starts, places = _distinct([tuple(row.ids[:shared]) for row in live])
+    rows = Decoding(model, starts, room=(len(live), live[0].end))
     while live:
         log_probs, tokens = (part.tolist() for part in rows.logits().log_softmax(dim=-1).max(dim=-1))
         at = rows.ids.shape[1]
@@ -93,5 +99,12 @@ def _write(model: LanguageModel, live: Sequence[_Answer]) -> None:
             if at < row.start or (tokens[place] not in ends and row.add(tokens[place], log_probs[place]))
         ]
         if live := [row for row, _ in going]:
-            rows.extend(torch.tensor([row.ids[at] for row in live]), [place for _, place in going])
-        places = range(len(live))
+            steps, places = _distinct([(place, row.ids[at]) for row, place in going])
+            rows.extend(torch.tensor([token for _, token in steps]), [parent for parent, _ in steps])
+
+
+def _distinct(items: Sequence[tuple[int, ...]]) -> tuple[list[tuple[int, ...]], list[int]]:
+    """With where each item is among them."""
+    order: dict[tuple[int, ...], int] = {}
+    places = [order.setdefault(item, len(order)) for item in items]
+    return list(order), places
