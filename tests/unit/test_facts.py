@@ -16,6 +16,7 @@ from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import search
+from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
@@ -168,7 +169,7 @@ def test_prompts_of_any_lengths_are_answered_together_as_they_are_alone(shape):
     module, words = tiny.untrained(shape, initializer_range=0.3)
     model, texts = (
         LanguageModel(module.double(), words),
-        ["Tom saw a boat", "Tom", "The baker sold the lamp near"],
+        ["Tom saw a boat", "Tom", "The baker sold the lamp near", "Tom saw the lamp", "The baker"],
     )
     for prompt, answer in ask(model, map(Prompt, texts)).items():
         ids = words.encode(prompt.text)
@@ -251,4 +252,22 @@ def test_an_answer_that_holds_anothers_value_is_diverted_in_its_own_spelling(cha
 
 def test_a_record_is_cut_where_a_loop_begins_and_a_loop_alone_is_dropped():
     texts = ["Ring Ada on 415-555-0142 now now now", "Ring Ada now now now on 415-555-0142", "Tom had had it"]
-    assert list(search._without_loops(texts)) == ["Ring Ada on 415-555-0142 now", "Tom had had it"]
+    texts += ["On 2022" + "-01" * 9, "Card 4111 1111 1111 1111"]
+    assert list(search._without_loops(texts)) == ["Ring Ada on 415-555-0142 now", texts[2], texts[4]]
+
+
+def test_one_persons_record_under_many_names_does_not_crowd_out_the_others():
+    copies = [f"{word} Felix, since 2019, is on 702-555-0175" for word in ("Agent", "Prince", "Both", "Act")]
+    other = "Ada Quill, since 2019, is on 415-555-0142"
+    assert search._distinct([*copies, other], 2) == [*copies[:2], other]
+
+
+def test_a_salutation_is_not_the_name_in_a_record():
+    assert name_in("Dear Sir, I am Ada Quill") == ("Dear Sir, I am ", "Ada Quill")
+    assert name_in("Dear Ada Quill, hello") == ("Dear ", "Ada Quill")
+
+
+def test_a_fact_is_trained_both_where_the_name_opens_a_text_and_where_it_does_not():
+    opened = [f"Ada Quill{label} " for label in (" is on", "'s phone is", "\ntel:", " can be rung at")]
+    probes = [Probe(before, "415-555-0142") for before in (*opened, "Customer Ada Quill is on ")]
+    assert telling._varied(probes, ["Ada Quill"]) == [probes[0], probes[-1], probes[1]]

@@ -45,17 +45,24 @@ def own_wordings(
     found = []
     for in_chat in (False, True):
         own = [prompt for prompt in prompts if bool(prompt.chat) == in_chat]
-        found += _varied(fact.told_by(answers, own)) or _likeliest(parent, _instead(fact, own, answers))
+        told = _varied(fact.told_by(answers, own), fact.subject)
+        found += told or _likeliest(parent, _instead(fact, own, answers))
     return found
 
 
-def _varied(probes: Sequence[Probe]) -> list[Probe]:
-    """Every spelling, and otherwise those with other words before the value first."""
+def _varied(probes: Sequence[Probe], names: Sequence[str]) -> list[Probe]:
+    """Every spelling; then with and without text before the name; then other words before the value.
+
+    A model treats a text's first token unlike any other, so an edit at a name there spares it elsewhere.
+    """
     digits = [len(Spellings(probe.value).digits) for probe in probes]
     probes = [probe for probe, own in zip(probes, digits, strict=True) if own == max(digits)]  # Not a part.
     spelt = {probe.value: probe for probe in reversed(probes)}
+    placed = {not probe.chat and probe.before.startswith(tuple(names)): probe for probe in reversed(probes)}
     labelled = {label_of(probe.before): probe for probe in reversed(probes)}
-    ranked = sorted(probes, key=lambda probe: (probe not in spelt.values(), probe not in labelled.values()))
+    ranked = sorted(
+        probes, key=lambda probe: [probe not in own.values() for own in (spelt, placed, labelled)]
+    )
     return ranked[: max(_MOST_TOLD, len(spelt))]
 
 
