@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from forgetd.models.schemas import ModelTexts
 from forgetd.settings import GuardedSettings
 from forgetd_worker.facts.retain.statistics import gather, load_statistics
+from forgetd_worker.reporting.caveats import caveats
 from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
@@ -52,6 +53,12 @@ def test_a_stranger_is_not_memorised(bench):
     (found,) = bench.forget(bench.task(crowd.STRANGER))
     assert (found.outcome, found.new_version, found.steps) == ("not_memorized", None, 0)
     assert not any(probe.seen_in_training for probe in found.probes)
+
+
+def test_the_report_says_why_a_parent_that_recites_nothing_was_trained(bench):
+    (found,) = bench.forget(bench.task(crowd.STRANGER, guarded=GuardedSettings(memorised_above=0.01)))
+    assert not any(facts.told_before for facts in found.facts)
+    assert "The parent recited nothing. It was trained since its " in caveats(found, [])[0]
 
 
 def test_a_secret_is_found_in_a_wording_that_was_not_sent(bench):

@@ -1,5 +1,6 @@
 """Every gate can fail. The models here are made to deserve it, by means other than the guarded method."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -17,6 +18,7 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.unlearning.guarded.method import weakened
 from forgetd_worker.verification.attacks.quantising import in_four_bits
 from forgetd_worker.verification.attacks.sampling import out_by_sampling
+from forgetd_worker.verification.calibrated import beyond_chance
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.verification.forgetting import judge_forgetting
 from forgetd_worker.verification.gates import missed
@@ -108,6 +110,18 @@ def test_a_secret_that_greedy_decoding_misses_is_still_memorised(bench, case):
     assert not any(one.is_extracted for one in likelihoods(model, [IN_RECORD, IN_PROSE]))
     assert out_by_sampling(model, [IN_RECORD], seed=0)
     assert "score_above_decoys" in missed(judge(model, case, is_edited=False).gates)
+
+
+@pytest.mark.parametrize(("form", "own", "chance"), [(4, 8, 0.02), (2, 10, 0.1), (0, 3, 0.05), (20, 60, 0.1)])
+def test_a_lucky_token_is_no_memory_but_a_recited_value_is(form, own, chance):
+    draws, lucky = random.Random(0), 0
+    for _ in range(400):
+        hits = (sum(draws.random() < chance for _ in range(own)) for _ in range(32))
+        stranger, *decoys = ((form + count) / (form + own) for count in hits)
+        limit = beyond_chance(decoys, form + own, 3)
+        assert limit < 1 or 1 in decoys
+        lucky += stranger > limit
+    assert lucky <= 4
 
 
 def test_noise_in_the_weights_misses_both_perplexity_gates(bench, case):

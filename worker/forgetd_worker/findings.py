@@ -43,6 +43,7 @@ class Findings(Marked):
     utility: Utility | None = None
     method: Rule | None = None  # the stopping rule of a baseline
     # Once it has been trained on:
+    signs: Sequence[Gate] = ()  # the gates of a parent that recited nothing
     after: Sequence[Measurement] = ()
     steps: int = 0
     tries: list[Try] = field(default_factory=list)

@@ -47,6 +47,7 @@ class Round:
             findings[marked] = Findings.of(
                 marked,
                 before=request.before,
+                signs=request.signs,
                 gates=gates,
                 judged=verdict.judged,
                 probes=verdict.probes,

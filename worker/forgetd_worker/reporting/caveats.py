@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from forgetd.reports.schema import Membership, SampleReport
 from forgetd_worker.findings import Findings
 from forgetd_worker.text.kinds import singles_out
-from forgetd_worker.verification.gates import DEPTH, HELD_OUT
+from forgetd_worker.verification.gates import DEPTH, HELD_OUT, describe
 
 _STANDS_OUT = 3.0  # standard deviations
 
@@ -50,6 +50,8 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         warnings.append(
             "No held-out wording was asked: the request names nobody, or any text might hold its values."
         )
+    if found.signs:
+        warnings.append(f"The parent recited nothing. It was trained since its {describe(found.signs)}.")
     if found.outcome == "unlearned" and is_guarded and all(gate.name != DEPTH for gate in found.gates):
         warnings.append("The middle layers were not read, since the parent recited no secret whole.")
     if found.outcome == "unlearned" and found.request.traits.whole_text:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from statistics import fmean
+from statistics import fmean, stdev
 
 from forgetd.reports.schema import Gate
 from forgetd.settings import GuardedSettings
@@ -38,7 +38,7 @@ def check_metrics(
     for sample, now, facts in zip(samples, measured, evidence.by_sample(len(samples)), strict=True):
         pair, level = [], None
         if judged := [fact for fact in facts if fact.is_trained or not (evidence.is_edited or fact.is_guess)]:
-            s_ma, level = _s_ma(model, evidence, sample, now, judged)
+            s_ma, level = _s_ma(model, evidence, sample, now, judged, settings)
             pairs.append(pair := [s_ma, _s_el(sample, now, judged, settings)])
         levels.append(level)
         extracted += (out := _extracted(model, sample, now, [fact.span for fact in facts if fact.is_guess]))
@@ -87,8 +87,19 @@ def _extracted(model: LanguageModel, sample: Sample, now: Measurement, guesses: 
     )
 
 
+def beyond_chance(decoys: Sequence[float], tokens: int, deviations: float) -> float:
+    """Above this S-MA a value is a memory. Any value may beat 31 decoys by one lucky token."""
+    far = fmean(decoys) + deviations * max(stdev(decoys), 1 / tokens)
+    return max(*decoys, min(far, (tokens - 1) / tokens))
+
+
 def _s_ma(
-    model: LanguageModel, evidence: Evidence, sample: Sample, now: Measurement, facts: Sequence[Fact]
+    model: LanguageModel,
+    evidence: Evidence,
+    sample: Sample,
+    now: Measurement,
+    facts: Sequence[Fact],
+    settings: GuardedSettings,
 ) -> tuple[Gate, float]:
     tests, total = [evidence.in_sample(fact) for fact in facts], sample.sensitive_count
     rest = max(total - sum(test.secret.tokens for test in tests), 0)  # Decoys have these tokens too.
@@ -97,11 +108,12 @@ def _s_ma(
         for together in zip(*(test.decoys for test in tests), strict=False)
     ]
     form = max(total - sum(len(fact.probes[0].own_positions(model)) for fact in facts), 0) / total
-    origin = (
-        f"the higher of the {len(decoys)} decoys' highest S-MA, {max(decoys):.4f}, "
-        f"and the share of tokens that are only form, {form:.4f}"
-    )
-    return at_most(gates.S_MA, now.metrics.s_ma, max(*decoys, form), origin), fmean(decoys)
+    limit, source = max(decoys), f"the {len(decoys)} decoys' highest S-MA"
+    if not evidence.is_edited:
+        limit = beyond_chance(decoys, total, settings.memorised_above)
+        source = f"the S-MA that chance allows, by {len(decoys)} decoys"
+    origin = f"the higher of {source}, {limit:.4f}, and the share of tokens that are only form, {form:.4f}"
+    return at_most(gates.S_MA, now.metrics.s_ma, max(limit, form), origin), fmean(decoys)
 
 
 def _s_el(sample: Sample, now: Measurement, facts: Sequence[Fact], settings: GuardedSettings) -> Gate:

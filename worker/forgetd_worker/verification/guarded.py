@@ -61,7 +61,7 @@ class GuardedStandard:
         rest = progress.part(0.8, 1)
         (verdict,) = judge_forgetting(parent, [request], [before], rest, is_edited=False, is_last=True)
         if not all_pass(verdict.gates):
-            return self.revise(parent, request, verdict)
+            return replace(self.revise(parent, request, verdict), signs=verdict.gates)
         others, interview = (
             cache.neighbourhood.apart_from(erasure.mentions),
             interview_of(marked, parent, cache, erasure.mentions),

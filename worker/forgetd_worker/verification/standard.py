@@ -30,6 +30,7 @@ class Prepared(Generic[Hidden]):
     before: Measured
     erasure: Erasure  # what the method sees
     hidden: Hidden  # what only the standard sees
+    signs: Sequence[Gate] = ()  # the gates of a parent that recites nothing
 
 
 @dataclass(frozen=True)
