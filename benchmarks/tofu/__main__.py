@@ -72,7 +72,7 @@ def _served(run: str, sets: Sets, taught: Path) -> dict[str, Any]:
             accepted = http.post("/v1/forget-requests", json={"model": "bot", **body}).raise_for_status()
             finish(http, location := accepted.headers["Location"])
             reports.append(report := http.get(f"{location}/report").json())
-            print(report["outcome"], report["error"] or "", flush=True)
+            print(report["outcome"], report["error"] or "", report["run"], flush=True)
         seconds, head = time.perf_counter() - started, http.get("/v1/models/bot").json()["head_version"]
         judged = judge(*plain.load(download(http, "bot", head, Path(scratch) / "pulled")), sets)
     outcomes = [(report["error"] or {"code": report["outcome"]})["code"] for report in reports]
