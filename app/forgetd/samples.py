@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from forgetd.chats import Transcript
 from forgetd.errors import FieldPath, InvalidInputError
 from forgetd.fields import MOST_CHARACTERS, Input, Text
+from forgetd.spans import Role
 
 MOST_SAMPLES = 10_000
 Offset = Annotated[int, Field(strict=True, ge=0)]
@@ -28,6 +29,7 @@ class NewSpan(Input):
     # A label, not free text: it is copied into the report.
     entity_type: str | None = Field(default=None, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")
     score: float | None = Field(default=None, allow_inf_nan=False)
+    role: Role = Field(default="secret", description="`context` is to stay, and is only reported.")
     analysis_explanation: Any = Field(default=None, exclude=True, description="From Presidio; ignored.")
     recognition_metadata: Any = Field(default=None, exclude=True, description="From Presidio; ignored.")
 

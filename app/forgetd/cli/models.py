@@ -157,11 +157,16 @@ def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:
 
 def _undone(plan: RollbackPlan, if_kept: str, if_deleted: str) -> Iterator[str]:
     for request_id in plan.undone:
-        yield f"  {request_id}{if_deleted if request_id in plan.cannot_requeue else if_kept}"
+        ending = if_deleted if request_id in plan.cannot_requeue else if_kept
+        yield f"  {_named(request_id, plan.references)}{ending}"
+
+
+def _named(request_id: str, references: dict[str, str]) -> str:
+    return f"{references[request_id]} ({request_id})" if request_id in references else request_id
 
 
 def _row(version: VersionView) -> tuple[object, ...]:
-    applied = ", ".join(version.requests) or "registration"
+    applied = ", ".join(_named(own, version.references) for own in version.requests) or "registration"
     origin = applied if version.restores is None else f"rollback to {version.restores}"
     files = "pruned" if version.pruned_at else "kept"
     return version.version, version.created_at, origin, version.digest[:12], files

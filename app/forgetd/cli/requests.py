@@ -24,6 +24,7 @@ RequestId = Annotated[str, Argument(metavar="ID")]
 Wait = Annotated[bool, Option("--wait", help="Until it ends or needs a person.")]
 Timeout = Annotated[float | None, Option(min=0, help="Stop waiting after this many seconds.")]
 Reviewer = Annotated[str | None, Option(help="Your name, for the report.")]
+Reason = Annotated[str | None, Option(help="For the trail and the register; stored encrypted.")]
 _FOR_GOOD = "Its erasure can then never be tested again, or applied after a rollback or to a successor."
 _EXITS = dict.fromkeys(("failed", "cancelled", "rejected"), Exit.FAILED)
 _EXITS["awaiting_review"] = Exit.NEEDS_REVIEW
@@ -97,12 +98,16 @@ def status(
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    search: Annotated[str | None, Option(help="A part of the reference or the id.")] = None,
 ) -> None:
     """Show a request, or list the latest."""
     with connect() as client:
         if request_id is not None:
             return _conclude(client, client.request(request_id), wait, timeout, as_json)
-        found = list(islice(client.requests(model=model, overdue=overdue or None), limit))
+        listed = client.requests(
+            model=model, overdue=overdue or None, search=search, order="due" if overdue else None
+        )
+        found = list(islice(listed, limit))
     rows = [(row.id, row.external_id, row.model, row.outcome or row.status, _due(row)) for row in found]
     return show_table(found, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
 
@@ -151,24 +156,34 @@ def approve(
 
 
 @cli.command()
-def reject(request_id: RequestId, reviewer: Reviewer = None, as_json: AsJson = False) -> None:
+def reject(
+    request_id: RequestId, reviewer: Reviewer = None, as_json: AsJson = False, reason: Reason = None
+) -> None:
     """Reject a request that awaits review."""
     with connect() as client:
-        _show(client.reject(request_id, reviewer=reviewer), as_json)
+        _show(client.reject(request_id, reviewer=reviewer, reason=reason), as_json)
 
 
 @cli.command()
-def cancel(request_id: RequestId, as_json: AsJson = False) -> None:
-    """End a request before it changes the model."""
+def cancel(request_id: RequestId, as_json: AsJson = False, reason: Reason = None) -> None:
+    """End a request before it changes the model, or with --reason close a failed one."""
     with connect() as client:
-        _show(client.cancel(request_id), as_json)
+        _show(client.cancel(request_id, reason=reason), as_json)
 
 
 @cli.command()
-def retry(request_id: RequestId, wait: Wait = False, as_json: AsJson = False) -> None:
+def retry(
+    request_id: RequestId,
+    wait: Wait = False,
+    as_json: AsJson = False,
+    review: Annotated[bool, Option("--review", help="Hold it, so that its spans can be mended.")] = False,
+    subject: Annotated[list[str] | None, Option(help="A further name or number of the person.")] = None,
+) -> None:
     """Queue a failed or cancelled request again."""
     with connect() as client:
-        _conclude(client, client.retry(request_id), wait, None, as_json)
+        _conclude(
+            client, client.retry(request_id, review=review, identifiers=subject or ()), wait, None, as_json
+        )
 
 
 @cli.command()
@@ -241,7 +256,7 @@ def _show(request: RequestView, as_json: bool) -> None:
 
 
 def _due(request: RequestView) -> str:
-    return f"{request.due_at:%Y-%m-%d}" + " OVERDUE" * request.overdue
+    return f"{request.due_on}" + " OVERDUE" * request.overdue + " (extended late)" * request.extended_late
 
 
 def _fact(given: str) -> dict[str, str]:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 import httpx
 
@@ -135,9 +135,13 @@ class Client:
         status: str | None = None,
         external_id: str | None = None,
         overdue: bool | None = None,
+        search: str | None = None,
+        order: Literal["newest", "due"] | None = None,
     ) -> Iterator[RequestView]:
         filters = {"model": model, "status": status, "external_id": external_id, "overdue": overdue}
-        return self.connection.pages(RequestView, "/v1/forget-requests", **filters)
+        return self.connection.pages(
+            RequestView, "/v1/forget-requests", **filters, search=search, order=order
+        )
 
     def events(self, request: RequestOrId) -> list[EventView]:
         """The oldest first."""
@@ -147,11 +151,16 @@ class Client:
         """The register as CSV, with the filters of `requests`."""
         return self.connection.send("GET", "/v1/forget-requests/export", query=filters).content
 
-    def cancel(self, request: RequestOrId) -> RequestView:
-        return self._call(RequestView, "POST", _request(request, "cancel"))
+    def cancel(self, request: RequestOrId, *, reason: str | None = None) -> RequestView:
+        """With a reason, it also closes a failed request."""
+        return self._call(RequestView, "POST", _request(request, "cancel"), {"reason": reason})
 
-    def retry(self, request: RequestOrId) -> RequestView:
-        return self._call(RequestView, "POST", _request(request, "retry"))
+    def retry(
+        self, request: RequestOrId, *, review: bool = False, identifiers: Sequence[str] = ()
+    ) -> RequestView:
+        """With `review`, it is held for its spans to be mended. `identifiers` are added to its subject."""
+        mending = {"review": review, "subject": {"identifiers": _listed(identifiers)}}
+        return self._call(RequestView, "POST", _request(request, "retry"), mending)
 
     def extend(self, request: RequestOrId, reason: str) -> RequestView:
         return self._call(RequestView, "POST", _request(request, "extend"), {"reason": reason})
@@ -171,8 +180,11 @@ class Client:
         verdict = {"reviewer": reviewer, "revision": revision}
         return self._call(RequestView, "POST", _request(request, "approve"), verdict)
 
-    def reject(self, request: RequestOrId, *, reviewer: str | None = None) -> RequestView:
-        return self._call(RequestView, "POST", _request(request, "reject"), {"reviewer": reviewer})
+    def reject(
+        self, request: RequestOrId, *, reviewer: str | None = None, reason: str | None = None
+    ) -> RequestView:
+        verdict = {"reviewer": reviewer, "reason": reason}
+        return self._call(RequestView, "POST", _request(request, "reject"), verdict)
 
     def report(self, request: RequestOrId, *, job_id: str | None = None) -> Report:
         return self._call(Report, "GET", _request(request, "report"), query={"job_id": job_id})

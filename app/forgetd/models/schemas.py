@@ -96,6 +96,7 @@ class VersionView(BaseModel):
     utility: VersionUtility | None
     digest: str = Field(description="SHA-256 over the files' raw SHA-256 digests, in sorted path order.")
     requests: list[str] = Field(description="The ids of the requests that this version applied.")
+    references: dict[str, str] = Field(default={}, description="By request id, each `external_id`.")
     files: list[VersionFile]
     added_bytes: int = Field(description="What it added to the store. The rest it shares with its parent.")
     created_at: datetime
@@ -119,6 +120,7 @@ class RollbackPlan(BaseModel):
     restores: int
     undone: list[str] = Field(description="The completed requests that the restored weights do not honour.")
     cannot_requeue: list[str] = Field(description="Those of them whose samples were deleted; they will fail.")
+    references: dict[str, str] = Field(default={}, description="By request id, each `external_id`.")
     confirmation: str = Field(description="It holds only while the head and these lists stay as they are.")
 
 

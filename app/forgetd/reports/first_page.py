@@ -1,10 +1,12 @@
 """Page one of a report, for a reader who knows no machine learning."""
 
 from collections import Counter
+from datetime import datetime
 
 from forgetd.methods import METHODS
 from forgetd.reports.blocks import Block, Bullets, Facts, Headline, Paragraph, Section, count, day
 from forgetd.reports.schema import Report, SpanReport
+from forgetd.requests.deadlines import late_from, local
 
 _REGULATIONS = {"gdpr": "GDPR", "ccpa": "CCPA", "pipeda": "PIPEDA", "other": "Other"}
 _FAILURES = {
@@ -106,17 +108,23 @@ def _asked(report: Report) -> list[Block]:
     aim = (
         "Measure what the model “{}” recalls of {}." if request.dry_run else "Make the model “{}” forget {}."
     )
-    is_late = request.finished_at > request.due_at and not request.dry_run
-    extension = f" (extended on {day(request.extended_at)})" if request.extended_at else ""
+    is_late = request.finished_at >= late_from(local(request.due_at, request.utc_offset_minutes))
+    late = " (after the due date)" * (is_late and not request.dry_run)
+    too_late = ", after the first due date" * request.extended_late
+    extension = f" (extended on {_day(report, request.extended_at)}{too_late})" if request.extended_at else ""
     facts = [
         *([("Reference", request.external_id)] if request.external_id else []),
         ("Regulation", _REGULATIONS.get(request.regulation, request.regulation)),
-        ("Received", day(request.received_at)),
-        ("Due", day(request.due_at) + extension),
-        ("This result", day(request.finished_at) + " (after the due date)" * is_late),
+        ("Received", _day(report, request.received_at)),
+        ("Due", _day(report, request.due_at) + extension),
+        ("This result", _day(report, request.finished_at) + late),
     ]
     asked = aim.format(report.model.name, what if secrets else "the text that was sent")
     return [Paragraph(asked), Facts(facts)]
+
+
+def _day(report: Report, moment: datetime) -> str:
+    return day(local(moment, report.request.utc_offset_minutes))
 
 
 def _done(report: Report) -> list[str]:
@@ -126,7 +134,7 @@ def _done(report: Report) -> list[str]:
     if review := report.review:
         did = "edited the marks and " * review.spans_edited + review.decision
         who = review.reviewer or f"The holder of the key “{review.api_key_name}”"
-        said.append(f"{who} {did} it on {day(review.decided_at)}.")
+        said.append(f"{who} {did} it on {_day(report, review.decided_at)}.")
     if _was_undone(report):
         said.append(
             "An administrator went back to weights from before this request. It could not be repeated."

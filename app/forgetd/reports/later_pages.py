@@ -1,11 +1,12 @@
 """The pages after the first: charts, gates, samples and method."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 from forgetd.methods import METHODS
 from forgetd.reports.blocks import Bar, Block, Bullets, Chart, Facts, Paragraph, Section, Table, day, figure
 from forgetd.reports.schema import Metrics, Report, SampleReport
+from forgetd.requests.deadlines import late_from, local
 from forgetd.signing.statements import SignedReport
 
 _MOST_ROWS = 100
@@ -170,7 +171,7 @@ def _method(report: Report) -> list[Block]:
         "Method": request.method + " (dry run)" * request.dry_run,
         "Common knowledge": "the check was skipped on request" if request.allow_public else None,
         "Received": minute(request.received_at),
-        "Due": minute(request.due_at),
+        "Late from": minute(late_from(local(request.due_at, request.utc_offset_minutes)).astimezone(UTC)),
         "Finished": minute(request.finished_at),
         "Copy of request": request.reapplies,
         "Decided by key": report.review and report.review.api_key_name,

@@ -244,7 +244,9 @@ class RequestFacts(_Part):
     text_sent_to: str | None = Field(description="The host of the language model, if text left the service.")
     received_at: datetime
     due_at: datetime
+    utc_offset_minutes: int = Field(default=0, description="At which days are counted.")
     extended_at: datetime | None = None
+    extended_late: bool = Field(default=False, description="The first due date was over by then.")
     reapplies: str | None = Field(default=None, description="The request that this is a copy of.")
     finished_at: datetime
 

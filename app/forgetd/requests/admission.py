@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from datetime import UTC
 from typing import NamedTuple
 
 from sqlalchemy import func, select, tuple_
@@ -31,6 +32,8 @@ def from_header(header: str, api_key_id: str, new: NewRequest, vault: Vault) -> 
     key = header[1:-1] if len(header) >= 2 and header[0] == header[-1] == '"' else header
     if not key:
         raise InvalidInputError("invalid_input", "The Idempotency-Key header is empty")
+    if new.received_at:  # As the prints that are already stored have it.
+        new = new.model_copy(update={"received_at": new.received_at.astimezone(UTC)})
     # Fields that were not sent are left out, so that a release with new defaults gives the same print.
     return Key(api_key_id, vault.fingerprint(key)), vault.fingerprint(new.model_dump_json(exclude_unset=True))
 

@@ -5,23 +5,27 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Select, and_, bindparam, select
-from sqlalchemy.orm import Session, joinedload
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Select, and_, bindparam, func, or_, select
+from sqlalchemy.orm import Session, aliased, joinedload
 
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import not_found
 from forgetd.fields import ModelName, ShortText
 from forgetd.jobs.tables import Job
 from forgetd.models.tables import Model, Only, of_models
-from forgetd.requests.schemas import OPEN, RequestStatus, RequestView
+from forgetd.requests import reasons
+from forgetd.requests.references import folded
+from forgetd.requests.schemas import OPEN, RequestCounts, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 
-_OWN = [name for name in RequestView.model_fields if name not in ("model", "phase", "progress", "overdue")]
+_NOT_OWN = ("model", "phase", "progress", "overdue")
+_OWN = ["late_from", *(name for name in RequestView.model_fields if name not in _NOT_OWN)]
+_SHORTEST_PART_OF_AN_ID = 6  # A shorter number would be in some id by chance.
 _VIEWS = (
     select(*(getattr(ForgetRequest, name) for name in _OWN))
     .add_columns(Model.name.label("model"), Job.phase, Job.progress)
@@ -33,6 +37,7 @@ COLUMNS = (
     *("id", "external_id", "model", "regulation", "received_at", "due_at", "overdue", "extended_at"),
     *("extension_reason", "status", "outcome", "error_code", "finished_at", "model_version", "sample_count"),
     *("skipped_samples", "method", "dry_run", "reapplies", "samples_deleted_at"),
+    *("received_on", "due_on", "extended_late", "closing_reason"),
 )
 # In some countries a spreadsheet splits this file at semicolons, so a cell can also start inside a value.
 _CELL_START = re.compile(r"(^|[;\t\r\n])(?=[^\w;\t\r\n]{0,500}?[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -43,10 +48,13 @@ class RequestFilter(BaseModel):
     status: RequestStatus | None = None
     external_id: ShortText | None = None
     overdue: bool | None = None
+    search: ShortText | None = Field(
+        default=None, description="A part of the reference or the id. Case, spaces and punctuation aside."
+    )
 
 
 class RequestQuery(RequestFilter, PageQuery):
-    pass
+    order: Literal["newest", "due"] = Field(default="newest", description="`due`: the earliest due first.")
 
 
 def get_requests(service: Service, request_ids: Sequence[str]) -> list[RequestView | Exception]:
@@ -58,19 +66,49 @@ def get_requests(service: Service, request_ids: Sequence[str]) -> list[RequestVi
 
 
 def list_requests(service: Service, query: RequestQuery, only: Only = None) -> Page[RequestView]:
-    rows = _with_job_and_model().where(of_models(ForgetRequest.model_id, only, query.model))
-    if query.status:
-        rows = rows.where(ForgetRequest.status == query.status)
-    if query.external_id:
-        rows = rows.where(ForgetRequest.external_id == query.external_id)
-    if query.overdue is not None:
-        rows = rows.where(is_overdue() if query.overdue else ~is_overdue())
+    rows, cursor = _with_job_and_model().where(*_conditions(query, only)), query.cursor
+    if query.order == "due":
+        rows, cursor = rows.where(*_due_after(cursor)).order_by(ForgetRequest.late_from), None
     with service.database.read() as session:
-        return paginate(session, rows, ForgetRequest.id, query.limit, query.cursor, view)
+        return paginate(session, rows, ForgetRequest.id, query.limit, cursor, view)
+
+
+def count(service: Service, wanted: RequestFilter, only: Only = None) -> RequestCounts:
+    counted = select(ForgetRequest.status, func.count(), func.count().filter(is_overdue()))
+    with service.database.read() as session:
+        rows = session.execute(counted.where(*_conditions(wanted, only)).group_by(ForgetRequest.status)).all()
+    by_status = dict.fromkeys(RequestStatus, 0) | {RequestStatus(status): own for status, own, _ in rows}
+    return RequestCounts(
+        all=sum(by_status.values()), overdue=sum(row[2] for row in rows), by_status=by_status
+    )
+
+
+def _conditions(wanted: RequestFilter, only: Only) -> Iterator[ColumnElement[bool]]:
+    yield of_models(ForgetRequest.model_id, only, wanted.model)
+    if wanted.status:
+        yield ForgetRequest.status == wanted.status
+    if wanted.external_id:
+        yield ForgetRequest.external_id == wanted.external_id
+    if wanted.overdue is not None:
+        yield is_overdue() if wanted.overdue else ~is_overdue()
+    if wanted.search:
+        part = folded(wanted.search)
+        column = ForgetRequest.folded_reference if part else ForgetRequest.external_id
+        found = column.contains(part or wanted.search.strip(), autoescape=True)
+        of_id = part.removeprefix("request").removeprefix("req")
+        yield or_(found, ForgetRequest.id.contains(of_id)) if len(of_id) >= _SHORTEST_PART_OF_AN_ID else found
+
+
+def _due_after(cursor: str | None) -> Iterator[ColumnElement[bool]]:
+    """Those that are due together are the newest first."""
+    if cursor:
+        last = select((own := aliased(ForgetRequest)).late_from).where(own.id == cursor).scalar_subquery()
+        is_next = and_(ForgetRequest.late_from == last, ForgetRequest.id < cursor)
+        yield or_(ForgetRequest.late_from > last, is_next)
 
 
 def is_overdue(within: timedelta = timedelta(0)) -> ColumnElement[bool]:
-    is_past = ForgetRequest.due_at < datetime.now(UTC) + within
+    is_past = ForgetRequest.late_from <= datetime.now(UTC) + within
     return and_(ForgetRequest.status.in_(OPEN), ~ForgetRequest.dry_run, is_past)
 
 
@@ -94,7 +132,8 @@ def view(request: ForgetRequest) -> RequestView:
 
 def _view(fields: dict[str, Any]) -> RequestView:
     is_owed = fields["status"] in OPEN and not fields["dry_run"]
-    return RequestView.model_validate(fields | {"overdue": is_owed and fields["due_at"] < datetime.now(UTC)})
+    is_late = fields["late_from"] <= datetime.now(UTC)
+    return RequestView.model_validate(fields | {"overdue": is_owed and is_late})
 
 
 def _with_job_and_model() -> Select[ForgetRequest]:
@@ -131,7 +170,10 @@ def _rows(service: Service, requests: Iterable[RequestView]) -> Iterator[list[st
             reason, code = None, request.error and request.error.code
             if request.extended_at:
                 reason = service.vault.get_line(session, request.id, Contents.EXTENSION_REASON)
-            values = dict(request, extension_reason=reason, error_code=code)
+            values = dict(request.model_dump(), extension_reason=reason, error_code=code, closing_reason=None)
+            if request.status in (RequestStatus.CANCELLED, RequestStatus.REJECTED):
+                given = reasons.of_request(session, service.vault, request.id)
+                values["closing_reason"] = given.get(request.job_id)
             yield [cell(values[name]) for name in COLUMNS]
 
 

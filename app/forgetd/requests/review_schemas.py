@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 
 from forgetd.fields import Failure, Input, ModelName, ShortText, Text, with_examples
 from forgetd.jobs.schemas import JobStatus
-from forgetd.requests.schemas import Annotation, Subject
+from forgetd.requests.schemas import Annotation, Closing, Subject
 from forgetd.samples import NewSpan
-from forgetd.spans import Role, SpanView
+from forgetd.spans import SpanView
 
 Revision = Annotated[ShortText | None, Field(description="If given, 409 unless the spans are still these.")]
 
@@ -59,7 +59,6 @@ class SpansView(BaseModel):
 
 
 class EditedSpan(NewSpan):
-    role: Role = "secret"
     source: Any = Field(default=None, exclude=True, description="Ignored.")
     reason: Any = Field(default=None, exclude=True, description="Ignored.")
 
@@ -89,3 +88,7 @@ class Verdict(Input):
         description="Who decides; shown in the report beside the key's name.",
         examples=["J. Okafor"],
     )
+
+
+class Rejection(Verdict, Closing):
+    pass

@@ -8,6 +8,7 @@ from forgetd.chats import Transcript
 from forgetd.requests.attributes import entity_type_of
 from forgetd.requests.schemas import NewFact, NewRequest
 from forgetd.samples import NewMessage, check_span_count, locate
+from forgetd.spans import Role
 
 
 class CallerSpan(BaseModel):
@@ -15,6 +16,7 @@ class CallerSpan(BaseModel):
     end: int
     entity_type: str | None = None
     score: float | None = None
+    role: Role = "secret"
 
 
 class StoredSample(BaseModel):
@@ -47,7 +49,7 @@ def resolve(new: NewRequest) -> RequestText:
     for index, sample in enumerate(new.samples):
         text, messages = sample.whole_text, sample.messages
         spans = [
-            CallerSpan(start=start, end=end, entity_type=span.entity_type, score=span.score)
+            CallerSpan(start=start, end=end, entity_type=span.entity_type, score=span.score, role=span.role)
             for span, start, end in locate(text, sample.spans or (), ("samples", index), messages)
         ]
         check_span_count(count := count + len(spans), ("samples", index, "spans"))

@@ -1,15 +1,24 @@
 """Forget requests and their events as callers send and see them."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    computed_field,
+    field_validator,
+)
 from pydantic.config import JsonDict
 
 from forgetd.fields import Failure, Input, ModelName, ShortText, with_examples
 from forgetd.methods import METHODS
+from forgetd.requests import deadlines
 from forgetd.samples import MOST_SAMPLES, NewSample
 
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
@@ -88,7 +97,7 @@ class RequestOptions(Input):
     regulation: Regulation = "other"
     received_at: AwareDatetime | None = Field(
         default=None,
-        description="RFC 3339, or a date, which is taken from its start in UTC. By default, now.",
+        description="RFC 3339, or a date in UTC. Days are counted at its offset. By default, now.",
     )
 
     @field_validator("received_at", mode="before", json_schema_input_type=AwareDatetime | date | None)
@@ -106,7 +115,7 @@ class RequestOptions(Input):
     def _is_plausible(cls, moment: datetime | None) -> datetime | None:
         if moment and not 1970 <= moment.year < 3000:
             raise ValueError("The year must lie between 1970 and 2999")
-        return moment and moment.astimezone(UTC)
+        return moment
 
 
 class NewRequest(RequestOptions):
@@ -156,6 +165,25 @@ class Extension(Input):
     reason: ShortText = Field(description="Stored encrypted; shown in the event trail and the register.")
 
 
+class Closing(Input):
+    reason: ShortText | None = Field(
+        default=None, description="Stored encrypted; shown in the event trail and the register."
+    )
+
+
+class Mending(Input):
+    """What to do otherwise this time."""
+
+    review: bool = Field(default=False, description="Hold it, so that a person can change its spans.")
+    subject: Subject | None = Field(default=None, description="Added to the identifiers that it has.")
+
+
+class RequestCounts(BaseModel):
+    all: int
+    overdue: int
+    by_status: dict[RequestStatus, int]
+
+
 class RequestView(BaseModel):
     """A request, without its text."""
 
@@ -182,12 +210,25 @@ class RequestView(BaseModel):
     regulation: str = Field(examples=["gdpr"])
     received_at: datetime
     due_at: datetime
-    overdue: bool = Field(description="Past `due_at`, and not ended or only failed. A dry run never is.")
+    utc_offset_minutes: int = Field(default=0, description="Of `received_at` as it was sent.")
+    overdue: bool = Field(description="`due_on` is over, and it is open or only failed. A dry run never is.")
     extended_at: datetime | None
+    extended_late: bool = Field(default=False, description="The first due date was over by then.")
     reapplies: str | None = Field(description="The request to the model's predecessor that it is a copy of.")
     samples_deleted_at: datetime | None
     created_at: datetime
     finished_at: datetime | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def received_on(self) -> date:
+        return deadlines.local(self.received_at, self.utc_offset_minutes).date()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def due_on(self) -> date:
+        """The last day for an answer."""
+        return deadlines.local(self.due_at, self.utc_offset_minutes).date()
 
     @property
     def is_at_rest(self) -> bool:

@@ -1,12 +1,14 @@
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from forgetd.database.columns import Json, Table
 from forgetd.jobs.tables import Job
 from forgetd.keys.tables import ApiKey
 from forgetd.models.tables import Model
+from forgetd.requests import deadlines
+from forgetd.requests.references import folded
 
 
 class ForgetRequest(Table):
@@ -18,7 +20,7 @@ class ForgetRequest(Table):
         Index(None, "reapplies", "model_id", unique=True),
         Index(None, "model_id", "id"),
         Index(None, "status", "id"),
-        Index(None, "status", "due_at"),
+        Index(None, "status", "late_from"),
         Index(None, "samples_deleted_at", "finished_at"),
     )
 
@@ -37,6 +39,7 @@ class ForgetRequest(Table):
     allow_public: Mapped[bool]
     sample_count: Mapped[int]
     external_id: Mapped[str | None] = mapped_column(index=True)
+    folded_reference: Mapped[str | None]
     regulation: Mapped[str]
     reapplies: Mapped[str | None]  # the request to the model's predecessor that this is a copy of
 
@@ -48,14 +51,38 @@ class ForgetRequest(Table):
     text_sent_to: Mapped[str | None]
 
     received_at: Mapped[datetime]
+    utc_offset_minutes: Mapped[int]  # at which its days are counted
     due_at: Mapped[datetime]
+    late_from: Mapped[datetime]  # the end of that day
     extended_at: Mapped[datetime | None]
+    extended_late: Mapped[bool] = mapped_column(default=False)
     samples_deleted_at: Mapped[datetime | None]
     created_at: Mapped[datetime]
     finished_at: Mapped[datetime | None]
 
     model: Mapped[Model] = relationship()
     job: Mapped[Job] = relationship()
+
+    @validates("external_id")
+    def _also_folded(self, _name: str, reference: str | None) -> str | None:
+        self.folded_reference = reference and folded(reference)
+        return reference
+
+    def start_deadline(self, received_at: datetime, default_days: int) -> None:
+        self.received_at = received_at.astimezone(UTC)
+        self.utc_offset_minutes = deadlines.offset_of(received_at)
+        self._set_due(deadlines.due_at(self.regulation, self.local(received_at), default_days))
+
+    def extend_deadline(self, moment: datetime, default_days: int) -> None:
+        self.extended_at, self.extended_late = moment, moment >= self.late_from
+        received_at, due = self.local(self.received_at), self.local(self.due_at)
+        self._set_due(deadlines.extended(self.regulation, received_at, due, default_days))
+
+    def local(self, moment: datetime) -> datetime:
+        return deadlines.local(moment, self.utc_offset_minutes)
+
+    def _set_due(self, due: datetime) -> None:
+        self.due_at, self.late_from = due.astimezone(UTC), deadlines.late_from(due).astimezone(UTC)
 
 
 class Erasure(Table):

@@ -13,6 +13,7 @@ class Contents(StrEnum):
     ERASED_SECRETS = "erased_secrets"  # what later versions test a request's erasure with
     MENTIONS = "mentions"  # by which text about a request's subject is known
     EXTENSION_REASON = "extension_reason"  # of a request
+    CLOSING_REASONS = "closing_reasons"  # of a request that was cancelled or rejected
     SECRET = "secret"  # of a signing key or a webhook endpoint
     FINGERPRINT_KEY = "fingerprint_key"  # of the service
 

@@ -74,6 +74,10 @@ class Vault:
         return hmac.new(self._fingerprint_key, b"\xff" + purpose.encode(), "sha256").hexdigest()
 
 
+def holds(session: Session, owner_id: str, contents: Contents) -> bool:
+    return session.get(SealedText, (owner_id, contents)) is not None
+
+
 def destroy(session: Session, owner_id: str, *contents: Contents) -> None:
     """Delete texts, each with the key that it was encrypted under."""
     doomed = delete(SealedText).where(SealedText.owner_id == owner_id, SealedText.contents.in_(contents))

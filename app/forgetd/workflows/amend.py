@@ -11,10 +11,11 @@ from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job, JobRequest
 from forgetd.models.rules import check_usable
 from forgetd.models.tables import Only, lock_model
-from forgetd.requests import deadlines, ledger
+from forgetd.requests import ledger, reasons
 from forgetd.requests.queries import find_request, lock_request, view
-from forgetd.requests.schemas import OPEN, EventType, Extension, RequestStatus, RequestView
-from forgetd.requests.tables import ForgetRequest
+from forgetd.requests.samples import RequestText
+from forgetd.requests.schemas import OPEN, EventType, Extension, Mending, RequestStatus, RequestView
+from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import destroy
@@ -25,23 +26,29 @@ from forgetd.workflows.trail import record
 _NEED_THEIR_TEXT = (RequestStatus.QUEUED, RequestStatus.RUNNING, RequestStatus.AWAITING_REVIEW)
 
 
-def cancel(service: Service, request_id: str, api_key_id: str) -> RequestView:
+def cancel(service: Service, request_id: str, api_key_id: str, reason: str | None = None) -> RequestView:
+    """A failed request that could be retried is still owed, so closing it takes a reason."""
+
+    def cancelled(session: Session, request: ForgetRequest) -> RequestView:
+        reasons.keep(session, service.vault, request, reason)
+        record(session, request.id, EventType.CANCELLED, api_key_id, job_id=request.job_id)
+        return view(request)
+
     # A job is always locked before its request, so the two cases are two transactions.
     with service.database.write() as session:
         request = find_request(session, request_id)
         if cancel_job(session, request):
-            record(session, request.id, EventType.CANCELLED, api_key_id)
-            return view(request)
+            return cancelled(session, request)
     with service.database.write() as session:
         request = lock_request(session, request_id)
-        is_beyond_retry = request.status == RequestStatus.FAILED and request.samples_deleted_at
-        if is_beyond_retry or request.status == RequestStatus.AWAITING_REVIEW:
+        if request.status == RequestStatus.FAILED and not (reason or request.samples_deleted_at):
+            raise ConflictError("wrong_state", "It has failed. Retry it, or give a reason to close it")
+        if request.status in (RequestStatus.FAILED, RequestStatus.AWAITING_REVIEW):
             end_by_hand(session, service, request, RequestStatus.CANCELLED)
-            record(session, request.id, EventType.CANCELLED, api_key_id)
-            return view(request)
+            return cancelled(session, request)
         if view(request).is_at_rest:
             raise ConflictError("wrong_state", f"The request has already ended as {request.status}")
-    return cancel(service, request_id, api_key_id)  # It has a new job since just now.
+    return cancel(service, request_id, api_key_id, reason)  # It has a new job since just now.
 
 
 def cancel_job(session: Session, request: ForgetRequest) -> bool:
@@ -59,7 +66,7 @@ def cancel_job(session: Session, request: ForgetRequest) -> bool:
     return True
 
 
-def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
+def retry(service: Service, request_id: str, api_key_id: str, mending: Mending | None = None) -> RequestView:
     """Queue a failed or cancelled request again, as a new job. Its earlier reports are kept."""
     with service.database.write() as session:
         lock_model(session, find_request(session, request_id).model)  # Always before its requests.
@@ -72,9 +79,25 @@ def retry(service: Service, request_id: str, api_key_id: str) -> RequestView:
             detail = "Its samples were deleted. Send them as a new request, and cancel this one"
             raise ConflictError("samples_deleted", detail)
         check_usable(request.model)
+        changes = _mend(session, service, request, mending or Mending())
         enqueue_requests(session, request.model, request)
-        record(session, request.id, EventType.RETRIED, api_key_id)
+        record(session, request.id, EventType.RETRIED, api_key_id, **dict.fromkeys(changes, True))
         return view(request)
+
+
+def _mend(session: Session, service: Service, request: ForgetRequest, mending: Mending) -> list[str]:
+    """What was changed. An approval was of the request as it then stood, so any change needs another."""
+    changes = ["for_review"] * mending.review
+    if mending.subject:
+        text = service.vault.get(session, request.id, Contents.SAMPLES, RequestText)
+        if new := [one for one in mending.subject.identifiers if one not in text.subject_identifiers]:
+            text.subject_identifiers += new
+            service.vault.put(session, request.id, Contents.SAMPLES, text)
+            changes.append("subject_added")
+    request.review |= mending.review
+    if changes and (review := session.get(Review, request.id)):
+        review.decision = None
+    return changes
 
 
 def extend(service: Service, request_id: str, api_key_id: str, extension: Extension) -> RequestView:
@@ -85,12 +108,13 @@ def extend(service: Service, request_id: str, api_key_id: str, extension: Extens
             raise ConflictError("wrong_state", f"The request has already ended as {request.status}")
         if request.extended_at:
             raise ConflictError("already_extended", "The deadline has been extended once, which is the limit")
-        was_due, days = request.due_at, service.settings.default_extension_days
-        request.due_at = deadlines.extended(request.regulation, request.received_at, was_due, days)
-        request.extended_at = moment
+        was_due = request.due_at
+        request.extend_deadline(moment, service.settings.default_extension_days)
         service.vault.put_line(session, request.id, Contents.EXTENSION_REASON, extension.reason)
         dates = {"was_due_at": was_due.isoformat(), "due_at": request.due_at.isoformat()}
-        record(session, request.id, EventType.EXTENDED, api_key_id, **dates, was_overdue=moment > was_due)
+        record(
+            session, request.id, EventType.EXTENDED, api_key_id, **dates, was_overdue=request.extended_late
+        )
         return view(request)
 
 

@@ -19,7 +19,6 @@ from forgetd.models.rules import find_model, named_in_body
 from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel, Succession
 from forgetd.models.sources import is_folder, resolve_source
 from forgetd.models.tables import Model, lock_model
-from forgetd.requests.deadlines import due_at
 from forgetd.requests.ledger import WAS_UNDONE
 from forgetd.requests.samples import RequestText
 from forgetd.requests.schemas import EventType, RequestStatus
@@ -152,8 +151,8 @@ def _not_kept(session: Session, model: Model) -> list[str]:
 def _copy(session: Session, service: Service, original: ForgetRequest, model: Model) -> str:
     moment, settings = now(session), {name: getattr(original, name) for name in _COPIED}
     request = ForgetRequest(id=new_id("req"), model=model, reapplies=original.id, dry_run=False, **settings)
-    request.received_at = request.created_at = moment
-    request.due_at = due_at(request.regulation, moment, service.settings.default_due_days)
+    request.created_at = moment
+    request.start_deadline(original.local(moment), service.settings.default_due_days)
     text = service.vault.get(session, original.id, Contents.SAMPLES, RequestText)
     service.vault.put(session, request.id, Contents.SAMPLES, text)
     review = session.get(Review, original.id)

@@ -23,6 +23,7 @@ from forgetd.methods import METHODS
 from forgetd.models.rules import named_in_body
 from forgetd.models.schemas import ModelStatus
 from forgetd.reports.schema import Decision
+from forgetd.requests import reasons
 from forgetd.requests import review_schemas as schemas
 from forgetd.requests.queries import find_request, lock_request, view
 from forgetd.requests.review_schemas import (
@@ -30,6 +31,7 @@ from forgetd.requests.review_schemas import (
     EditedSpans,
     NewPreview,
     PreviewView,
+    Rejection,
     SpansView,
     Verdict,
 )
@@ -102,6 +104,8 @@ def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict)
         request = lock_request(session, request_id)
         review = _open_review(session, request, verdict.revision)
         _decide(session, review, "rejected", api_key_id, verdict.reviewer)
+        reason = verdict.reason if isinstance(verdict, Rejection) else None
+        reasons.keep(session, service.vault, request, reason)
         end_by_hand(session, service, request, RequestStatus.REJECTED)
         return view(request)
 

@@ -16,7 +16,7 @@ from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
 from forgetd.models.tables import Model
 from forgetd.models.templates import lacks_chat_template
-from forgetd.requests import admission, deadlines, samples
+from forgetd.requests import admission, samples
 from forgetd.requests.queries import view
 from forgetd.requests.schemas import NewRequest, RequestView
 from forgetd.requests.tables import ForgetRequest
@@ -128,8 +128,8 @@ def _add(
 
 
 def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days: int) -> ForgetRequest:
-    new, received_at = sent.new, sent.new.received_at or moment
-    return ForgetRequest(
+    new = sent.new
+    request = ForgetRequest(
         id=new_id("req"),
         model=model,
         api_key_id=sent.api_key_id,
@@ -138,7 +138,8 @@ def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days:
         **{name: getattr(new, name) for name in _AS_SENT},
         check_scope=new.check_scope or METHODS[new.method].guarded,
         sample_count=len(sent.text.samples),
-        received_at=received_at,
-        due_at=deadlines.due_at(new.regulation, received_at, default_due_days),
+        extended_late=False,
         created_at=moment,
     )
+    request.start_deadline(new.received_at or moment, default_due_days)
+    return request

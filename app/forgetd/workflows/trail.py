@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.connection import now
 from forgetd.database.pages import NumberedPageQuery, Page, paginate
+from forgetd.requests import reasons
 from forgetd.requests.queries import find_request
 from forgetd.requests.schemas import Detail, EventType, EventView
 from forgetd.requests.tables import Event, ForgetRequest
@@ -40,6 +41,9 @@ def list_events(service: Service, request_id: str, query: NumberedPageQuery) -> 
             details, actor = dict(event.details), event.api_key.name if event.api_key else None
             if event.type == EventType.EXTENDED:
                 details["reason"] = service.vault.get_line(session, request_id, Contents.EXTENSION_REASON)
+            if event.type in (EventType.CANCELLED, EventType.REJECTED):
+                given = reasons.of_request(session, service.vault, request_id).get(details.get("job_id", ""))
+                details |= {"reason": given} if given else {}
             return EventView(id=event.id, type=event.type, at=event.at, actor=actor, details=details)
 
         rows = select(Event).where(Event.request_id == find_request(session, request_id).id)

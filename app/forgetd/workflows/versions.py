@@ -94,8 +94,11 @@ def _utility(session: Session, version: Version) -> VersionUtility | None:
 
 def _view(session: Session, version: Version) -> VersionView:
     applied = list(session.scalars(_applied(version).with_only_columns(StoredReport.request_id)))
+    named = select(ForgetRequest.id, ForgetRequest.external_id).where(ForgetRequest.id.in_(applied))
+    references = {row.id: row.external_id for row in session.execute(named) if row.external_id}
     added = sum(piece.size for piece in snapshot(version).added)
     derived = {"utility": _utility(session, version), "requests": applied, "added_bytes": added}
+    derived["references"] = references
     return view_of(VersionView, version, model=version.model.name, version=version.number, **derived)
 
 
@@ -169,7 +172,10 @@ def _plan(old: Version, head: int | None, undone: list[ForgetRequest]) -> Rollba
     ids = [request.id for request in undone]
     lost = [request.id for request in undone if request.samples_deleted_at]
     confirmation = hashlib.sha256(repr((old.model_id, old.number, head, ids, lost)).encode()).hexdigest()[:16]
-    return RollbackPlan(restores=old.number, undone=ids, cannot_requeue=lost, confirmation=confirmation)
+    references = {request.id: request.external_id for request in undone if request.external_id}
+    return RollbackPlan(
+        restores=old.number, undone=ids, cannot_requeue=lost, references=references, confirmation=confirmation
+    )
 
 
 def _unconfirmed(agreed: RollbackPlan, asked: Rollback) -> ConflictError:

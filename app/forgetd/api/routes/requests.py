@@ -22,8 +22,24 @@ from forgetd.fields import ShortText
 from forgetd.files.samples import Format, Reading, Split, read_upload
 from forgetd.keys.schemas import Caller, Scope
 from forgetd.requests import queries
-from forgetd.requests.review_schemas import EditedSpans, NewPreview, PreviewView, SpansView, Verdict
-from forgetd.requests.schemas import EventView, Extension, NewRequest, RequestOptions, RequestView
+from forgetd.requests.review_schemas import (
+    EditedSpans,
+    NewPreview,
+    PreviewView,
+    Rejection,
+    SpansView,
+    Verdict,
+)
+from forgetd.requests.schemas import (
+    Closing,
+    EventView,
+    Extension,
+    Mending,
+    NewRequest,
+    RequestCounts,
+    RequestOptions,
+    RequestView,
+)
 from forgetd.service import Service
 from forgetd.workflows import amend, review, submit, trail
 
@@ -97,6 +113,11 @@ def list_requests(service: TheService, caller: Reader, query: Listing) -> Page[R
     return queries.list_requests(service, query, caller.models)
 
 
+@router.get("/counts")
+def count_requests(service: TheService, caller: Reader, wanted: Filters) -> RequestCounts:
+    return queries.count(service, wanted, caller.models)
+
+
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
 def export_register(service: TheService, caller: Reader, wanted: Filters) -> Response:
     """Every request as a row of a CSV file, without its text."""
@@ -112,16 +133,20 @@ async def get_request(call: Request, request_id: str, wait: Wait = 0) -> Request
     return await wait_until(call, wait, read, lambda request: request.is_at_rest)
 
 
-@router.post("/{request_id}/cancel", responses=documented(404, 409))
-def cancel_request(service: TheService, caller: Submitter, request_id: str) -> RequestView:
-    """Once this answers 200, the request will not change the model."""
-    return amend.cancel(service, request_id, caller.id)
+@router.post("/{request_id}/cancel", responses=documented(404, 409, 413, 415))
+def cancel_request(
+    service: TheService, caller: Submitter, request_id: str, closing: Closing | None = None
+) -> RequestView:
+    """Once this answers 200, the request will not change the model. With a reason, it closes a failed one."""
+    return amend.cancel(service, request_id, caller.id, closing.reason if closing else None)
 
 
-@router.post("/{request_id}/retry", responses=documented(404, 409))
-def retry_request(service: TheService, caller: Submitter, request_id: str, later: Later) -> RequestView:
+@router.post("/{request_id}/retry", responses=documented(404, 409, 413, 415))
+def retry_request(
+    service: TheService, caller: Submitter, request_id: str, later: Later, mending: Mending | None = None
+) -> RequestView:
     """Queue a failed or cancelled request again."""
-    request = amend.retry(service, request_id, caller.id)
+    request = amend.retry(service, request_id, caller.id, mending)
     later.add_task(service.wake_a_worker, request.model)
     return request
 
@@ -173,7 +198,7 @@ def approve_request(
 
 @review_router.post("/reject")
 def reject_request(
-    service: TheService, caller: Reviewer, request_id: str, verdict: Verdict | None = None
+    service: TheService, caller: Reviewer, request_id: str, verdict: Rejection | None = None
 ) -> RequestView:
     """End the request. The model is unchanged, and the report says who decided."""
     return review.reject(service, request_id, caller.id, verdict or Verdict())
