@@ -28,10 +28,8 @@ def page(stack):
         browser = playwright.chromium.launch(
             executable_path=install("install-chromium.sh") or None, args=QUIET
         )
-        page, faults = (
-            browser.new_page(base_url=str(stack.http.base_url), viewport={"width": 1200, "height": 800}),
-            [],
-        )
+        place = {"viewport": {"width": 1200, "height": 800}, "timezone_id": "Pacific/Auckland"}
+        page, faults = browser.new_page(base_url=str(stack.http.base_url), **place), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -129,6 +127,7 @@ def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_p
     expect(page.locator("figure circle")).to_have_count(2)
     look(page, "model"), press(page, "Roll back to 0")
     expect(page.get_by_role("dialog")).to_contain_text("This undoes 1 completed request")
+    expect(page.get_by_role("dialog").get_by_role("link")).to_have_text(MARKUP)
     page.keyboard.press("Escape"), press(page, "Sign out")
     expect(page.get_by_label("API key")).to_be_visible()
     assert (
@@ -151,7 +150,7 @@ def test_a_selection_counts_code_points_and_the_page_says_when_it_is_cut_off(pag
     assert wait(stack.http, location)["status"] == "awaiting_review"
     sign_in(page, key_with(stack.http, "read", "review")["Authorization"].split()[1])
     expect(page.get_by_role("link", name="DSR-7")).to_be_visible()
-    look(page, "requests"), go(page, "Overdue"), go(page, "DSR-7")
+    look(page, "requests"), page.get_by_role("link", name="Overdue").click(), go(page, "DSR-7")
     expect(page.locator(".marked")).to_have_text(text)
     expect(page.get_by_role("button", name="Cancel request")).to_have_count(0)
     page.locator(".marked").evaluate(
@@ -172,3 +171,72 @@ def test_a_selection_counts_code_points_and_the_page_says_when_it_is_cut_off(pag
     look(page, "error"), page.context.set_offline(False)
     stack.http.delete("/v1/keys/read-review-key"), press(page, "Try again")
     expect(page.get_by_text("Your session has ended")).to_be_visible()
+
+
+@pytest.fixture
+def two_models(stack, crowded):
+    for name in ("alpha", "omega"):
+        stack.http.post("/v1/models", json={"name": name, "source": str(crowded())})
+
+
+def test_marks_outlast_a_search_typing_and_a_sign_in_and_reach_the_reviewer(page, stack, two_models):
+    sign_in(page, KEY), go(page, "Models"), go(page, "omega")
+    expect(page.get_by_role("link", name="Its requests")).to_be_visible()
+    go(page, "New request")
+    letter, held = "I am Mira Vale, of the owl club. Ring 212-555-0142 or mira@example.com.", []
+    secrets, text = page.locator(".marked mark.secret"), page.get_by_label("Text", exact=True)
+    page.route("**/v1/annotations", lambda call: held.append(call), times=1)
+    text.fill(letter), press(page, "Find personal details")
+    page.get_by_label("Mark another detail").fill("owl club"), page.keyboard.press("Enter")
+    expect(secrets).to_have_text(["owl club"])
+    text.fill(f"\U0001f600 Hello. {letter}"), held[0].continue_()
+    expect(secrets).to_have_text(["owl club", "212-555-0142", "mira@example.com"])
+    press(page, "Keep: mira@example.com"), press(page, "Unmark: Mira Vale")
+    text.fill(text.input_value().replace("0142", "0143")), press(page, "Find personal details")
+    expect(page.get_by_text("Looking for details")).to_have_count(0)
+    expect(page.locator(".marked mark")).to_have_text(["owl club", "212-555-0143", "mira@example.com"])
+
+    expect(page.get_by_label("Model", exact=True)).to_have_value("omega")
+    page.get_by_label("Received on").fill("2026-02-28"), page.get_by_label("Hold it").check()
+    page.context.clear_cookies(), press(page, "Send request")
+    expect(page.get_by_text("Your session has ended")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(secrets.first).to_be_hidden()
+    look(page, "signed-out"), page.get_by_label("API key").fill(KEY), press(page, "Sign in")
+    look(page, "signed-in-again"), press(page, "Send request")
+    expect(page.get_by_text("The sender chose to keep it.")).to_be_visible()
+    expect(secrets).to_have_text(["owl club", "212-555-0143"])
+    expect(page.locator("dl")).to_contain_text("Received28 Feb 2026Due28 Mar 2026")
+    press(page, "Extend deadline"), page.get_by_label("Reason").fill("Busy"), press(page, "Extend deadline")
+    expect(page.get_by_text("Extended late")).to_be_visible()
+    press(page, "Reject"), page.get_by_label("Reason").fill("Not hers"), press(page, "Reject request")
+    expect(page.locator(".trail")).to_contain_text("Not hers")
+    assert (
+        stack.http.get("/v1/forget-requests?model=omega").json()["items"][0]["utc_offset_minutes"] == 13 * 60
+    )
+
+
+def test_a_failed_request_is_found_explained_mended_and_closed(page, stack, two_models):
+    for reference, day in (
+        ("Ticket 1", "2024-03-01"),
+        ("Ticket 2", "2024-01-01"),
+        ("Ticket 3", "2024-02-01"),
+    ):
+        sent = {"model": "alpha", "external_id": reference, "received_at": day}
+        assert wait(stack.http, submit(stack.http, {"text": "Mira", "spans": []}, **sent))["error"]
+    sign_in(page, KEY), page.get_by_label("Model", exact=True).select_option("alpha"), go(page, "Overdue 3")
+    rows = page.locator("tbody a")
+    expect(rows).to_have_text(["Ticket 2", "Ticket 3", "Ticket 1"])
+    look(page, "filtered")
+    page.get_by_label("Find by reference").fill(" TICKET-3 "), page.keyboard.press("Enter")
+    expect(rows).to_have_text(["Ticket 3"])
+    expect(page.get_by_label("Model", exact=True)).to_have_value("alpha")
+    go(page, "Ticket 3")
+    expect(page.get_by_role("alert")).to_contain_text("Choose Mend to mark the details yourself")
+    look(page, "failed"), press(page, "Mend"), press(page, "Mend")
+    expect(page.get_by_text("Review what will be forgotten")).to_be_visible()
+    press(page, "Approve")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing is marked to be forgotten")
+    go(page, "Requests"), go(page, "Ticket 1"), press(page, "Close request")
+    page.get_by_label("Reason").fill("Withdrawn"), press(page, "Close request")
+    expect(page.locator(".trail")).to_contain_text("Cancelled by admin: Withdrawn")

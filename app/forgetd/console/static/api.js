@@ -1,5 +1,7 @@
 // Calls to the API. The key is traded for a cookie at sign-in, and is kept nowhere in the browser.
 
+import { refusal } from "./messages.js";
+
 export const session = { current: null, onEnd: () => {} };
 
 export const can = (scope) => session.current.scopes.some((own) => own === scope || own === "admin");
@@ -44,6 +46,5 @@ async function send(method, address, body, headers = {}) {
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
   if (response.status === 401 && session.current) session.onEnd();
-  const message = answer?.detail ?? `The service answered ${response.status}.`;
-  throw Object.assign(new Error(message), { status: response.status, code: answer?.code });
+  throw Object.assign(new Error(refusal(response.status, answer ?? {})), { status: response.status, code: answer?.code, detail: answer?.detail });
 }

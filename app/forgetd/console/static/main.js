@@ -4,7 +4,7 @@ import { can, change, get, session } from "./api.js";
 import { h, put } from "./dom.js";
 import { showModel } from "./pages/model.js";
 import { showModels } from "./pages/models.js";
-import { showNewRequest } from "./pages/new-request.js";
+import { newRequest, showNewRequest } from "./pages/new-request.js";
 import { showRequest } from "./pages/request.js";
 import { showRequests } from "./pages/requests.js";
 import { showVerify } from "./pages/verify.js";
@@ -25,6 +25,7 @@ async function route() {
   const [path, query] = location.hash.slice(2).split("?");
   const [place, id] = (path || "requests").split("/");
   const page = { element: h("div", {}, loading()), trouble: h("div"), query: new URLSearchParams(query), reload: route };
+  page.isAbout = (model) => page.element.isConnected && top.querySelector('a[href^="#/new"]')?.setAttribute("href", newRequest(model));
   drawNavigation(place);
   put(main, page.trouble, page.element);
   try {
@@ -52,21 +53,37 @@ function drawNavigation(place) {
     h("div", { class: "account" }, muted(session.current.key_name), button("Sign out", signOut)));
 }
 
-function signIn(message) {
+function signIn(message, holder = main, afterwards = route) {
   const key = h("input", { type: "password", required: true, autocomplete: "current-password" });
   const enter = async () => {
     if (!/^[!-~]+$/.test(key.value.trim())) throw new Error("The API key is not valid");
     session.current = await change("POST", ["v1", "session"], undefined, { Authorization: `Bearer ${key.value.trim()}` });
-    await route();
+    await afterwards();
   };
   const hint = "Ask whoever runs forgetd for one. The first is in the file admin.key of its data folder.";
   [session.current, top.hidden] = [null, true];
-  put(main, h("div", { class: "sign-in" }, brand(),
+  put(holder, h("div", { class: "sign-in" }, brand(),
     card(null, heading("Sign in"), message && notice("warn", message), form("Sign in", enter, field("API key", key, hint)))));
   key.focus();
 }
 
-session.onEnd = () => signIn("Your session has ended.");
+// The page is hidden, not dropped, so that whoever typed or marked something there can go on with it.
+function signInAgain() {
+  const [name, address] = [session.current.key_name, location.hash];
+  const box = h("dialog", { class: "whole", "aria-label": "Sign in", onclose: () => (session.current ? box.remove() : box.showModal()) });
+  const resume = () => {
+    const isTheirs = session.current.key_name === name && location.hash === address && main.querySelector("input, textarea");
+    main.hidden = top.hidden = false;
+    box.close();
+    return isTheirs || route();
+  };
+  main.hidden = true;
+  document.body.append(box);
+  box.showModal();
+  signIn("Your session has ended. Sign in with the same key to go on where you were.", box, resume);
+}
+
+session.onEnd = signInAgain;
 addEventListener("hashchange", route);
 put(main, loading());
 get(["v1", "session"]).then(

@@ -2,11 +2,13 @@
 // The API counts code points and JavaScript counts UTF-16 units, so the text is kept as an array of the former.
 
 import { h, put } from "./dom.js";
+import { between, moved, occurrences, withFound } from "./marks.js";
 import { button, field, muted, notice, row, table, words } from "./widgets.js";
 
 export function spanEditor(text, given) {
-  const characters = Array.from(text);
-  let spans = given.map(({ start, end, entity_type, role, reason }) => ({ start, end, entity_type, role, reason }));
+  let characters = Array.from(text);
+  let spans = given.map((span) => ({ ...span })); // One that was unmarked has no role, and stays so that it is not found again.
+  const shown = () => spans.filter(({ role }) => role);
   const [marked, list, problem] = [h("p", { class: "marked", dir: "auto" }), h("div"), h("div")];
   const typed = h("input", {
     autocomplete: "off",
@@ -26,11 +28,13 @@ export function spanEditor(text, given) {
       const piece = textOf({ start, end: starts[at + 1] });
       return roles[start] ? h("mark", { class: roles[start] }, piece) : piece;
     }));
-    put(list, spans.length ? table(["Detail", "Kind", "What happens", "Change"], spans.map(line)) : muted("Nothing is marked yet."));
+    put(list, shown().length ? table(["Detail", "Kind", "What happens", "Change"], shown().map(line)) : muted("Nothing is marked yet."));
   }
 
   function line(span, at) {
     const isSecret = span.role === "secret";
+    const why = span.reason ?? (span.source === "caller" && !isSecret && !span.isByHand && "The sender chose to keep it.");
+    const set = (role) => () => Object.assign(span, { role, reason: null, isByHand: true });
     const edit = (text, change) => h("button", {
       type: "button",
       "aria-label": `${text}: ${textOf(span)}`,
@@ -39,30 +43,22 @@ export function spanEditor(text, given) {
     return [
       h("bdi", {}, textOf(span)),
       words(span.entity_type ?? "marked"),
-      [h("b", {}, isSecret ? "Forget" : "Keep"), span.reason && h("small", {}, span.reason)],
+      [h("b", {}, isSecret ? "Forget" : "Keep"), why && h("small", {}, why)],
       row(
-        edit(isSecret ? "Keep" : "Forget", () => Object.assign(span, { role: isSecret ? "context" : "secret", reason: null })),
-        edit("Unmark", () => spans.splice(at, 1))),
+        edit(isSecret ? "Keep" : "Forget", set(isSecret ? "context" : "secret")),
+        edit("Unmark", set(null))),
     ];
   }
 
   function mark() {
-    const found = typed.value.trim() ? occurrences(typed.value.trim()) : selected();
+    const found = typed.value.trim() ? occurrences(characters.join(""), typed.value.trim()) : selected();
     put(problem, !found.length && notice("bad", typed.value.trim() ? "The text does not hold exactly that." : "Select or type a detail first."));
     for (const { start, end } of found) {
       spans = spans.filter((span) => span.start < start || span.end > end);
-      spans.push({ start, end, entity_type: null, role: "secret" });
+      spans.push({ start, end, entity_type: null, role: "secret", isByHand: true });
     }
     if (found.length) typed.value = "";
     draw();
-  }
-
-  function occurrences(wanted) {
-    const found = [];
-    for (let at = text.indexOf(wanted); at >= 0; at = text.indexOf(wanted, at + wanted.length)) {
-      found.push(between(text.slice(0, at), wanted));
-    }
-    return found;
   }
 
   function selected() {
@@ -77,11 +73,6 @@ export function spanEditor(text, given) {
     return chosen.trim() ? [between(before + lead, chosen.trim())] : [];
   }
 
-  function between(before, wanted) {
-    const start = Array.from(before).length;
-    return { start, end: start + Array.from(wanted).length };
-  }
-
   draw();
   return {
     element: h("div", { class: "editor" },
@@ -90,6 +81,14 @@ export function spanEditor(text, given) {
       list,
       h("div", { class: "row bottom" }, field("Mark another detail: type it, or select it above", typed), button("Mark", mark)),
       problem),
-    spans: () => spans.map(({ reason, ...span }) => span),
+    spans: () => shown().map(({ start, end, entity_type, role }) => ({ start, end, entity_type, role })),
+    setText(changed) {
+      spans = moved(spans, characters, (characters = Array.from(changed)));
+      draw();
+    },
+    addFound(found, searched) {
+      spans = withFound(spans, moved(found, Array.from(searched), characters));
+      draw();
+    },
   };
 }

@@ -1,5 +1,6 @@
 // The parts that several pages share.
 
+import { session } from "./api.js";
 import { h, put } from "./dom.js";
 
 const UTC = { timeZone: "UTC", day: "numeric", month: "short", year: "numeric" };
@@ -23,15 +24,27 @@ export const day = (time) => new Date(time).toLocaleDateString("en-GB", UTC);
 export const minute = (time) => `${day(time)}, ${new Date(time).toISOString().slice(11, 16)} UTC`;
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ").toLowerCase();
+export const outcomeOf = (outcome) => STATES[outcome][0];
 export const link = (parts, ...children) => h("a", { href: `#/${parts.map(encodeURIComponent).join("/")}` }, children);
 export const muted = (...children) => h("span", { class: "muted" }, children);
 export const loading = (text = "Loading…") => h("p", { class: "loading", role: "status" }, text);
 export const notice = (tone, ...children) =>
   h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, children);
+export const technical = (text) => h("details", {}, h("summary", {}, "Technical details"), text);
+export const requestLink = (id, reference) => link(["requests", id], h("bdi", {}, reference ?? `Request …${id.slice(-6)}`));
 export const empty = (title, ...children) => h("div", { class: "empty" }, h("h2", {}, title), children);
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
 export const row = (...children) => h("div", { class: "row" }, children);
 export const button = (text, onclick, kind = "") => h("button", { type: "button", class: kind, onclick }, text);
+
+// As the service takes it: a time on that day where the user is, now if it is today.
+export function localTime(date) {
+  const now = new Date();
+  const moment = date === now.toLocaleDateString("sv") ? now : new Date(`${date}T12:00`);
+  const [offset, two] = [-moment.getTimezoneOffset(), (number) => String(Math.trunc(number)).padStart(2, "0")];
+  const clock = [moment.getHours(), moment.getMinutes(), moment.getSeconds()].map(two).join(":");
+  return `${date}T${clock}${offset < 0 ? "-" : "+"}${two(Math.abs(offset) / 60)}:${two(Math.abs(offset) % 60)}`;
+}
 
 export function heading(title, ...beside) {
   document.title = `${title} · forgetd`;
@@ -51,11 +64,12 @@ export function progress({ status, phase, progress: value }) {
 
 export function due(request) {
   if (request.dry_run) return muted("None: a trial run");
-  const days = Math.ceil((new Date(request.due_at) - Date.now()) / 86_400_000);
+  const days = Math.ceil((new Date(request.due_on) - Date.now() - 60_000 * request.utc_offset_minutes) / 86_400_000);
   const left = request.overdue
     ? h("span", { class: "badge bad" }, "Overdue")
-    : OPEN.includes(request.status) && h("span", { class: days <= 7 ? "badge warn" : "muted" }, `in ${count(days, "day")}`);
-  return h("span", { class: "due" }, day(request.due_at), " ", left);
+    : OPEN.includes(request.status) && h("span", { class: days <= 7 ? "badge warn" : "muted" }, days > 0 ? `in ${count(days, "day")}` : "today");
+  const extension = request.extended_late ? h("span", { class: "badge bad" }, "Extended late") : request.extended_at && muted("(extended)");
+  return [h("span", { class: "due" }, day(request.due_on), " ", left), " ", extension];
 }
 
 export function facts(pairs) {
@@ -94,7 +108,9 @@ export function actions() {
       await action();
       put(element);
     } catch (error) {
-      put(element, notice("bad", error.message));
+      const wasSignedOut = error.status === 401 && element.closest("main[hidden]");
+      const { message, detail } = wasSignedOut ? { message: "That was not done, since you were signed out. Try it again." } : error;
+      put(element, notice("bad", message, detail && detail !== message && technical(detail)));
     }
     isBusy = false;
   };
@@ -122,7 +138,7 @@ export async function poll(page, load, seconds = 2) {
     for (;;) {
       await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
       if (!page.element.isConnected) return;
-      if (document.hidden) continue;
+      if (document.hidden || !session.current) continue;
       await load().then(
         () => put(page.trouble),
         (error) => page.trouble.firstChild || put(page.trouble, notice("bad", `This page may be out of date. ${error.message}`)),

@@ -1,7 +1,7 @@
 import { can, change, get, getAll } from "../api.js";
 import { lineChart } from "../chart.js";
 import { h, live, put } from "../dom.js";
-import { actions, badge, button, card, count, day, dialog, empty, facts, field, form, heading, link, minute, muted, notice, poll, progress, table } from "../widgets.js";
+import { actions, badge, button, card, count, day, dialog, empty, facts, field, form, heading, link, minute, muted, notice, poll, progress, requestLink, table, technical } from "../widgets.js";
 
 const MOST_VERSIONS = 1000;
 const harm = ({ utility }) => (utility ? utility.perplexity / utility.perplexity_of_version_0 - 1 : null);
@@ -22,6 +22,7 @@ export async function showModel(page, name) {
   }
 
   await poll(page, load);
+  page.isAbout(name);
   return [
     heading(name, h("a", { class: "button", href: `#/requests?${new URLSearchParams({ model: name })}` }, "Its requests")),
     card(null, summary),
@@ -40,7 +41,7 @@ function details({ model, job, succession }) {
       Succeeds: model.succeeds && link(["models", model.succeeds], model.succeeds),
       Registered: day(model.created_at),
     }),
-    model.error && notice("bad", model.error.detail),
+    model.error && notice("bad", "The model could not be prepared. Whoever runs forgetd can mend the cause and register it again.", technical(model.error.detail)),
     Object.entries(open ?? {}).map(([state, ids]) => ids.length > 0 && notice("warn", `Of the earlier model's removals: ${ids.length} ${state}.`)),
   ];
 }
@@ -73,9 +74,9 @@ function lineage(versions, path, load) {
   ];
 }
 
-function origin({ restores, requests }) {
+function origin({ restores, requests, references }) {
   if (restores != null) return `Rollback to version ${restores}`;
-  return requests.length ? requests.map((id, at) => [at > 0 && ", ", link(["requests", id], `Request …${id.slice(-6)}`)]) : "Registration";
+  return requests.length ? requests.map((id, at) => [at > 0 && ", ", requestLink(id, references[id])]) : "Registration";
 }
 
 function charts(versions) {
@@ -90,7 +91,7 @@ function charts(versions) {
 
 async function rollBack(path, load) {
   const plan = await get(path);
-  const item = (id) => h("li", {}, link(["requests", id], id), plan.cannot_requeue.includes(id) && h("b", {}, " will fail: its text was deleted"));
+  const item = (id) => h("li", {}, requestLink(id, plan.references[id]), plan.cannot_requeue.includes(id) && h("b", {}, " will fail: its text was deleted"));
   dialog(`Roll back to version ${plan.restores}`, "Roll back", async () => (await change("POST", path, { confirm: plan.confirmation }), await load()),
     notice("warn", `This undoes ${count(plan.undone.length, "completed request")}. Until each has run again, the model may give out those details.`),
     h("ul", {}, plan.undone.map(item)));

@@ -1,12 +1,15 @@
 import { can, change, get, getAll } from "../api.js";
 import { h, put } from "../dom.js";
 import { spanEditor } from "../spans.js";
-import { card, empty, field, form, heading, link, notice, select } from "../widgets.js";
+import { card, empty, field, form, heading, link, localTime, notice, select, technical } from "../widgets.js";
 
 const REGULATIONS = [["gdpr", "GDPR"], ["ccpa", "CCPA"], ["pipeda", "PIPEDA"], ["other", "Other"]];
+const CHANGED = "The text has changed since it was searched. Your marks have moved with it. Choose Find personal details to search what is new.";
+
+export const newRequest = (model) => `#/new${model ? `?${new URLSearchParams({ model })}` : ""}`;
 
 export async function showNewRequest(page) {
-  if (!can("submit")) return [heading("New request"), notice("warn", "Your key may not send requests. It needs the submit scope.")];
+  if (!can("submit")) return [heading("New request"), notice("warn", "Your key may not send requests. Ask whoever runs forgetd for one that may.")];
   const models = (await getAll(["v1", "models"])).filter(({ status }) => status !== "failed");
   if (!models.length) return [heading("New request"), card(null, empty("No model is registered", link(["models"], "Register one first")))];
 
@@ -14,42 +17,56 @@ export async function showNewRequest(page) {
   const text = h("textarea", { rows: 5, required: true, dir: "auto", spellcheck: "false", autocomplete: "off" });
   const person = h("input", { dir: "auto", spellcheck: "false", autocomplete: "off" });
   const subject = () => ({ identifiers: person.value.trim() ? [person.value.trim()] : [] });
-  const second = h("div");
-  const details = detailFields(models, page.query.get("model"));
+  const [editor, notes, details] = [spanEditor("", []), h("div"), detailFields(models, page.query.get("model"))];
+  const body = () => {
+    const spans = editor.spans();
+    if (!spans.some(({ role }) => role === "secret")) throw new Error("Mark at least one detail to forget.");
+    return { ...details.values(), subject: subject(), samples: [{ text: text.value, spans }] };
+  };
+  const second = h("div", { hidden: true },
+    card("2. Check what will be forgotten", notes, editor.element),
+    card("3. Send it", form("Send request", sender(body), details.element)));
 
   async function find() {
     const asked = { text: text.value, subject: subject() };
-    let preview = await change("POST", ["v1", "annotations"], asked);
-    while (["queued", "running"].includes(preview.status) && page.element.isConnected) {
-      preview = await get(["v1", "annotations", preview.id], { wait: 20 });
-    }
-    if (asked.text !== text.value) return;
-    const editor = spanEditor(asked.text, preview.spans ?? []);
-    put(second,
-      card("2. Check what will be forgotten",
-        preview.error && notice("bad", `Details could not be found automatically, so mark them yourself. ${preview.error.detail}`),
-        preview.notes.map((note) => notice("warn", note)),
-        editor.element),
-      card("3. Send it", form("Send request", sender(asked.text, editor, () => ({ ...details.values(), subject: subject() })), details.element)));
+    second.hidden = false;
+    editor.setText(asked.text);
+    put(notes);
+    const preview = await annotated(asked, page);
+    editor.addFound(preview.spans ?? [], asked.text);
+    put(notes,
+      preview.error && notice("bad", "Details could not be found automatically, so mark them yourself.", technical(preview.error.detail)),
+      preview.notes.map((note) => notice("warn", note)),
+      asked.text !== text.value && notice("warn", CHANGED));
   }
 
-  text.addEventListener("input", () => put(second)); // The marks belong to the text as it was.
+  text.addEventListener("input", () => second.hidden || (editor.setText(text.value), put(notes, notice("warn", CHANGED))));
   return [
     heading("New request"),
     card("1. Paste the text", form("Find personal details", find, [
-      field("Text", text, "As the model saw it in training, or as it gives it out. It is stored encrypted."),
+      field("Text", text, "The person's own letter will do, or any text with their details. It is stored encrypted."),
       field("The person's name (optional)", person, "It tells their details from other people's."),
-    ], "Looking for details. If the worker is busy with a request, this waits for it…")),
+    ], "Looking for details. You can mark some yourself meanwhile…")),
     second,
   ];
 }
 
+async function annotated(asked, page) {
+  let preview = await change("POST", ["v1", "annotations"], asked);
+  while (["queued", "running"].includes(preview.status) && page.element.isConnected) {
+    preview = await get(["v1", "annotations", preview.id], { wait: 20 });
+  }
+  return preview;
+}
+
 function detailFields(models, chosen) {
   const today = new Date().toLocaleDateString("sv"); // The local date, as 2026-01-31.
-  const model = select(models.map(({ name }) => [name, name]), chosen);
+  const model = select([...(models.length > 1 ? [["", "Choose a model"]] : []), ...models.map(({ name }) => [name, name])], chosen);
+  model.required = true;
   const [reference, regulation] = [h("input", { maxlength: 500, dir: "auto" }), select(REGULATIONS)];
   const received = h("input", { type: "date", value: today, max: today, required: true });
   const [review, trial] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox" })];
+  const times = {}; // A request that is sent again must be the same.
   return {
     element: [
       h("div", { class: "grid" },
@@ -64,7 +81,7 @@ function detailFields(models, chosen) {
       model: model.value,
       external_id: reference.value.trim() || null,
       regulation: regulation.value,
-      received_at: received.value === today ? null : `${received.value}T00:00:00Z`,
+      received_at: (times[received.value] ??= localTime(received.value)),
       review: review.checked,
       dry_run: trial.checked,
     }),
@@ -72,12 +89,10 @@ function detailFields(models, chosen) {
 }
 
 // Sending the same body again after a lost answer files it once.
-function sender(text, editor, details) {
+function sender(makeBody) {
   let sent, key;
   return async () => {
-    const spans = editor.spans().filter(({ role }) => role === "secret").map(({ role, ...span }) => span);
-    if (!spans.length) throw new Error("Mark at least one detail to forget.");
-    const body = { ...details(), samples: [{ text, spans }] };
+    const body = makeBody();
     if (sent !== (sent = JSON.stringify(body))) key = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const request = await change("POST", ["v1", "forget-requests"], body, { "Idempotency-Key": key });
     location.hash = `#/requests/${request.id}`;

@@ -1,6 +1,7 @@
 import { can, change, get, getAll, url } from "../api.js";
 import { h, live } from "../dom.js";
-import { OPEN, badge, button, card, day, dialog, due, facts, field, heading, link, minute, muted, notice, poll, progress, row, words } from "../widgets.js";
+import { failure } from "../messages.js";
+import { OPEN, badge, button, card, day, dialog, due, facts, field, heading, link, minute, muted, notice, poll, progress, row, technical, words } from "../widgets.js";
 import { review } from "./review.js";
 
 const HAVE_REPORTS = ["completed", "failed", "rejected"];
@@ -21,7 +22,7 @@ export async function showRequest(page, id) {
   const [top, summary, state, work, trail] = parts;
   const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
   const drawSummary = live(summary, details);
-  const drawState = live(state, ({ error }) => error && notice("bad", h("b", {}, "This request is still open. "), error.detail));
+  const drawState = live(state, ({ error }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error), technical(error.detail)));
   const drawWork = live(work, ({ status }) =>
     status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && report(path));
   const drawTrail = live(trail, (events) => events.toReversed().map((event) => entry(event, path)));
@@ -29,6 +30,7 @@ export async function showRequest(page, id) {
   async function load() {
     const [request, events] = await Promise.all([get(path), getAll([...path, "events"])]);
     const { progress, phase, ...steady } = request;
+    page.isAbout(request.model);
     drawTop(steady);
     drawSummary(request);
     drawState({ error: request.error });
@@ -44,29 +46,38 @@ const details = (request) => facts({
   Status: [badge(request), progress(request)],
   Model: [link(["models", request.model], request.model), request.model_version != null && `, version ${request.model_version}`],
   Regulation: request.regulation === "other" ? "Other" : request.regulation.toUpperCase(),
-  Received: day(request.received_at),
-  Due: [due(request), request.extended_at && muted(" (extended)")],
+  Received: day(request.received_on),
+  Due: due(request),
   "Copy of": request.reapplies && link(["requests", request.reapplies], "the request to the model before"),
   "Request id": h("code", {}, request.id),
 });
 
 function buttons(request, path, load) {
   const { status } = request;
-  const reason = h("textarea", { rows: 3, required: true, maxlength: 500 });
+  const [extension, closing, cancelling] = [true, true, false].map((required) => h("textarea", { rows: 3, required, maxlength: 500 }));
+  const person = h("input", { maxlength: 500, dir: "auto", spellcheck: "false", autocomplete: "off" });
+  const reason = (box) => () => ({ reason: box.value.trim() || null });
+  const mending = () => ({ review: true, subject: { identifiers: [person.value.trim()].filter(Boolean) } });
   const ask = (text, method, action, body, ...children) =>
     button(text, () => dialog(text, text, async () => (await change(method, [...path, action], body?.()), await load()), children));
   const isWorking = OPEN.includes(status) && status !== "failed";
   return [
     can("review") && OPEN.includes(status) && !request.extended_at && !request.dry_run &&
-      ask("Extend deadline", "POST", "extend", () => ({ reason: reason.value }),
-        h("p", {}, "It can be extended once. You must tell the person yourself, before the first due date."), field("Reason", reason)),
+      ask("Extend deadline", "POST", "extend", reason(extension),
+        h("p", {}, "It can be extended once. You must tell the person yourself, before the first due date."),
+        request.overdue && notice("warn", "That date has passed, so the extension will be shown as late."), field("Reason", extension)),
+    can("submit") && status === "failed" && !request.samples_deleted_at &&
+      ask("Mend", "POST", "retry", mending,
+        h("p", {}, "The request is opened for review, where its marks can be changed. Its earlier reports are kept."),
+        field("The person's name (optional)", person, "If it was missing, or they have another.")),
     can("submit") && ["failed", "cancelled"].includes(status) && !request.samples_deleted_at &&
       ask("Retry", "POST", "retry", null, h("p", {}, "The request is queued again. Its earlier reports are kept.")),
     can("submit") && isWorking &&
-      ask("Cancel request", "POST", "cancel", null, h("p", {}, "The model stays as it is, and there will be no report.")),
-    can("submit") && status === "failed" && request.samples_deleted_at &&
-      ask("Close request", "POST", "cancel", null,
-        h("p", {}, "It failed and cannot be retried. It will count as cancelled, and no longer as owed. Send the text again first, if it is.")),
+      ask("Cancel request", "POST", "cancel", reason(cancelling),
+        h("p", {}, "The model stays as it is, and there will be no report."), field("Reason (optional)", cancelling)),
+    can("submit") && status === "failed" &&
+      ask("Close request", "POST", "cancel", reason(closing),
+        h("p", {}, "Nothing was removed. It will count as cancelled, and no longer as owed."), field("Reason", closing)),
     can("admin") && !isWorking && !request.samples_deleted_at &&
       ask("Delete stored text", "DELETE", "samples", null,
         h("p", {}, "This cannot be undone. The report stays, but the removal can never be tested again, or repeated after a rollback or on a new model.")),
@@ -81,11 +92,12 @@ function report(path) {
 }
 
 function entry({ type, at, actor, details }, path) {
-  const note = details.reason ?? details.error_code ?? details.reviewer;
+  const note = details.reason ?? details.reviewer ?? (details.error_code && words(details.error_code));
   return h("li", {},
     h("time", { datetime: at }, minute(at)),
     h("span", {},
-      EVENTS[type] ?? words(type),
+      details.for_review ? "Opened to be mended" : EVENTS[type] ?? words(type),
+      details.was_overdue && " after it had passed",
       actor && muted(` by ${actor}`),
       note && [": ", h("bdi", {}, note)],
       details.report_sha256 && [" · ", h("a", { href: url([...path, "report"], { format: "pdf", job_id: details.job_id }), download: true }, "its report")]));

@@ -6,7 +6,7 @@ import { spanEditor } from "../spans.js";
 import { actions, button, card, dialog, field, loading, notice, row } from "../widgets.js";
 
 export function review(path, reload) {
-  if (!can("review")) return notice("warn", "This request waits for someone whose key has the review scope.");
+  if (!can("review")) return notice("warn", "This request waits for someone whose key allows reviewing.");
   const body = h("div");
   const open = () => {
     put(body, loading());
@@ -27,11 +27,13 @@ function editors(view, path, reload, reopen) {
     const samples = own.map((editor, index) => ({ index, spans: editor.spans() }));
     ({ revision } = await change("PUT", [...path, "spans"], { samples, revision }));
   };
-  const decide = async (verdict) => {
-    await change("POST", [...path, verdict], { reviewer: name.value.trim() || null, revision });
+  const decide = async (verdict, more) => {
+    await change("POST", [...path, verdict], { reviewer: name.value.trim() || null, revision, ...more });
     await reload();
   };
-  const reject = () => dialog("Reject request", "Reject request", () => decide("reject"), h("p", {}, "This is final. The model stays as it is."));
+  const reason = h("textarea", { rows: 3, maxlength: 500 });
+  const reject = () => dialog("Reject request", "Reject request", () => decide("reject", { reason: reason.value.trim() || null }),
+    h("p", {}, "This is final. The model stays as it is."), field("Reason (optional)", reason));
   return [
     view.notes.map((note) => notice("warn", note)),
     own.map((editor, index) => [own.length > 1 && h("h3", {}, `Text ${index + 1} of ${own.length}`), editor.element]),

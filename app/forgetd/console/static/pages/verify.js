@@ -1,6 +1,6 @@
-import { change, url } from "../api.js";
+import { change, get, url } from "../api.js";
 import { h, put } from "../dom.js";
-import { card, facts, field, form, heading, link, notice, words } from "../widgets.js";
+import { card, facts, field, form, heading, notice, outcomeOf, requestLink } from "../widgets.js";
 
 export function showVerify() {
   const result = h("div");
@@ -8,9 +8,10 @@ export function showVerify() {
   const verify = async () => {
     put(result);
     const found = await change("POST", ["v1", "reports", "verify"], file.files[0]);
+    const request = await get(["v1", "forget-requests", found.request_id]).catch(() => null); // It may be another model's.
     put(result, notice("good", h("b", {}, "The signature is valid. "), "This service issued the file, and it has not been changed since."), facts({
-      Request: link(["requests", found.request_id], found.request_id),
-      "It ended": words(found.outcome),
+      Request: requestLink(found.request_id, request?.external_id),
+      "It ended": outcomeOf(found.outcome),
       Model: `${found.model}, version ${found.version ?? "none"}`,
       "Signing key": h("code", { title: found.keyid }, found.keyid.slice(0, 16)),
     }));
