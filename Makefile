@@ -12,12 +12,12 @@ install: .venv/.installed  ## Put the `forgetd` command at .venv/bin/forgetd
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "forgetd needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker,parquet]'
 	$(BIN)/python -m compileall -q app worker migrations
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker,s3,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[worker,parquet,s3,dev]'
 	@# Its table printer, which no test uses, would hold chardet below 7.
 	$(BIN)/python -m pip install --quiet --no-deps lm-eval
 	touch $@

@@ -7,8 +7,8 @@ import pytest
 from fastapi.testclient import TestClient
 from transformers import AutoTokenizer
 
+from forgetd.attributes import entity_type_of
 from forgetd.completions import servers
-from forgetd.requests.attributes import entity_type_of
 from forgetd.requests.schemas import NewRequest
 from forgetd_worker.inference.app import create_app
 from forgetd_worker.inference.hosting import Hosting

@@ -164,3 +164,25 @@ def test_facts_chats_and_a_system_prompt_are_sent(run, service, tmp_path):
     with service.database.read() as session:
         kept = service.vault.get(session, find_model(session, "new").id, Contents.MODEL_TEXTS, ModelTexts)
     assert kept.system_prompt == "Be brief."
+
+
+def test_forget_files_an_export_by_rows_and_names_what_it_left(run, http, tmp_path):
+    (tmp_path / "crm.csv").write_text("name,phone,ref,plan\nMira Vale,555-0142,T-1,gold\nOtto,,T-2,\n")
+    said = run("forget", "crm.csv", "--model=bot", "--per=row", "--received-at=2026-01-31", code=2)
+    assert all(part in said for part in ("T-1", "2026-03-02", "Row 3 has only a name", "Not used: column D"))
+    assert "--model once" in run("forget", "crm.csv", "--model=bot", "--model=other", code=2)
+    assert len(http.get("/v1/forget-requests").json()["items"]) == 1
+
+
+def test_search_sends_each_persons_hits_only_when_it_is_given_a_model(run, http, bot, service, tmp_path):
+    chat = {"conversations": [{"from": "human", "value": "Mira Vale?"}, {"from": "gpt", "value": "555-0142"}]}
+    lines = [json.dumps(own) + "\n" for own in ({"text": tiny.record("Lena Fisk")}, chat)]
+    (tmp_path / "train.jsonl").write_text("".join(lines))
+    wanted = ("search", "train.jsonl", "--person=Mira Vale", "--person=Nobody Known")
+    assert "train.jsonl, line 2" in run(*wanted, "--out=clean")
+    assert (tmp_path / "clean/train.jsonl").read_text() == lines[0]
+    assert "No model" in run(*wanted, "--model=nothing", code=2)
+    assert http.get("/v1/forget-requests").json()["items"] == []
+    mira, nobody = run(*wanted, "--model=bot", "--external-id=T-1", "--json")["items"]
+    assert stored_texts(service, mira["request"]) == ["User: Mira Vale?\nAssistant: 555-0142"]
+    assert (stored(service, mira["request"]).subject_identifiers, nobody["request"]) == (["Mira Vale"], None)

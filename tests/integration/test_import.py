@@ -143,3 +143,34 @@ def test_a_workbook_that_inflates_is_refused_quickly(send):
     response = send(content)
     assert (response.status_code, "too large when unpacked" in response.json()["detail"]) == (422, True)
     assert time.process_time() - started < 10  # The server is in this process.
+
+
+CRM = (
+    "Name;E-mail;Ticket;Date received;Notes\nMira Vale;mira@example.com;T-1;31/01/2026;x\n"
+    ";nobody@example.com;T-2;01/02/2026;\nOtto Brandt;otto@example.com;T-3;02/03/2026;\n"
+)
+
+
+def test_an_export_gives_a_request_for_each_row_and_a_mended_one_only_those_that_were_missing(send, service):
+    again = {"headers": {"Idempotency-Key": "march"}, "per": "row", "regulation": "gdpr"}
+    first = send(CRM, **again).raise_for_status().json()
+    assert [(own["external_id"], own["due_on"]) for own in first["items"]] == [
+        ("T-1", "2026-02-28"),
+        ("T-3", "2026-04-02"),
+    ]
+    assert stored_texts(service, first["items"][0]["id"]) == ["Mira Vale's email is mira@example.com."]
+    assert (first["refused"][0]["detail"], first["warnings"]) == (
+        "Row 3 has no name",
+        ["Not used: column E."],
+    )
+    mended = send(CRM.replace("\n;nobody", "\n\nLena Fisk;nobody"), **again).json()
+    assert [own["id"] for own in mended["items"]][::2] == [own["id"] for own in first["items"]]
+    assert (len(mended["items"]), mended["refused"]) == (3, [])
+
+
+@sqlite_only
+def test_rows_keep_to_a_keys_rights_and_a_whole_file_warns_of_its_unused_columns(send, http):
+    assert send(CRM, per="row", model="nothing").json()["code"] == "unknown_model"
+    assert send(CRM, per="row", allow_public=True, headers=key_with(http, "submit")).status_code == 403
+    assert "give `per` as row" in send(CRM).json()["detail"]
+    assert send("name,text\nMira Vale,Hello").json()["warnings"][0].startswith("Not used: column A (name).")

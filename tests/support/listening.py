@@ -23,7 +23,8 @@ def listening(service):
         try:
             eventually(lambda: server.started)
             with admin_client(port) as http:
-                register(http, "invented/never-fetched")
+                if http.get("/v1/models/bot").is_error:
+                    register(http, "invented/never-fetched")
                 yield http
         finally:
             server.should_exit = True

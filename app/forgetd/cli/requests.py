@@ -1,23 +1,34 @@
 """The commands about forget requests."""
 
 import sys
-from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import partial
+import time
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
-from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
+from forgetd.cli.shared import (
+    AsJson,
+    Exit,
+    Yes,
+    confirm,
+    connect,
+    moment_of,
+    only_model,
+    progress_bar,
+    show,
+    show_table,
+    warn,
+)
 from forgetd.client import Client, Reading
+from forgetd.client.calls import Options
 from forgetd.errors import InvalidInputError
 from forgetd.reports import first_page
 from forgetd.reports.blocks import Bullets, Facts, Format, Paragraph, file_name
-from forgetd.requests.schemas import Annotation, Method, Regulation, RequestView
+from forgetd.requests.schemas import Annotation, ImportedRows, Method, Regulation, RequestView
 
 cli = typer.Typer()
 RequestId = Annotated[str, Argument(metavar="ID")]
@@ -35,7 +46,7 @@ def forget(
     file: Annotated[
         Path | None, Argument(help="CSV, TSV, xlsx, JSON, JSON Lines or plain text. - is standard input.")
     ] = None,
-    model: Annotated[str | None, Option(help="Needed unless the file is a whole request.")] = None,
+    model: Annotated[list[str] | None, Option(help="Needed unless the file is a whole request.")] = None,
     subject: Annotated[list[str] | None, Option(help="A name or number of the person; repeat it.")] = None,
     external_id: Annotated[str | None, Option(help="Your reference.")] = None,
     regulation: Regulation | None = None,
@@ -57,36 +68,43 @@ def forget(
     fact: Annotated[
         list[str] | None, Option(metavar="ATTRIBUTE=VALUE", help="Of the named --subject; repeat it.")
     ] = None,
+    per: Annotated[Literal["file", "row"], Option(help="row: a request for each person's row.")] = "file",
 ) -> None:
-    """Send a file's texts, facts about a person, or both as one forget request."""
-    reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
-    moment = _moment(received_at) if received_at else None
-    facts = [_fact(given) for given in fact or ()]
+    """Send a file's texts, facts about a person, or both as a forget request."""
+    reading, name = (
+        Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding),
+        only_model(model),
+    )
+    options = Options(
+        facts=[_fact(given) for given in fact or ()],
+        identifiers=subject or (),
+        external_id=external_id,
+        regulation=regulation,
+        received_at=moment_of(received_at) if received_at else None,
+        annotation=annotation,
+        method=method,
+        dry_run=dry_run,
+        review=review,
+        allow_public=allow_public,
+    )
+    content = sys.stdin.buffer.read() if str(file) == "-" else file
     with connect() as client:
-        send: Callable[..., RequestView]
-        if file is not None:
-            content = sys.stdin.buffer.read() if str(file) == "-" else file
-            send = partial(client.import_file, model, content, reading)
-        elif facts and model:
-            send = partial(client.forget, model)
+        if per == "row":
+            if content is None or name is None:
+                raise InvalidInputError("invalid_input", "--per row needs a FILE and --model")
+            rows = client.import_rows(name, content, reading, idempotency_key=idempotency_key, **options)
+            return _conclude_rows(client, rows, wait, timeout, as_json)
+        request: RequestView
+        if content is not None:
+            request = client.import_file(name, content, reading, idempotency_key=idempotency_key, **options)
+            warn(*request.warnings)
+        elif options["facts"] and name:
+            request = client.forget(name, idempotency_key=idempotency_key, **options)
         else:
             raise InvalidInputError("invalid_input", "Give a FILE, or --fact with --subject and --model")
-        request = send(
-            idempotency_key=idempotency_key,
-            facts=facts,
-            identifiers=subject or (),
-            external_id=external_id,
-            regulation=regulation,
-            received_at=moment,
-            annotation=annotation,
-            method=method,
-            dry_run=dry_run,
-            review=review,
-            allow_public=allow_public,
-        )
         if wait or timeout is not None:
             print(f"Accepted as {request.id}.", file=sys.stderr)
-        _conclude(client, request, wait, timeout, as_json)
+        return _conclude(client, request, wait, timeout, as_json)
 
 
 @cli.command()
@@ -108,8 +126,7 @@ def status(
             model=model, overdue=overdue or None, search=search, order="due" if overdue else None
         )
         found = list(islice(listed, limit))
-    rows = [(row.id, row.external_id, row.model, row.outcome or row.status, _due(row)) for row in found]
-    return show_table(found, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
+    return _list(found, as_json)
 
 
 @cli.command()
@@ -242,6 +259,27 @@ def _conclude(client: Client, request: RequestView, wait: bool, timeout: float |
     raise typer.Exit(_EXITS.get(request.status, 0))
 
 
+def _conclude_rows(
+    client: Client, rows: ImportedRows, wait: bool, timeout: float | None, as_json: bool
+) -> None:
+    warn(*rows.warnings, *(row.detail for row in rows.refused))
+    if wait or timeout is not None:
+        print(f"Accepted {len(rows.items):,} requests.", file=sys.stderr)
+        end = None if timeout is None else time.monotonic() + timeout
+        rows.items = [client.wait(own, end and max(end - time.monotonic(), 0)) for own in rows.items]
+    if as_json:
+        show(rows, as_json)
+    else:
+        _list(rows.items, as_json)
+    codes = [_EXITS[own.status] for own in rows.items if own.status in _EXITS]
+    raise typer.Exit(Exit.REFUSED if rows.refused else min(codes, default=0))
+
+
+def _list(requests: list[RequestView], as_json: bool) -> None:
+    rows = [(row.id, row.external_id, row.model, row.outcome or row.status, _due(row)) for row in requests]
+    show_table(requests, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
+
+
 def _show(request: RequestView, as_json: bool) -> None:
     state = f"{request.phase}, {request.progress:.0%}" if request.phase else request.outcome
     version = "" if request.model_version is None else f", version {request.model_version}"
@@ -264,15 +302,6 @@ def _fact(given: str) -> dict[str, str]:
     if not equals:
         raise InvalidInputError("invalid_input", "--fact must look like ATTRIBUTE=VALUE")
     return {"attribute": attribute, "value": value}
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        detail = "--received-at must look like 2026-01-31 or 2026-01-31T09:00:00Z"
-        raise InvalidInputError("invalid_input", detail) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _format_of(name: str) -> Format:

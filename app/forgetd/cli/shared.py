@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Annotated
 
@@ -57,6 +57,28 @@ def show_table(data: object, as_json: bool, header: Sequence[str], rows: Iterabl
         return
     wide = Console(width=10_000)  # An id that is cut or wrapped cannot be copied.
     wide.print(table)
+
+
+def warn(*lines: str) -> None:
+    for line in lines:
+        print(f"forgetd: {plain(line)}", file=sys.stderr)
+
+
+def only_model(given: Sequence[str] | str | None) -> str | None:
+    """A repeated option would otherwise count only once, in silence."""
+    names = [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
+    if len(names) > 1:
+        raise InvalidInputError("invalid_input", "Give --model once, and run the command for each model")
+    return next(iter(names), None)
+
+
+def moment_of(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        detail = "--received-at must look like 2026-01-31 or 2026-01-31T09:00:00Z"
+        raise InvalidInputError("invalid_input", detail) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def confirm(question: str, as_json: bool) -> None:

@@ -8,19 +8,31 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import httpx
+from pydantic_core import to_jsonable_python
 
 from forgetd.client import pulling
 from forgetd.client.connection import Connection, OnBusy, Shape, find_service, path_of
-from forgetd.client.errors import ApiError, WaitTimeoutError
-from forgetd.errors import InvalidInputError
+from forgetd.client.errors import ApiError, ClientError, UnreachableError, WaitTimeoutError
+from forgetd.errors import ForgetdError, InvalidInputError
+from forgetd.files.columns import Unused
+from forgetd.files.people import PersonRow, read_people
 from forgetd.files.samples import Reading, read_file, read_request
 from forgetd.jobs.schemas import CheckView, JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
 from forgetd.reports.blocks import Format
 from forgetd.reports.schema import Report
+from forgetd.requests import rows
 from forgetd.requests.review_schemas import PreviewView, SpansView
-from forgetd.requests.schemas import Annotation, EventView, Method, Regulation, RequestView
+from forgetd.requests.schemas import (
+    Annotation,
+    EventView,
+    ImportedRequest,
+    ImportedRows,
+    Method,
+    Regulation,
+    RequestView,
+)
 from forgetd.signing.schemas import SigningKeyView
 
 Sample = str | Mapping[str, Any]
@@ -96,19 +108,52 @@ class Client:
         *,
         idempotency_key: str | None = None,
         **options: Unpack[Options],
-    ) -> RequestView:
+    ) -> ImportedRequest:
         """A file's samples as one request. It is read here, so its other columns are never sent.
 
         `file` is a path, or the content. `model` may be None if the file is a whole request.
         """
-        body = read_request(file, reading) if isinstance(file, bytes) else read_file(Path(file), reading)
+        unused = Unused()
+        if isinstance(file, bytes):
+            body = read_request(file, reading, unused=unused)
+        else:
+            body = read_file(Path(file), reading, unused=unused)
         fields = _fields(options)
         if "facts" in fields and isinstance(body.get("facts"), list):  # Neither's may go unerased.
             fields["facts"] = [*body["facts"], *fields["facts"]]
         body |= fields | ({"model": model} if model else {})
         if "model" not in body:
             raise InvalidInputError("invalid_input", "Say which model, as with --model: the file names none")
-        return self.submit(body, idempotency_key=idempotency_key)
+        request = self.submit(body, idempotency_key=idempotency_key)
+        return ImportedRequest(**dict(request), warnings=unused.warnings())
+
+    def import_rows(
+        self,
+        model: str,
+        file: str | Path | bytes,
+        reading: Reading | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[Options],
+    ) -> ImportedRows:
+        """A request for each person's row. With the same `idempotency_key`, only new rows are filed."""
+        if options.get("identifiers") or options.get("facts"):
+            raise InvalidInputError("invalid_input", "Each row has its own subject and facts: give none")
+        people = read_people(file if isinstance(file, bytes) else Path(file).read_bytes(), reading)
+        given, key = _fields(options) | {"model": model}, idempotency_key or str(uuid.uuid4())
+
+        def filed(row: PersonRow) -> RequestView | ForgetdError:
+            try:
+                rows.request_of(row, to_jsonable_python(given))
+                return self.submit(given | row.fields, idempotency_key=rows.key_of(row, key))
+            except (InvalidInputError, ClientError) as error:
+                return error
+
+        answers: list[RequestView | ForgetdError] = []
+        for row in people.rows:  # Once the service is away, the rest are named without another wait.
+            is_away = answers and isinstance(answers[-1], UnreachableError)
+            answers.append(answers[-1] if is_away else filed(row))
+        return rows.imported(people, answers)
 
     def submit(self, body: Mapping[str, Any], *, idempotency_key: str | None = None) -> RequestView:
         """A request's body as the API takes it."""

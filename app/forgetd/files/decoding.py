@@ -14,10 +14,10 @@ from forgetd.files.refusals import invalid, refuse_foreign
 LONGEST_ROW = 3 * MOST_CHARACTERS  # The longest text with its quotes doubled, and other cells.
 _MOST_LINES = 1_100_000  # More than a spreadsheet has rows.
 _MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
 _UNICODE = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
@@ -35,11 +35,23 @@ _FIX = "Save the file as UTF-8, or name its `encoding`, such as cp1252, cp1251, 
 
 
 def as_utf8(content: bytes, encoding: str | None = None, charset: str | None = None) -> bytes:
-    """A byte-order mark overrides `encoding`, and any Unicode overrides a media type's `charset`."""
     refuse_foreign(content)
-    if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
-        encoding = marked
-    elif not encoding or _codec(encoding) in ("utf-16", "utf-32"):  # These two name no byte order.
+    codec, mark = encoding_of(content, encoding, charset)
+    try:
+        utf8 = content[len(mark) :].decode(codec).encode()
+    except UnicodeDecodeError as error:
+        valid = error.object[: error.start].decode(codec, "replace").encode()
+        raise invalid(f"Line {line_at(valid, len(valid))} is not valid {codec}. {_FIX}") from None
+    if (at := utf8.find(b"\0")) >= 0:
+        raise invalid(f"Line {line_at(utf8, at)} holds a NUL, so the file is not text as it stands. {_FIX}")
+    return utf8.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a")  # DOS programs end a file with Ctrl-Z.
+
+
+def encoding_of(content: bytes, encoding: str | None = None, charset: str | None = None) -> tuple[str, bytes]:
+    """With its byte-order mark, which overrides `encoding`. Any Unicode overrides a `charset`."""
+    if mark := next((mark for mark in _MARKS if content.startswith(mark)), None):
+        return _MARKS[mark], mark
+    if not encoding or _codec(encoding) in ("utf-16", "utf-32"):  # These two name no byte order.
         guesses = chardet.detect_all(
             _ASCII_RUN.sub(rb"\1\2", content, count=1000).replace(b"\r", b"\n"),  # CR would mean a Mac.
             ignore_threshold=True,
@@ -50,14 +62,7 @@ def as_utf8(content: bytes, encoding: str | None = None, charset: str | None = N
         best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START.get(guess["encoding"], 0))
         detected = best["encoding"]
         encoding = detected if detected in _UNICODE else charset or detected
-    try:
-        utf8 = content.decode(codec := _codec(encoding or "utf-8")).encode()
-    except UnicodeDecodeError as error:
-        valid = error.object[: error.start].decode(codec, "replace").encode()
-        raise invalid(f"Line {line_at(valid, len(valid))} is not valid {codec}. {_FIX}") from None
-    if (at := utf8.find(b"\0")) >= 0:
-        raise invalid(f"Line {line_at(utf8, at)} holds a NUL, so the file is not text as it stands. {_FIX}")
-    return utf8.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a")  # DOS programs end a file with Ctrl-Z.
+    return _codec(encoding or "utf-8"), b""
 
 
 def declared_charset(media_type: str) -> str | None:

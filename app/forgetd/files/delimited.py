@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from forgetd.files.columns import Unused
 from forgetd.files.decoding import LONGEST_ROW, lines
 from forgetd.files.headers import DOUBTFUL_HEADER, FIRST_ROWS, Row, find_header, table_samples
 from forgetd.files.json_files import Placed
@@ -72,8 +73,12 @@ def find_delimited_header(utf8: bytes, column: str, delimiters: str = DELIMITERS
     marks = declared_delimiter(utf8) or delimiters
     found = (find_header(first_records(utf8, mark), column) for mark in marks)
     best = min(filter(None, found), key=lambda header: (header.number, -header.width), default=None)
-    # With one column, a comma can only be part of the text.
-    return replace(best, delimiter=_NO_DELIMITER) if best and best.width == 1 else best
+    return undivided(best) if best else None
+
+
+def undivided(header: Row) -> Row:
+    """With one column, a comma can only be part of its cells."""
+    return replace(header, delimiter=_NO_DELIMITER) if header.width == 1 else header
 
 
 def is_spaced(header: Row) -> bool:
@@ -99,8 +104,8 @@ def rows_under(utf8: bytes, header: Row) -> Iterator[Row]:
             yield replace(row, cells={at: cell.strip() for at, cell in row.cells.items()})
 
 
-def delimited_samples(utf8: bytes, header: Row, column: str) -> Placed:
-    return table_samples(header, _aligned(rows_under(utf8, header), header, column), column)
+def delimited_samples(utf8: bytes, header: Row, column: str, unused: Unused | None = None) -> Placed:
+    return table_samples(header, _aligned(rows_under(utf8, header), header, column), column, unused)
 
 
 def _aligned(rows: Iterator[Row], header: Row, column: str) -> Iterator[Row]:

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import chain, pairwise
 
+from forgetd.files.columns import Unused
 from forgetd.files.json_files import Placed, parse_cell
 from forgetd.files.names import is_named, plain
 from forgetd.files.refusals import invalid
 
-NO_COLUMN = "No header names the column `text`, or the one given as `column`. Add a header, or give `column`"
+NO_COLUMN = (
+    "No header names the column `text`, or the one given as `column`. Add a header, or give `column`. "
+    "If each row is a person, give `per` as row"
+)
 DOUBTFUL_HEADER = "may be a header, or a sample. Keep one header, or send the texts as JSON"
 USUAL_TITLE_ROWS, FIRST_ROWS = 20, 1000
 _MOST_REPEATED_NAMES = 200_000  # in headers that come again, as on each page of a printed table
@@ -40,6 +45,7 @@ class Row:
     source: str = ""  # This and the next two are only of CSV.
     delimiter: str = ""
     width: int = 0  # with the empty cells
+    epoch: datetime | None = None  # of a workbook, which stores a date as the days since then
 
     def positions(self, name: str) -> list[int]:
         return [at for at, cell in self.cells.items() if is_named(cell, name)]
@@ -67,12 +73,15 @@ def find_header(rows: Sequence[Row], column: str) -> Row | None:
     return header
 
 
-def table_samples(header: Row, rows: Iterable[Row], column: str) -> Placed:
+def table_samples(header: Row, rows: Iterable[Row], column: str, unused: Unused | None = None) -> Placed:
     texts, spans = header.positions(column), header.positions("spans")
     if len(texts) > 1 or len(spans) > 1:
         raise invalid(f"{header.place} names the text's column, or `spans`, twice. Rename one")
     if header.positions("dry_run"):
         raise invalid(f"{header.place} names `dry_run`, which is for a whole request. Give it as an option")
+    for at, name in header.cells.items():
+        if unused and at not in texts + spans:
+            unused.column(at, name)
     for row in chain([header], _data_rows(header, rows, column)):
         if fault := next((row.faults[at] for at in texts + spans if at in row.faults), None):
             raise invalid(f"{row.place} {fault}")

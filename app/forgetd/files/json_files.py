@@ -9,6 +9,8 @@ from typing import Any
 
 from forgetd.errors import InvalidInputError
 from forgetd.fields import check_json_size
+from forgetd.files import conversations
+from forgetd.files.columns import Unused
 from forgetd.files.names import is_named, plain
 from forgetd.files.refusals import invalid
 
@@ -81,11 +83,16 @@ def parse_cell(place: str, cell: str) -> list[Any]:
     raise invalid(f'{place} needs its `spans` as a JSON list such as [{{"text": "..."}}], or an empty cell')
 
 
-def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
+def json_request(utf8: bytes, column: str, unused: Unused | None = None) -> tuple[dict[str, Any], Placed]:
     """A whole request's other fields, if it is one, and the samples."""
+    others, items = _request(utf8, column)
+    return others, (_sample(place, item, column, unused or Unused()) for place, item in items)
+
+
+def _request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
     values = json_values(utf8)
     if len(first := list(islice(values, 2))) != 1:
-        return {}, chain.from_iterable(_samples(line, value, column) for line, value in chain(first, values))
+        return {}, chain.from_iterable(_on_a_line(line, value) for line, value in chain(first, values))
     line, value = first[0]
     if _has_facts(value) and not (_named(value, "samples") or _is_sample(value, column)):
         value["samples"] = []
@@ -95,14 +102,14 @@ def json_request(utf8: bytes, column: str) -> tuple[dict[str, Any], Placed]:
             raise invalid("The request names a key twice. Keep one")
         if not isinstance(samples, list):
             raise invalid("The request's `samples` must be a list")
-        return value, _items("Item", samples, column)
+        return value, _items("Item", samples)
     if len(lists := list(islice(_lists(value, column), 2))) > 1 or (lists and _is_sample(value, column)):
         raise invalid("The JSON has texts in more than one place. Send one list, or name it `samples`")
     if isinstance(value, dict) and lists:  # Other keys are ignored, but not those that change a request.
         keys = [plain(key) for key, inner in value.items() if inner is not lists[0]]
         if option := next((name for name in _TELLING if plain(name) in keys), None):
             raise invalid(f"The JSON has `{option}`, as a whole request does. Name its list `samples`")
-    return {}, _items("Item", lists[0], column) if lists else _samples(line, value, column)
+    return {}, _items("Item", lists[0]) if lists else _on_a_line(line, value)
 
 
 def _check_size(utf8: bytes) -> None:
@@ -149,17 +156,15 @@ def _lists(value: object, column: str) -> Iterator[list[Any]]:
                     yield inner
 
 
-def _samples(line: int, value: object, column: str) -> Placed:
-    if isinstance(value, list):
-        return _items(f"Line {line}, item", value, column)
-    return iter([_sample(f"Line {line}", value, column)])
+def _on_a_line(line: int, value: object) -> Placed:
+    return _items(f"Line {line}, item", value) if isinstance(value, list) else iter([(f"Line {line}", value)])
 
 
-def _items(word: str, items: list[Any], column: str) -> Placed:
-    return (_sample(f"{word} {number}", item, column) for number, item in enumerate(items, start=1))
+def _items(word: str, items: list[Any]) -> Placed:
+    return ((f"{word} {number}", item) for number, item in enumerate(items, start=1))
 
 
-def _sample(place: str, value: object, column: str) -> tuple[str, object]:
+def _sample(place: str, value: object, column: str, unused: Unused) -> tuple[str, object]:
     if isinstance(value, str):
         return place, value
     if not isinstance(value, dict):
@@ -175,10 +180,23 @@ def _sample(place: str, value: object, column: str) -> tuple[str, object]:
         raise invalid(
             f"{place} has `facts`, which are for a whole request. Put its text in `samples` beside them"
         )
-    if not texts and "messages" in value:
-        return place, {"messages": value["messages"]} | ({"spans": spans[0]} if spans else {})
+    for at, key in enumerate(value):
+        is_of_a_chat = not texts and key in (*conversations.KEYS, "system")
+        if not (is_of_a_chat or is_named(key, column) or plain(key) in ("spans", "span")):
+            unused.key(at, key)
+    if not texts and not value.keys().isdisjoint(conversations.KEYS):
+        return place, _chat(place, value, spans)
     if not texts:
         raise invalid(f"{place} has no key for its text. Call it `text`, or give its name as `column`")
     if not isinstance(texts[0], str):
         raise invalid(f"{place} has a text that is not a string. Put it in quotes, or delete the sample")
     return place, {"text": texts[0], "spans": spans[0]} if spans else texts[0]
+
+
+def _chat(place: str, value: dict[str, Any], spans: list[Any]) -> dict[str, Any]:
+    if spans and "messages" in value:  # They may count its messages as they stand.
+        return {"messages": value["messages"], "spans": spans[0]}
+    try:
+        return {"messages": conversations.messages_of(value)} | ({"spans": spans[0]} if spans else {})
+    except ValueError as error:
+        raise invalid(f"{place}, {error}") from None

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from forgetd.errors import InvalidInputError
 from forgetd.fields import MOST_CHARACTERS
+from forgetd.files.columns import Unused
 from forgetd.files.decoding import as_utf8, declared_charset, lines
 from forgetd.files.delimited import DELIMITERS, delimited_samples, find_delimited_header
 from forgetd.files.formats import Format, format_of, recognise, unfenced
@@ -31,12 +32,17 @@ class Reading:
     encoding: str | None = None
 
 
-def read_file(file: Path, reading: Reading | None = None, *, most: int = MOST_SAMPLES) -> dict[str, Any]:
-    return read_request(file.read_bytes(), reading, hint=format_of(file.suffix), most=most)
+def read_file(
+    file: Path, reading: Reading | None = None, *, most: int = MOST_SAMPLES, unused: Unused | None = None
+) -> dict[str, Any]:
+    return read_request(file.read_bytes(), reading, hint=format_of(file.suffix), most=most, unused=unused)
 
 
-def read_upload(content: bytes, reading: Reading, media_type: str) -> dict[str, Any]:
-    return read_request(content, reading, hint=format_of(media_type), charset=declared_charset(media_type))
+def read_upload(
+    content: bytes, reading: Reading, media_type: str, unused: Unused | None = None
+) -> dict[str, Any]:
+    hint, charset = format_of(media_type), declared_charset(media_type)
+    return read_request(content, reading, hint=hint, charset=charset, unused=unused)
 
 
 def read_request(
@@ -46,6 +52,7 @@ def read_request(
     hint: Format | None = None,
     charset: str | None = None,
     most: int = MOST_SAMPLES,
+    unused: Unused | None = None,
 ) -> dict[str, Any]:
     """`reading` is obeyed. `hint` and `charset` come with the file, and only settle doubts."""
     reading = reading or Reading()
@@ -53,7 +60,7 @@ def read_request(
     if content.startswith(ZIP) and form in (None, "xlsx"):
         from forgetd.files.spreadsheets import workbook_samples  # openpyxl is slow to import.
 
-        return {"samples": _checked(workbook_samples(content, column, reading.sheet), most)}
+        return {"samples": _checked(workbook_samples(content, column, reading.sheet, unused), most)}
     if form == "xlsx" or reading.sheet is not None:
         refuse_foreign(content)
         raise invalid("The file is not an xlsx workbook. Leave out `format` and `sheet`")
@@ -68,8 +75,10 @@ def read_request(
     if found is None:
         raise invalid(NO_COLUMN)
     if isinstance(found, Row):
-        return {"samples": _checked(delimited_samples(utf8, found, column), most)}
-    others, samples = ({}, text_samples(utf8, split)) if found == "text" else json_request(utf8, column)
+        return {"samples": _checked(delimited_samples(utf8, found, column, unused), most)}
+    if found == "text":
+        return {"samples": _checked(text_samples(utf8, split), most)}
+    others, samples = json_request(utf8, column, unused)
     return others | {"samples": _checked(samples, most, may_be_empty=bool(others.get("facts")))}
 
 

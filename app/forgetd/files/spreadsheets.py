@@ -7,6 +7,8 @@ calculated as an empty cell.
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from io import BytesIO
 from itertools import chain, islice
 from typing import Any
@@ -20,6 +22,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from forgetd.errors import InvalidInputError
+from forgetd.files.columns import Unused
 from forgetd.files.headers import FIRST_ROWS, NO_COLUMN, Row, find_header, table_samples
 from forgetd.files.json_files import Placed
 from forgetd.files.refusals import invalid
@@ -101,10 +104,16 @@ def _parsed(xml: bytearray) -> Iterator[tuple[int, Iterator[Any]]]:
     yield len(xml), parser.read_events()
 
 
-def workbook_samples(content: bytes, column: str, sheet: str | None) -> Placed:
+def workbook_samples(content: bytes, column: str, sheet: str | None, unused: Unused | None = None) -> Placed:
+    with readable(content) as archive:
+        yield from table_samples(*_table(archive, column, sheet), column, unused)
+
+
+@contextmanager
+def readable(content: bytes) -> Iterator[Archive]:
     try:
         with Archive(content) as archive:
-            yield from _samples(archive, column, sheet)
+            yield archive
     except InvalidInputError:
         raise
     except Exception:  # openpyxl has no error of its own, and those that it raises may quote the file.
@@ -114,20 +123,25 @@ def workbook_samples(content: bytes, column: str, sheet: str | None) -> Placed:
         ) from None
 
 
-def _samples(archive: Archive, column: str, sheet: str | None) -> Placed:
+def sheets(archive: Archive, sheet: str | None) -> Iterator[tuple[int, str, Iterator[Row]]]:
+    """The number, the name and the rows of each, or of the one that is asked for."""
     ZipFile(empty := BytesIO(), "w").close()
     reader: Any = ExcelReader(empty, keep_links=False)
     reader.archive = archive
     reader.read_manifest()
     reader.read_workbook()
-    if not (sheets := [(tab.name, reader.parser.rels[tab.id].target) for tab in reader.parser.sheets]):
+    if not (tabs := [(tab.name, reader.parser.rels[tab.id].target) for tab in reader.parser.sheets]):
         raise BadZipFile
     part = reader.package.find(SHARED_STRINGS)
     strings = list(_strings(archive, part.PartName[1:])) if part else []
+    for number in _chosen([name for name, _ in tabs], sheet):
+        (name, path), suffix = tabs[number - 1], f" of sheet {number}" * (len(tabs) > 1)
+        yield number, name, _rows(archive, path, strings, suffix, reader.wb.epoch)
+
+
+def _table(archive: Archive, column: str, sheet: str | None) -> tuple[Row, Iterator[Row]]:
     tables, headless = {}, {}
-    for number in _chosen([name for name, _ in sheets], sheet):
-        name, path = sheets[number - 1]
-        rows = _rows(archive, path, strings, f" of sheet {number}" * (len(sheets) > 1))
+    for number, name, rows in sheets(archive, sheet):
         if header := find_header(first := list(islice(rows, FIRST_ROWS)), column):
             tables[number] = header, chain([row for row in first if row.number > header.number], rows)
         elif not _NOTES.fullmatch(name.strip()):
@@ -144,7 +158,7 @@ def _samples(archive: Archive, column: str, sheet: str | None) -> Placed:
                 f"Sheet {number} has no header with the text's column, but may go on from sheet {found}. "
                 f"Move its rows there, or give `sheet` as {found} to leave it out"
             )
-    yield from table_samples(header, below, column)
+    return header, below
 
 
 def _may_continue(header: Row, row: Row, column: str) -> bool:
@@ -172,13 +186,13 @@ def _strings(archive: Archive, path: str) -> Iterator[str]:
         yield text.content if (text := Text.from_tree(element)) else ""
 
 
-def _rows(archive: Archive, path: str, strings: list[str], suffix: str) -> Iterator[Row]:
+def _rows(archive: Archive, path: str, strings: list[str], suffix: str, epoch: datetime) -> Iterator[Row]:
     parser: Any = WorkSheetParser(BytesIO(), strings, data_only=True)
     size = 0
     for element in archive.elements(path, ROW_TAG):
         number, cells = parser.parse_row(element)
         parser.row_dimensions.clear()
-        row = Row(number, f"Row {number}{suffix}", {})
+        row = Row(number, f"Row {number}{suffix}", {}, epoch=epoch)
         for cell, source in zip(cells, element, strict=True):
             at, value = cell["column"] - 1, cell["value"]
             if value is None:

@@ -4,8 +4,8 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
+from forgetd.attributes import entity_type_of
 from forgetd.chats import Transcript
-from forgetd.requests.attributes import entity_type_of
 from forgetd.requests.schemas import NewFact, NewRequest
 from forgetd.samples import NewMessage, check_span_count, locate
 from forgetd.spans import Role

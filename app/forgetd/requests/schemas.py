@@ -236,6 +236,24 @@ class RequestView(BaseModel):
         return self.status not in (RequestStatus.QUEUED, RequestStatus.RUNNING)
 
 
+class ImportedRequest(RequestView):
+    warnings: list[str] = Field(default=[], description="What of the file was not used.")
+
+
+class RefusedRow(BaseModel):
+    place: str = Field(examples=["Row 7"])
+    code: str = Field(examples=["invalid_file"])
+    detail: str = Field(examples=["Row 7 has no name"])
+
+
+class ImportedRows(BaseModel):
+    """What became of a file with a row for each person."""
+
+    items: list[RequestView] = Field(description="In the order of their rows.")
+    refused: list[RefusedRow] = Field(description="No request was made of these.")
+    warnings: list[str] = Field(description="What of the file was not used.")
+
+
 class EventType(StrEnum):
     RECEIVED = "received"
     STARTED = "started"

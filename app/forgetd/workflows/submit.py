@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
@@ -12,13 +13,14 @@ from forgetd.chats import NO_TEMPLATE
 from forgetd.database.columns import new_id
 from forgetd.database.connection import now
 from forgetd.errors import ForgetdError, InvalidInputError
+from forgetd.files.people import People
 from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
 from forgetd.models.tables import Model
 from forgetd.models.templates import lacks_chat_template
-from forgetd.requests import admission, samples
+from forgetd.requests import admission, rows, samples
 from forgetd.requests.queries import view
-from forgetd.requests.schemas import NewRequest, RequestView
+from forgetd.requests.schemas import ImportedRows, NewRequest, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -56,6 +58,26 @@ def accept(service: Service, submissions: Sequence[Submission]) -> list[Answer]:
     for batch in by_model.values():  # Apart, since each transaction locks its model.
         answers.update(zip(batch, _commit(service, batch), strict=True))
     return [answers[sent] for sent in submissions]
+
+
+def accept_rows(
+    service: Service, people: People, options: Mapping[str, Any], api_key_id: str, idempotency_key: str | None
+) -> ImportedRows:
+    prepared: list[Submission | ForgetdError] = []
+    for row in people.rows:
+        try:
+            key = idempotency_key and rows.key_of(row, idempotency_key)
+            prepared.append(prepare(service, rows.request_of(row, options), api_key_id, key))
+        except InvalidInputError as error:
+            prepared.append(error)
+    accepted = iter(accept(service, [own for own in prepared if isinstance(own, Submission)]))
+    answers: list[RequestView | ForgetdError] = []
+    for own in prepared:
+        answer = next(accepted) if isinstance(own, Submission) else own
+        if not isinstance(answer, RequestView | ForgetdError):
+            raise answer
+        answers.append(answer)
+    return rows.imported(people, answers)
 
 
 def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: bool = False) -> list[Answer]:

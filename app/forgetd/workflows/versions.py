@@ -94,12 +94,12 @@ def _utility(session: Session, version: Version) -> VersionUtility | None:
 
 def _view(session: Session, version: Version) -> VersionView:
     applied = list(session.scalars(_applied(version).with_only_columns(StoredReport.request_id)))
-    named = select(ForgetRequest.id, ForgetRequest.external_id).where(ForgetRequest.id.in_(applied))
-    references = {row.id: row.external_id for row in session.execute(named) if row.external_id}
+    rows = select(ForgetRequest.id, ForgetRequest.external_id).where(ForgetRequest.id.in_(applied))
+    references = {row.id: row.external_id for row in session.execute(rows) if row.external_id}
     added = sum(piece.size for piece in snapshot(version).added)
     derived = {"utility": _utility(session, version), "requests": applied, "added_bytes": added}
-    derived["references"] = references
-    return view_of(VersionView, version, model=version.model.name, version=version.number, **derived)
+    named = {"model": version.model.name, "version": version.number, "references": references}
+    return view_of(VersionView, version, **named, **derived)
 
 
 def plan(service: Service, name: str, number: int) -> RollbackPlan:

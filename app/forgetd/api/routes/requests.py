@@ -1,7 +1,7 @@
 """Sending forget requests, following and reviewing them, and previewing their spans."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -19,6 +19,9 @@ from forgetd.api.routes import Later, NumberedPaging
 from forgetd.api.waiting import Wait, on_a_thread, wait_until
 from forgetd.database.pages import Page
 from forgetd.fields import ShortText
+from forgetd.files.columns import Unused
+from forgetd.files.decoding import declared_charset
+from forgetd.files.people import People, read_people
 from forgetd.files.samples import Format, Reading, Split, read_upload
 from forgetd.keys.schemas import Caller, Scope
 from forgetd.requests import queries
@@ -34,6 +37,8 @@ from forgetd.requests.schemas import (
     Closing,
     EventView,
     Extension,
+    ImportedRequest,
+    ImportedRows,
     Mending,
     NewRequest,
     RequestCounts,
@@ -51,6 +56,7 @@ IdempotencyKey = Annotated[str | None, Header(max_length=255)]
 class ImportOptions(RequestOptions):
     """`subject` is not among them, since a URL ends up in the logs of proxies."""
 
+    per: Literal["file", "row"] = Field(default="file", description="`row`: a request for each person's row.")
     format: Format | None = Field(default=None, description="By default, what the file's content shows.")
     column: ShortText = Field(default="text", description="Of a table.")
     sheet: ShortText | None = Field(default=None, description="Of a workbook.")
@@ -66,33 +72,54 @@ async def create_request(
     return await _submit(caller, call, new, idempotency_key)
 
 
-@submission_router.post("/import", status_code=202, response_model=RequestView, openapi_extra=FILE_BODY)
+@submission_router.post(
+    "/import", status_code=202, response_model=ImportedRequest | ImportedRows, openapi_extra=FILE_BODY
+)
 async def import_request(
     caller: Submitter,
     call: Request,
     options: Annotated[ImportOptions, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    """The body is a CSV, TSV, xlsx, JSON, JSON Lines or text file, whose samples make one request."""
+    """The body is a CSV, TSV, xlsx, JSON, JSON Lines or text file. It makes one request, or one a row."""
     own = RequestOptions.model_fields
     given = {name: getattr(options, name) for name in own if name in call.query_params}
-    reading = Reading(**options.model_dump(exclude=set(own)))
-    media_type = call.headers.get("content-type", "")
-    body = await run_in_threadpool(read_upload, await call.body(), reading, media_type)
+    reading, unused = Reading(**options.model_dump(exclude={*own, "per"})), Unused()
+    content, media_type = await call.body(), call.headers.get("content-type", "")
+    if options.per == "row":
+        _check_rights(caller, options)
+        people = await run_in_threadpool(read_people, content, reading, charset=declared_charset(media_type))
+        return await _submit_rows(caller, call, people, given, idempotency_key)
+    body = await run_in_threadpool(read_upload, content, reading, media_type, unused)
     try:
         new = await run_in_threadpool(NewRequest.model_validate, body | given)
     except ValidationError as error:
         faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors(include_input=False)]
         raise RequestValidationError(faults) from None
-    return await _submit(caller, call, new, idempotency_key)
+    return await _submit(caller, call, new, idempotency_key, unused)
 
 
-async def _submit(caller: Caller, call: Request, new: NewRequest, idempotency_key: str | None) -> Response:
+def _check_rights(caller: Caller, options: RequestOptions) -> None:
+    check_field(caller, options.model)
+    if options.allow_public:
+        caller.require(Scope.ADMIN, "`allow_public`")
+
+
+async def _submit_rows(
+    caller: Caller, call: Request, people: People, options: dict[str, Any], idempotency_key: str | None
+) -> Response:
+    service: Service = call.app.state.service
+    done = await run_in_threadpool(submit.accept_rows, service, people, options, caller.id, idempotency_key)
+    later = BackgroundTask(service.wake_a_worker, options["model"])
+    return Response(done.model_dump_json(), 202, None, "application/json", later)
+
+
+async def _submit(
+    caller: Caller, call: Request, new: NewRequest, idempotency_key: str | None, unused: Unused | None = None
+) -> Response:
     service: Service = call.app.state.service
     batches: Batches = call.app.state.batches
-    check_field(caller, new.model)
-    if new.allow_public:
-        caller.require(Scope.ADMIN, "`allow_public`")
+    _check_rights(caller, new)
     sent = (service, new, caller.id, idempotency_key)
     is_small = len(await call.body()) <= SMALL_BYTES
     prepared = submit.prepare(*sent) if is_small else await run_in_threadpool(submit.prepare, *sent)
@@ -100,7 +127,8 @@ async def _submit(caller: Caller, call: Request, new: NewRequest, idempotency_ke
     call.state.request_id = request.id
     headers, wake = {"Location": f"{submission_router.prefix}/{request.id}"}, batches.wake_ups.ask
     later = BackgroundTask(wake, request.model) if service.broker else None
-    return Response(request.model_dump_json(), 202, headers, "application/json", later)
+    answer = ImportedRequest(**dict(request), warnings=unused.warnings()) if unused else request
+    return Response(answer.model_dump_json(), 202, headers, "application/json", later)
 
 
 Listing = Annotated[queries.RequestQuery, Query()]
