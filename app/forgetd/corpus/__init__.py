@@ -1,0 +1,1 @@
+"""Searching training files for people, in constant memory."""
