@@ -192,7 +192,10 @@ def test_marks_outlast_a_search_typing_and_a_sign_in_and_reach_the_reviewer(page
     text.fill(f"\U0001f600 Hello. {letter}"), held[0].continue_()
     expect(secrets).to_have_text(["owl club", "212-555-0142", "mira@example.com"])
     press(page, "Keep: mira@example.com"), press(page, "Unmark: Mira Vale")
-    text.fill(text.input_value().replace("0142", "0143")), press(page, "Find personal details")
+    for old, new in (("0142", "014"), ("014", "0143")):
+        text.fill(text.input_value().replace(old, new))
+    expect(secrets).to_have_text(["owl club", "212-555-0143"])
+    press(page, "Find personal details")
     expect(page.get_by_text("Looking for details")).to_have_count(0)
     expect(page.locator(".marked mark")).to_have_text(["owl club", "212-555-0143", "mira@example.com"])
 

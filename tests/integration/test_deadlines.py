@@ -105,15 +105,16 @@ def test_a_reference_is_found_however_it_is_typed(http, send):
     assert found == [["Löschung 7"], ["100%"], ["#"], [], ["Löschung 7"]]
 
 
-def test_pages_by_due_date_hold_each_request_once_and_the_counts_agree(http, send):
+def test_pages_by_due_date_skip_no_request_and_the_counts_agree(http, send):
     for reference, day in zip("abcde", (3, 1, 2, 1, 1), strict=True):
         send(external_id=reference, received_at=f"2024-01-0{day}")
     http.post(f"{REQUESTS}/{send(external_id='f')['id']}/cancel")
     listed, query = [], {"order": "due", "overdue": True, "limit": 2}
     while query.get("cursor", True):
         page = http.get(REQUESTS, params=query).json()
+        http.post(f"{REQUESTS}/{page['items'][-1]['id']}/extend", json={"reason": "It moves the date"})
         listed, query = listed + page["items"], query | {"cursor": page["next_cursor"]}
-    assert "".join(one["external_id"] for one in listed) == "edbca"
+    assert "".join(dict.fromkeys(one["external_id"] for one in listed)) == "edbca"
     counts = http.get(f"{REQUESTS}/counts").json()
     assert (counts["all"], counts["overdue"], counts["by_status"]["cancelled"]) == (6, 5, 1)
     assert http.get(f"{REQUESTS}/counts?search=F").json()["all"] == 1

@@ -74,7 +74,10 @@ def test_each_format_gives_the_hit_and_a_copy_that_lacks_only_it(tmp_path, monke
             ["Zoë"],
         ),
         ("Zoë Quill", [unicodedata.normalize("NFD", "Zoë Quill")], ["Zoë Quiller", "Benzoe Quill"]),
-        ("Jose Garcia", ["José García"], ["Josef Garcia"]),
+        ("Jose Garcia", ["José García", unicodedata.normalize("NFD", "José García")], ["Josef Garcia"]),
+        ("Soren Strauss", ["Søren Strauß", "Strauss,\xa0Soren"], []),
+        ("Dr. Anne-Marie Quill Jr.", ["Anne\u2011Marie Quill"], ["Anne-Marie Jr", "Dr Quill"]),
+        ("Quill, Ada Marie", ["Ada Quill"], ["Marie Quill"]),
         ("Ada May O'Hara", ["Ada O\u2019Hara", "Ada May OHara"], ["May O'Hara"]),
         ("Łucja Wójcik", ["ŁUCJA WÓJCIK"], ["Łucja Wójcikowska"]),
         ("Ирина Орлова", ["ирина орлова"], ["Марина Орлова"]),
@@ -92,6 +95,35 @@ def test_rows_with_any_quotes_and_line_breaks_are_dropped_whole(tmp_path_factory
     (file := (folder := tmp_path_factory.mktemp("rows")) / "a.csv").write_bytes(table(texts).encode())
     search([file], [ZOE], Reading(encoding="utf-8"), copy_to=folder / "copy")
     assert (folder / "copy/a.csv").read_bytes() == table([own for own in texts if "Q" not in own]).encode()
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": "Quill,\r\nZoë"},
+        {"first_name": "Zoë", "last_name": "Quill"},
+        {"Zoë Quill": 1},
+        {"arguments": json.dumps({"to": "Hi\nZoë Quill"})},
+        {"text": "\ud83d Zoë Quill"},
+        [{"role": "user", "content": "Zoë Quill"}],
+    ],
+)
+def test_a_name_is_found_anywhere_in_a_line_of_json(tmp_path, record):
+    (file := tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n" * 2)
+    assert search([file], [ZOE]).matched == 2
+
+
+def test_a_stray_quote_takes_no_other_row_with_it(tmp_path):
+    rows = ["id\ttext\n", '1\t"hello\n', "2\tZoë Quill\n", '3\tHe said,"hi\n']
+    (file := tmp_path / "a.tsv").write_text("".join(rows), encoding="utf-8")
+    search([file], [ZOE], Reading(encoding="cp1252"), copy_to=tmp_path / "copy")
+    assert (tmp_path / "copy/a.tsv").read_text() == "".join(rows[:2] + rows[3:])
+
+
+def test_a_sample_holds_the_mention(tmp_path):
+    record = {"messages": [{"role": "user", "content": "Hi"}], "text": "Hello", "chosen": HIT}
+    (file := tmp_path / "a.jsonl").write_text(json.dumps(record))
+    assert HIT in search([file], [ZOE]).people[0].samples[0]
 
 
 def test_a_wrapped_text_is_read_by_paragraphs(tmp_path):
@@ -127,6 +159,9 @@ def test_parquet_is_searched_in_nested_columns_and_keeps_its_schema(tmp_path):
     assert found.samples == [{"messages": chats[1]}, "phone: 4155550142"]
     assert found.places == [f"{file}, row {number}" for number in (2, 4)]
     assert pq.read_table(tmp_path / "copy/a.parquet").equals(rows.take([0, 2]))
+    for column in (pa.array([HIT.encode()]), pa.array([json.dumps(HIT)], pa.json_())):
+        pq.write_table(pa.table({"body": column}), file)
+        assert search([file], [ZOE]).matched == 1
 
 
 def test_a_file_that_cannot_be_searched_is_named_and_not_copied(tmp_path):
@@ -137,6 +172,7 @@ def test_a_file_that_cannot_be_searched_is_named_and_not_copied(tmp_path):
         "late.txt": (b"Plain.\n" * 20_000 + HIT.encode("cp1252"), "Line 20001 is not valid utf-8"),
         "mixed.txt": (HIT.encode() + b"\n\xe9", "Line 2 is not valid utf-8"),
         "open.csv": (f'text\n"Zoë Quill\n{OTHERS[1]}\n'.encode(), "line 2 has a quote that is never closed"),
+        "line.json": (json.dumps({"data": [{"text": HIT}]}).encode(), "JSON Lines"),
         "a.pdf": (b"%PDF-1.7", "PDF"),
         "a.parquet": (b"PAR1 and nothing", "damaged"),
     }

@@ -55,12 +55,15 @@ def rows_of(text):
         + f"Zoë,Quill,{ROW[0]},{ROW[1]},n/a,7,20260131".encode(),
         json.dumps({"data": [AS_JSON]}).encode(),
         json.dumps(AS_JSON).encode(),
+        f"First name,{CLEAN.replace('Zoë Q', 'Zoë,Zoë Q').replace('received', 'received (UTC)')}".encode(),
+        CLEAN.replace("Zoë Quill", '"Dr. Zoë Quill, MBA"').replace("0142", "0142 ext. 12").encode(),
+        CLEAN.replace(ROW[0], f"Zoe <{ROW[0]}>").encode(),
         workbook(
             Notes=[["Sent on Monday"]],
             May=[["Requests"], HEADER, ["Zoë Quill", ROW[0], 4155550142, 7, date(2026, 1, 31)]],
         ),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_every_way_of_saving_gives_the_same_request(content):
     people = read_people(content)
@@ -71,7 +74,7 @@ def test_every_way_of_saving_gives_the_same_request(content):
     ("row", "fault"),
     [
         (",a@example.com,,8,2026-01-31", "has no name"),
-        ("a@example.com,,,8,2026-01-31", "an address in its place"),
+        ("a@example.com,,,8,2026-01-31", "something else in its place"),
         ("Quill, Ada,a@example.com,,8,2026-01-31", "more cells than the header"),
         ("Ada Quill,4155550142,,8,2026-01-31", "in place of its email"),
         ("Ada Quill,,4.15556E+09,8,2026-01-31", "rounded by a spreadsheet"),
@@ -79,6 +82,10 @@ def test_every_way_of_saving_gives_the_same_request(content):
         ("Ada Quill,,4155550142,8,January 2026", "not a whole date"),
         ("Ada Quill,,4155550142,8,01/02/2026", "day first or month first"),
         ("Ada Quill,,4155550142,8,2999-01-01", "in the future"),
+        ("Ada Quill,,4155550142,I am Ada Quill,2026-01-31", "details in its reference"),
+        ("Ada Quill,,4155550142,8,Mon 03/04/2026", "day first or month first"),
+        ("Ada Quill,,4155550142,8,26-01-05", "year first or last"),
+        ("Ada Quill,,4155550142,8,2026-01-05T10:00+99:00", "not a whole date"),
         ("Ada Quill,,,8,2026-01-31", "has only a name"),
     ],
 )
@@ -96,7 +103,7 @@ def test_one_clear_date_settles_the_order_for_its_column(day, layout):
 
 
 def test_a_time_keeps_its_offset_and_a_birthday_in_a_workbook_is_a_date():
-    (row,) = rows_of(CLEAN.replace("2026-01-31", "2026-02-28 20:00 -08:00"))
+    (row,) = rows_of(CLEAN.replace("2026-01-31", "2026-02-28 20:00 GMT-0800"))
     assert datetime.fromisoformat(row.fields["received_at"]).isoformat() == "2026-02-28T20:00:00-08:00"
     (row,) = read_people(workbook([["name", "DOB"], ["Ada Quill", date(1975, 3, 3)]])).rows
     assert row.fields["facts"] == [{"attribute": "date of birth", "value": "1975-03-03"}]
@@ -129,8 +136,19 @@ def test_an_unused_column_is_a_warning_that_does_not_quote_its_name(content, pla
     assert unused.warnings() == [f"Not used: {places}. If each row is a person, give `per` as row."]
 
 
-def test_a_column_that_is_unused_by_rows_is_a_warning_too():
-    assert read_people(b"name,phone,country\nAda Quill,5550142,UK").warnings == ["Not used: column C."]
+def test_only_what_singles_the_person_out_becomes_a_fact_and_the_rest_is_a_warning():
+    header = "First name,Last name,Address line 1,Address 2,Account,Request\n"
+    people = read_people(f"{header}Nan,Null,1 High St,Apt 4,Acme,Delete me\nCustomer,Name,,,,".encode())
+    assert people.rows[0].fields == {
+        "subject": {"identifiers": ["Nan Null"]},
+        "facts": [{"attribute": "address", "value": "1 High St, Apt 4"}],
+    }
+    assert people.warnings == ["Not used: column E (account number), column F."]
+
+
+def test_a_row_keeps_its_key_when_another_is_mended():
+    text = "name,phone,ticket\nAda Quill,{},T1\nBo Voss,555-0143,T1"
+    assert rows_of(text.format("soon"))[1].key == rows_of(text.format("555-0142"))[1].key
 
 
 def test_chats_are_read_in_openais_and_sharegpts_layouts():
@@ -141,7 +159,7 @@ def test_chats_are_read_in_openais_and_sharegpts_layouts():
         {"role": "user", "name": "bo", "content": [{"type": "text", "text": "Ada's number?"}, picture]},
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": "555-0142"},
-        {"role": "assistant", "content": "It is", "weight": 0},
+        {"role": "assistant", "content": "It is", "weight": 0, "reasoning_content": None},
         {"role": "assistant", "content": "555-0142."},
     ]
     said = [("human", "Ada's number?"), ("function_call", '{"who": "Ada"}'), ("observation", "555-0142")]

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from forgetd.chats import SPEAKERS
 from forgetd.cli.file_options import Column, Encoding, FileFormat, SplitAt
 from forgetd.cli.shared import AsJson, Exit, connect, moment_of, only_model, show, warn
-from forgetd.client import ApiError, Client, Reading
+from forgetd.client import ApiError, Client, ClientError, Reading
 from forgetd.corpus.hits import Sample
 from forgetd.corpus.search import MOST_SAMPLES, Found, Result, search
 from forgetd.errors import InvalidInputError
@@ -19,6 +19,7 @@ from forgetd.requests.rows import key_of
 from forgetd.requests.schemas import Regulation
 
 cli = typer.Typer()
+_CONSEQUENCE = ("They were not looked for", "Only their name was looked for, and nothing was sent")
 _PANEL = "Sending the hits"
 
 
@@ -57,12 +58,12 @@ def search_corpus(
     options |= {"dry_run": dry_run, "received_at": moment_of(received_at) if received_at else None}
     if name:
         _check_model(name)
-    good = [row for row in rows if not row.fault]
+    good = [row for row in rows if row.fields]
     reading = Reading(format=form, column=column, split=split, encoding=encoding)
     identifiers = [row.fields["subject"]["identifiers"] for row in good]
     result = search(corpus, identifiers, reading, copy_to=out, most_samples=most_samples)
     items = [_item(row, found) for row, found in zip(good, result.people, strict=True)]
-    faults = [f"{row.place} {row.fault}" for row in rows if row.fault]
+    faults = [f"{row.place} {row.fault}. {_CONSEQUENCE[bool(row.fields)]}" for row in rows if row.fault]
     faults += [f"{path} was not searched to its end: {why}" for path, why in result.unread.items()]
     if name:
         with connect() as client:
@@ -72,8 +73,10 @@ def search_corpus(
             )
             for row, found, item in zip(good, result.people, items, strict=True):
                 try:
-                    item["request"] = _send(client, given | row.fields, found, key_of(row, key))
-                except ApiError as error:
+                    item["request"] = (
+                        None if row.fault else _send(client, given | row.fields, found, key_of(row, key))
+                    )
+                except ClientError as error:
                     faults.append(f"{row.place} was not sent: {error.detail}")
     _report(result, items, faults, out, as_json)
     raise typer.Exit(Exit.REFUSED if faults else 0)

@@ -264,7 +264,7 @@ def _conclude_rows(
 ) -> None:
     warn(*rows.warnings, *(row.detail for row in rows.refused))
     if wait or timeout is not None:
-        print(f"Accepted {len(rows.items):,} requests.", file=sys.stderr)
+        print(*(f"Accepted as {own.id}." for own in rows.items), sep="\n", file=sys.stderr)
         end = None if timeout is None else time.monotonic() + timeout
         rows.items = [client.wait(own, end and max(end - time.monotonic(), 0)) for own in rows.items]
     if as_json:

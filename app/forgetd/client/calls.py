@@ -153,7 +153,7 @@ class Client:
         for row in people.rows:  # Once the service is away, the rest are named without another wait.
             is_away = answers and isinstance(answers[-1], UnreachableError)
             answers.append(answers[-1] if is_away else filed(row))
-        return rows.imported(people, answers)
+        return rows.imported(people, given, answers)
 
     def submit(self, body: Mapping[str, Any], *, idempotency_key: str | None = None) -> RequestView:
         """A request's body as the API takes it."""

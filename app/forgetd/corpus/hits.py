@@ -1,12 +1,13 @@
 """A record that mentions a person, as samples about them."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from forgetd.corpus.matching import folded
+from forgetd.corpus.matching import folded, unescaped
 from forgetd.files.conversations import messages_of
 from forgetd.files.names import is_named
 
@@ -19,21 +20,28 @@ Mentions = Callable[[str], bool]  # of folded text
 def all_text(value: Any) -> str:
     if isinstance(value, dict | list | tuple):
         return "\n".join(filter(None, map(all_text, value.values() if isinstance(value, dict) else value)))
+    if isinstance(value, bytes):
+        return "" if b"\0" in value else value.decode(errors="replace")
     return str(value) if type(value) in (str, int) else ""
+
+
+def searchable(value: Any) -> str:
+    """Folded: its values side by side, and all of it as JSON, which has its keys too."""
+    text = all_text(value)
+    whole = text.encode() if isinstance(value, str) else json.dumps(value, default=all_text).encode()
+    return folded(f"{text} 0 {unescaped(whole).decode(errors='replace')}")
 
 
 def samples_of(value: Any, column: str, mentions: Mentions) -> list[Sample]:
     """A chat stays a chat, and of a long record only the parts around the mentions are taken."""
     if isinstance(value, dict):
         with suppress(ValueError):
-            if isinstance(messages := messages_of(value), list) and (chats := _chats(messages, mentions)):
+            is_chat = isinstance(messages := messages_of(value), list) and mentions(searchable(messages))
+            if is_chat and (chats := _chats(messages, mentions)):
                 return chats
-        texts = [own for key, own in value.items() if is_named(key, column) and isinstance(own, str)]
-        value = (
-            texts[0]
-            if texts
-            else "\n".join(f"{key}: {text}" for key, own in value.items() if (text := all_text(own)))
-        )
+        texts = (own for key, own in value.items() if is_named(key, column) and mentions(searchable(own)))
+        fields = (f"{key}: {text}" for key, own in value.items() if (text := all_text(own)))
+        value = next(texts, None) or "\n".join(fields)
     text = all_text(value).replace("\r\n", "\n").replace("\0", " ").strip()
     if len(text) <= _LONGEST:
         return [text] if text else []

@@ -1,5 +1,6 @@
 """A Parquet file as batches of records. Its memory follows the size of a page, not of the file."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,7 +23,9 @@ def batches(path: Path, copy: Path | None) -> Iterator[Batch]:
             out = files.enter_context(pq.ParquetWriter(copy, source.schema_arrow)) if copy else None
             for number, rows in enumerate(source.iter_batches(_ROWS, use_threads=False)):
                 yield _batch(rows, number * _ROWS, out)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        if getattr(error, "errno", None):  # The disk's, and not the file's.
+            raise
         raise invalid("The Parquet file is damaged, cut short or encrypted") from None
 
 
@@ -32,7 +35,7 @@ def _batch(rows: Any, first: int, out: Any) -> Batch:
             out.write_batch(rows.filter([at not in places for at in range(len(rows))]))
 
     return Batch(
-        searched=_texts(rows.to_struct_array()).cast(pa.large_binary()).to_pylist(),
+        searched=_texts(rows.to_struct_array()).to_pylist(),
         value=lambda index: rows.slice(index, 1).to_pylist()[0],
         place=lambda index: f"row {first + index + 1}",
         copy_without=copy_without,
@@ -41,8 +44,10 @@ def _batch(rows: Any, first: int, out: Any) -> Batch:
 
 def _texts(values: Any) -> Any:
     """For each value, all the text and the whole numbers in it."""
-    kind, text = values.type, pa.large_string()
+    kind, text = values.type, pa.large_binary()
     gap, nothing = pa.scalar(" ", text), pa.repeat(pa.scalar("", text), len(values))
+    if isinstance(kind, pa.BaseExtensionType):
+        return _texts(values.storage)
     if pa.types.is_dictionary(kind):
         return _texts(values.dictionary_decode())
     if pa.types.is_struct(kind):
@@ -53,5 +58,6 @@ def _texts(values: Any) -> Any:
         ends = pc.cumulative_sum(pc.list_value_length(values).fill_null(0).cast(pa.int64()))
         offsets = pa.concat_arrays([pa.array([0], pa.int64()), ends])
         return pc.binary_join(pa.LargeListArray.from_arrays(offsets, _texts(pc.list_flatten(values))), gap)
-    is_text = kind in (pa.string(), text, pa.string_view()) or pa.types.is_integer(kind)
-    return values.cast(text).fill_null("") if is_text else nothing
+    if pa.types.is_integer(kind):
+        return _texts(values.cast(pa.string()))
+    return values.cast(text).fill_null(b"") if re.search("string|binary", str(kind)) else nothing

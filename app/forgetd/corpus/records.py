@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from forgetd.files.decoding import encoding_of
 from forgetd.files.delimited import DELIMITERS
@@ -24,11 +24,8 @@ _BLOCK, _HEAD, _LONGEST = 1 << 20, 1 << 16, 1 << 26  # bytes
 _STRAY = "surrogateescape"
 _TABLES, _JSON = ("csv", "tsv"), ("json", "jsonl")
 _GZIP = b"\x1f\x8b"
-# A quote opens a cell only at its start. The last alternatives are for a record that the block has cut.
-_CELLS = re.compile(rb'(?:[^"\r\n]++|(?<=[^,;\t|\r\n])"|"(?:[^"]++|"")*+")*+')
-_ROW = re.compile(_CELLS.pattern + rb"(?:\r\n?|\n)|(?s:.+)")
-_PARAGRAPH = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)(?![ \t]*+[\r\n]))*+[^\r\n]*+(?:[ \t]*+[\r\n])++|(?s:.+)")
-_ONE_DOCUMENT = re.compile(rb'\s*+(?:\[\s*+[{"]|\{[ \t]*+[\r\n])')
+_CUT = rb"|(?s:.+)"  # a record that the block ends in
+_PARAGRAPH = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)(?![ \t]*+[\r\n]))*+[^\r\n]*+(?:[ \t]*+[\r\n])++" + _CUT)
 
 
 @dataclass(frozen=True)
@@ -52,8 +49,10 @@ def batches(path: Path, reading: Reading, copy: Path | None) -> Iterator[Batch]:
 def _encoding(head: bytes, given: str | None) -> tuple[str, bytes]:
     """UTF-8 with a stray or a cut byte must not pass for another encoding, in which names would be missed."""
     codec, mark = encoding_of(head, given)
-    has_utf8 = not (given or codec.startswith("utf-") or head.decode(errors="ignore").isascii())
-    return "utf-8" if has_utf8 or codec in ("ascii", "utf-8-sig") else codec, mark
+    stray = (text := head.decode(errors="replace")).count("\ufffd")
+    letters = len(text) - len(text.encode("ascii", "ignore")) - stray
+    is_utf8 = codec in ("ascii", "utf-8-sig") or (letters > stray and not codec.startswith("utf-"))
+    return "utf-8" if is_utf8 else codec, mark
 
 
 def _created(path: Path, *, is_packed: bool) -> io.BufferedIOBase:
@@ -72,8 +71,7 @@ class _Text:
     def __init__(self, path: Path, reading: Reading, codec: str, out: io.BufferedIOBase | None) -> None:
         self.reading, self.codec, self.out = reading, codec, out
         self.form = reading.format or format_of(path.name.lower().removesuffix(".gz"))
-        self.header: list[str] | None = None
-        self.delimiter, self.line = ",", 1
+        self.header, self.delimiter, self.cells, self.line = list[str](), ",", b"", 1
 
     def batches(self, head: bytes, mark: bytes, source: io.BufferedIOBase) -> Iterator[Batch]:
         # With `encoding`, the user has vouched for the file, and a stray byte is carried along.
@@ -91,7 +89,9 @@ class _Text:
             records = self._split(utf8)
             rest = records.pop() if block and records else b""
             is_last_row = not block and self.form in _TABLES
-            if len(rest) > _LONGEST or (is_last_row and not _CELLS.fullmatch(records[-1].rstrip(b"\r\n"))):
+            if len(rest) > _LONGEST or (
+                is_last_row and not re.fullmatch(self.cells + rb"[\r\n]*", records[-1])
+            ):
                 detail = f"has a quote that is never closed, or is longer than {_LONGEST >> 20} MB"
                 raise invalid(f"The record from line {self.line} {detail}")
             if records:
@@ -103,7 +103,7 @@ class _Text:
         if self.line == 1:
             self._recognise(utf8)
         if self.form in _TABLES and b'"' in utf8:
-            return _ROW.findall(utf8)
+            return re.findall(self.cells + rb"(?:\r\n?|\n)" + _CUT, utf8)
         is_prose = self.form == "text" and self.reading.split != "lines"
         return _PARAGRAPH.findall(utf8) if is_prose else utf8.splitlines(keepends=True)
 
@@ -111,15 +111,17 @@ class _Text:
         if b"\0" in utf8[:_HEAD]:
             raise invalid("The file is not text")
         if self.reading.format is None and self.form not in _TABLES:
-            self.form = "jsonl" if re.match(rb'\s*+\{\s*+"', utf8) else self.form or "text"
-        if self.form in _JSON and _ONE_DOCUMENT.match(utf8):
+            is_json = self.form != "json" and re.match(rb'\s*+\{\s*+"', utf8)
+            self.form = "jsonl" if is_json else self.form or "text"
+        first, *others = utf8.strip().splitlines() or [b""]
+        if self.form in _TABLES:
+            self._read_header(first.decode(errors="replace"))
+        is_alone = not others and (self.form == "json" or first.startswith(b"["))
+        is_open = first.startswith((b"[", b"{")) and not first.rstrip().endswith((b"]", b"}"))
+        if self.form in _JSON and first and (is_alone or (is_open and others)):
             raise invalid("The file is one JSON document. Make it JSON Lines, as `jq -c '.[]'` does")
 
     def _batch(self, records: list[bytes]) -> Batch:
-        is_table, is_json = self.form in _TABLES, self.form in _JSON
-        searched = [_unescaped(own) if b"\\u" in own else own for own in records] if is_json else records
-        if is_table and self.header is None:
-            self._read_header(records[0].decode(errors="replace"))
         lines = [0, self.line]  # of the record that was last asked about
 
         def place(index: int) -> str:
@@ -132,33 +134,35 @@ class _Text:
                     self._encoded(b"".join([own for at, own in enumerate(records) if at not in places]))
                 )
 
-        read = self._cells if is_table else _json if is_json else str
+        read = self._fields if self.form in _TABLES else _json if self.form in _JSON else str
         return Batch(
-            searched, lambda index: read(searched[index].decode(errors="replace")), place, copy_without
+            records, lambda index: read(records[index].decode(errors="replace")), place, copy_without
         )
 
     def _encoded(self, utf8: bytes) -> bytes:
         return utf8 if self.codec == "utf-8" else utf8.decode(errors=_STRAY).encode(self.codec, _STRAY)
 
     def _read_header(self, line: str) -> None:
+        """A quote opens a cell only at its start, and only if the one that closes it is at its end."""
         self.delimiter = "\t" if self.form == "tsv" else max(DELIMITERS, key=line.count)
-        self.header = next(csv.reader([line], delimiter=self.delimiter), [])
+        self.header, edge = self._values(line), re.escape(self.delimiter) + r"\r\n"
+        quoted = r'"(?:[^"]++|"")*+"'
+        literal = rf'(?:(?<=[^{edge}])|(?={quoted}[^{edge}]))"'
+        self.cells = rf'(?:[^"\r\n]++|{literal}|{quoted})*+'.encode()
 
-    def _cells(self, row: str) -> Any:
-        cells = [cell for own in csv.reader(io.StringIO(row), delimiter=self.delimiter) for cell in own]
-        names = self.header or []
+    def _values(self, row: str) -> list[str]:
+        with suppress(csv.Error):
+            return [cell for own in csv.reader(io.StringIO(row), delimiter=self.delimiter) for cell in own]
+        return []
+
+    def _fields(self, row: str) -> Any:
+        cells, names = self._values(row), self.header
         fits = len(set(names)) == len(cells) == len(names) and cells != names
         return dict(zip(names, cells, strict=True)) if fits else row
 
 
 def _line_ends(utf8: bytes) -> int:
     return utf8.count(b"\n") or utf8.count(b"\r")
-
-
-def _unescaped(record: bytes) -> bytes:
-    with suppress(ValueError):
-        return to_json(from_json(record))
-    return record.decode("raw_unicode_escape", "replace").encode(errors="replace")
 
 
 def _json(line: str) -> Any:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from forgetd.corpus import hits, records
-from forgetd.corpus.matching import Matcher, folded
+from forgetd.corpus.matching import Matcher
 from forgetd.errors import InvalidInputError
 from forgetd.files.refusals import invalid
 from forgetd.files.samples import Reading
@@ -88,7 +88,7 @@ class _Searcher:
     def _matched(self, path: Path, batch: records.Batch) -> set[int]:
         matched = set()
         for index, candidates in sorted(self.matcher.candidates(batch.searched).items()):
-            text = folded(hits.all_text(value := batch.value(index)))
+            text = hits.searchable(value := batch.value(index))
             for person in (own for own in candidates if self.matcher.is_in(own, text)):
                 matched.add(index)
                 (found := self.result.people[person]).records += 1

@@ -8,14 +8,14 @@ from forgetd.files.names import plain
 
 NAME, FIRST, MIDDLE, LAST = "name", "first name", "middle name", "last name"
 REFERENCE, RECEIVED, REGULATION = "reference", "date received", "regulation"
-PHONE, EMAIL, BIRTH = "phone", "email", "date of birth"
+PHONE, EMAIL, ADDRESS, BIRTH, USERNAME = "phone", "email", "address", "date of birth", "username"
 _ROLES = {
     NAME: "name, full name, customer name, contact name, client name, requester name, subject name, "
     "data subject, data subject name, person, requester, customer, contact, nom complet, nombre completo",
     FIRST: "first name, given name, forename, vorname, prénom, nombre",
     MIDDLE: "middle name",
     LAST: "last name, surname, family name, nachname, nom, apellido, apellidos",
-    REFERENCE: "reference, ref, our reference, external id, ticket, case, request, dsr, dsar, referenz",
+    REFERENCE: "reference, ref, our reference, external id, ticket, dsr, dsar, referenz",
     RECEIVED: "date received, received, received at, received on, received date, date, request date, "
     "date of request, requested, requested at, requested on, submitted, submitted at, submitted on, "
     "date submitted, eingangsdatum, eingang, datum",
@@ -28,7 +28,7 @@ _BY_NAME = {plain(name): role for role, names in _ROLES.items() for name in name
 FACTS = {
     "PHONE_NUMBER": PHONE,
     "EMAIL_ADDRESS": EMAIL,
-    "STREET_ADDRESS": "address",
+    "STREET_ADDRESS": ADDRESS,
     "DATE_OF_BIRTH": BIRTH,
     "NATIONAL_ID": "national id",
     "PASSPORT": "passport number",
@@ -36,15 +36,16 @@ FACTS = {
     "IBAN_CODE": "IBAN",
     "REFERENCE_NUMBER": "account number",
     "IP_ADDRESS": "IP address",
-    "USERNAME": "username",
+    "USERNAME": USERNAME,
 }
+_NUMBERED = re.compile(r"(?:ticket|case|request|dsa?r|ref|reference)(?:id|no|nr|number|ref|reference)")
 _NAMED = 12  # in one warning
 
 
 def role_of(name: str) -> str | None:
     """One of the names above, or a fact's attribute. `Phone 2` is a phone."""
-    bare = plain(name).rstrip("0123456789")
-    is_numbered = _BY_NAME.get(re.sub(r"(?:id|no|nr|number|ref|reference)$", "", bare)) == REFERENCE
+    bare = plain(re.sub(r"(?i)\(.*\)|\bline\b", "", name[:500]).replace("#", "no")).rstrip("0123456789")
+    is_numbered = _NUMBERED.fullmatch(bare)  # A bare `Request` or `Case` may hold the person's own words.
     return _BY_NAME.get(bare) or (REFERENCE if is_numbered else FACTS.get(entity_type_of(bare) or ""))
 
 

@@ -45,19 +45,18 @@ def _said(turn: Mapping[str, Any]) -> list[str] | None:
     """Its texts and the arguments of its calls, without pictures or sound. None if it has no known key."""
     if turn.keys().isdisjoint(("content", "value", "tool_calls", "function_call")):
         return None
-    content, calls = (
-        turn.get("content") or turn.get("value"),
-        turn.get("tool_calls") or turn.get("function_call"),
-    )
-    return [text for text in (*_texts(content), *_arguments(calls)) if text.strip()]
+    calls = turn.get("tool_calls") or turn.get("function_call")
+    parts = [turn.get(key) for key in ("reasoning_content", "thinking", "content", "value")]
+    return [text for text in (*_texts(parts), *_arguments(calls)) if text.strip()]
 
 
 def _texts(content: object) -> Iterator[str]:
-    for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, dict) and "type" in part:
-            yield from _texts(part.get("text"))
-        elif part is not None:
-            yield _as_text(part)
+    if isinstance(content, dict) and "type" in content:
+        content = [content.get(key) for key in ("thinking", "text", "input", "content")]
+    if isinstance(content, list):
+        yield from (text for part in content for text in _texts(part))
+    elif content is not None:
+        yield _as_text(content)
 
 
 def _arguments(calls: object) -> Iterator[str]:

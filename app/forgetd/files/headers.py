@@ -79,14 +79,17 @@ def table_samples(header: Row, rows: Iterable[Row], column: str, unused: Unused 
         raise invalid(f"{header.place} names the text's column, or `spans`, twice. Rename one")
     if header.positions("dry_run"):
         raise invalid(f"{header.place} names `dry_run`, which is for a whole request. Give it as an option")
+    unused = unused or Unused()
     for at, name in header.cells.items():
-        if unused and at not in texts + spans:
+        if at not in texts + spans:
             unused.column(at, name)
     for row in chain([header], _data_rows(header, rows, column)):
         if fault := next((row.faults[at] for at in texts + spans if at in row.faults), None):
             raise invalid(f"{row.place} {fault}")
         if (text := row.cells.get(texts[0])) is None:
             raise invalid(f"{row.place} has other cells, but no text. Fill it in, or delete the row")
+        for at in row.cells.keys() - header.cells.keys():
+            unused.column(at, "")
         if row is not header:
             yield row.place, _sample(row.place, text, row.cells.get(spans[0]) if spans else None)
 

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from email.utils import parseaddr
 from itertools import islice
 from typing import Any
 
 from forgetd.files import columns, days
 from forgetd.files.columns import (
+    ADDRESS,
     BIRTH,
     EMAIL,
     FIRST,
@@ -20,9 +22,10 @@ from forgetd.files.columns import (
     RECEIVED,
     REFERENCE,
     REGULATION,
+    USERNAME,
 )
 from forgetd.files.headers import ROW_COUNT, Row
-from forgetd.files.names import is_named, plain
+from forgetd.files.names import is_named, of_a_person, plain
 from forgetd.files.refusals import invalid
 from forgetd.files.samples import Reading
 from forgetd.files.tables import people_table
@@ -32,11 +35,12 @@ _TEXT = "text"
 _ONCE = (NAME, FIRST, MIDDLE, LAST, REFERENCE, RECEIVED, REGULATION, _TEXT)
 _NOTHING = re.compile(r"(?i)[-?\u2013\u2014]*|n/a|null|nan|unknown|\(?(?:none|blank)\)?")
 _GUARDED = re.compile(r"""'(?=[=+\-@\d])(.*)|="(.*)\"""", re.DOTALL)  # against being taken for a formula
-_SUFFIX = re.compile(r"(?i)jr|sr|i+v?|phd|md|esq")
 _SHAPES = {
     EMAIL: re.compile(r"[^\s@]+@[^\s@]+"),
-    PHONE: re.compile(r"(?i)(?:[\W_]*\d){6}[\W\d]*(?:(?:ext|x)\W*\d+)?"),
+    PHONE: re.compile(r"(?:[\W_]*\d){6}[\W\d]*"),
 }
+_EXTENSION = re.compile(r"(?i),? ?(?:ext\w*\.?|x) ?\d{1,5}\b")
+_NO_YEAR = re.compile(r"(?!(?:19|20)\d\d$)\d{1,5}(?:\.\d+)?")  # but a workbook's date
 _ROUNDED = re.compile(r"(?i)\d[.,]\d+e\+\d+")
 
 
@@ -45,7 +49,7 @@ class PersonRow:
     place: str
     key: str  # The same when the file is mended and sent again, if it has references or no row is deleted.
     fields: dict[str, Any] = field(default_factory=dict)
-    fault: str | None = None  # It follows the place, and quotes nothing.
+    fault: str | None = None  # It follows the place, and quotes nothing. Then `fields` has a name at most.
 
     @property
     def fault_as_a_request(self) -> str | None:
@@ -69,13 +73,15 @@ def read_people(content: bytes, reading: Reading | None = None, *, charset: str 
         raise invalid(f"{rows[-1].place} is past the limit of {MOST_ROWS:,} people. Send the file in parts")
     layout, seen, found = _Layout(header, rows, reading.column), Counter[str](), []
     for row in rows:
+        reference = "".join(row.cells.get(at, "").strip() for at in layout.at[REFERENCE])
+        seen[own := reference or f"row {row.number}"] += 1
+        fields, fault = dict[str, Any](), None
         try:
-            fields = layout.fields(row)
+            fields["subject"] = {"identifiers": [name := layout.name(row)]}
+            fields = layout.fields(row, name)
         except ValueError as error:
-            found.append(PersonRow(row.place, "", fault=str(error)))
-            continue
-        seen[own := fields.get("external_id", f"row {row.number}")] += 1
-        found.append(PersonRow(row.place, f"{own}/{seen[own]}", fields))
+            fault = str(error)
+        found.append(PersonRow(row.place, f"{own}/{seen[own]}", fields, fault))
     return People(found, layout.unused.warnings(is_per_row=True))
 
 
@@ -89,32 +95,49 @@ class _Layout:
         if option := next((name for name in ("dry_run", "review") if header.positions(name)), None):
             raise invalid(f"{header.place} names `{option}`. Give it as an option, for all the rows")
         for at, name in header.cells.items():
-            if role := _TEXT if is_named(name, text_column) else columns.role_of(name):
+            role = _TEXT if is_named(name, text_column) else columns.role_of(name)
+            if role and not _holds_words(role, [row.cells[at] for row in rows if at in row.cells]):
                 self.at[role].append(at)
             else:
                 (self.unused.column if header.number else self.unused.key)(at, name)
-        if self.at[FIRST] and not self.at[LAST]:  # As in `Vorname` and `Name`.
-            self.at[LAST] = self.at.pop(NAME)
         if role := next((role for role in _ONCE if len(self.at[role]) > 1), None):
             both = " and ".join(map(columns.letter_of, self.at[role][:2]))
             raise invalid(f"Columns {both} could both hold the {role}. Rename one")
         dated = (at for role in (RECEIVED, BIRTH) for at in self.at[role])
         self.day_first = days.is_day_first([row.cells.get(at, "") for at in dated for row in rows])
 
-    def fields(self, row: Row) -> dict[str, Any]:
+    def name(self, row: Row) -> str:
+        """Beside only one half of a name, `Name` is the other half or the whole."""
         if self.header.width and max(row.cells) >= self.header.width:
             raise ValueError("has more cells than the header. Put a cell with a delimiter in double quotes")
-        one = {role: next(self._cells(row, role), "") for role in _ONCE}
+        first, middle, last, whole = (
+            "".join(row.cells.get(at, "").strip() for at in self.at[role])
+            for role in (FIRST, MIDDLE, LAST, NAME)
+        )
+        if (first and last) or not whole:
+            whole = f"{first} {middle} {last}"
+        elif (first + last).casefold() not in re.split(r"[ ,]+", whole.casefold()):
+            whole = f"{first} {whole} {last}"
+        name = of_a_person(whole)
+        if _NOTHING.fullmatch(name) or not any(map(str.isalpha, name)) or re.search(r"[\d@#]", name):
+            raise ValueError("has no name" + ", but something else in its place" * bool(name))
+        return name
+
+    def fields(self, row: Row, name: str) -> dict[str, Any]:
+        one = {role: next(self._cells(row, role), "") for role in (REFERENCE, RECEIVED, REGULATION, _TEXT)}
         facts = [(role, value) for role in columns.FACTS.values() for value in self._values(row, role)]
+        identifiers = [name, *(value for role, value in facts if role in _SHAPES)]
+        if any(plain(own) in plain(one[REFERENCE]) for own in identifiers):
+            raise ValueError("has the person's details in its reference, which reports show. Remove them")
         found = {
-            "subject": {"identifiers": [_name(one), *(value for role, value in facts if role in _SHAPES)]},
+            "subject": {"identifiers": identifiers},
             "facts": [{"attribute": role, "value": value} for role, value in dict.fromkeys(facts)],
             "samples": [one[_TEXT].replace("\r\n", "\n")] * bool(one[_TEXT]),
             "external_id": one[REFERENCE],
             "regulation": plain(one[REGULATION]),
             "received_at": self.at[RECEIVED] and self._received(row, one[RECEIVED]).isoformat(),
         }
-        return {name: value for name, value in found.items() if value}
+        return {key: value for key, value in found.items() if value}
 
     def _cells(self, row: Row, role: str) -> Iterator[str]:
         for at in self.at[role]:
@@ -127,13 +150,15 @@ class _Layout:
                 yield (guarded[1] or guarded[2]) if (guarded := _GUARDED.fullmatch(cell)) else cell
 
     def _values(self, row: Row, role: str) -> Iterator[str]:
-        for cell in self._cells(row, role):
-            if role == BIRTH and row.epoch and re.fullmatch(r"\d{1,5}", cell):
+        cells = [*self._cells(row, role)]
+        for cell in ["\n".join(cells)] if role == ADDRESS and cells else cells:
+            if role == BIRTH and row.epoch and _NO_YEAR.fullmatch(cell):
                 yield days.moment_of(cell, None, row.epoch).date().isoformat()
             elif shape := _SHAPES.get(role):
-                parts = [
-                    part.strip() for part in re.split(r"[;|\n]|,(?!\s*(?i:ext|x))", cell) if part.strip()
-                ]
+                parts = re.split(r"[;,|\n]", _EXTENSION.sub("", cell) if role == PHONE else cell)
+                parts = [part.strip() for part in parts if part.strip()]
+                if role == EMAIL:
+                    parts = [parseaddr(part.removeprefix("mailto:"))[1] for part in parts]
                 if not all(len(part) < 500 and shape.fullmatch(part) for part in parts):
                     raise ValueError(f"has something else in place of its {role}")
                 yield from parts
@@ -153,11 +178,7 @@ class _Layout:
         return moment
 
 
-def _name(cells: Mapping[str, str]) -> str:
-    parts = [cells[FIRST], cells[MIDDLE], cells[LAST]]
-    last, comma, first = cells[NAME].partition(",")
-    whole = [last] if not comma or _SUFFIX.fullmatch(plain(first)) else [first, last]
-    name = " ".join(" ".join(parts if parts[0] and parts[2] else whole if last else parts).split())
-    if not any(map(str.isalpha, name)) or re.search(r"[\d@]", name):
-        raise ValueError("has no name" + ", but a number or an address in its place" * bool(name))
-    return name
+def _holds_words(role: str, cells: list[str]) -> bool:
+    """Under `Account` or `Card` there may be a company or a brand."""
+    is_a_number = role in columns.FACTS.values() and role not in (*_SHAPES, ADDRESS, USERNAME)
+    return is_a_number and bool(cells) and not any(re.search(r"\d", cell) for cell in cells)

@@ -32,9 +32,9 @@ def people_table(content: bytes, reading: Reading, charset: str | None) -> Table
 
 
 def _header_among(rows: Sequence[Row]) -> Row | None:
-    """A title may say `Customer`, so it is the row that names most columns."""
+    """A title may say `Customer`, and so may a cell, so it is the first of the widest."""
     named = (row for row in rows[: USUAL_TITLE_ROWS + 1] if _roles(row) & {columns.NAME, columns.LAST})
-    return max(named, key=lambda row: len(_roles(row)), default=None)
+    return max(named, key=lambda row: len(row.cells), default=None)
 
 
 def _roles(row: Row) -> set[str]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, and_, bindparam, func, or_, select
-from sqlalchemy.orm import Session, aliased, joinedload
+from sqlalchemy.orm import Session, joinedload
 
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import not_found
@@ -17,6 +17,7 @@ from forgetd.fields import ModelName, ShortText
 from forgetd.jobs.tables import Job
 from forgetd.models.tables import Model, Only, of_models
 from forgetd.requests import reasons
+from forgetd.requests.deadlines import late_from, local
 from forgetd.requests.references import folded
 from forgetd.requests.schemas import OPEN, RequestCounts, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
@@ -54,6 +55,7 @@ class RequestFilter(BaseModel):
 
 
 class RequestQuery(RequestFilter, PageQuery):
+    cursor: str | None = Field(default=None, pattern=r"^[a-z]{3}_[0-9a-f]{28}(\.[0-9]{1,11})?$")
     order: Literal["newest", "due"] = Field(default="newest", description="`due`: the earliest due first.")
 
 
@@ -66,11 +68,17 @@ def get_requests(service: Service, request_ids: Sequence[str]) -> list[RequestVi
 
 
 def list_requests(service: Service, query: RequestQuery, only: Only = None) -> Page[RequestView]:
-    rows, cursor = _with_job_and_model().where(*_conditions(query, only)), query.cursor
-    if query.order == "due":
-        rows, cursor = rows.where(*_due_after(cursor)).order_by(ForgetRequest.late_from), None
+    rows = _with_job_and_model().where(*_conditions(query, only))
+    last, _, due = (query.cursor or "").partition(".")
     with service.database.read() as session:
-        return paginate(session, rows, ForgetRequest.id, query.limit, cursor, view)
+        if query.order == "newest":
+            return paginate(session, rows, ForgetRequest.id, query.limit, last or None, view)
+        rows = (rows.where(_due_after(last, int(due))) if due else rows).order_by(ForgetRequest.late_from)
+        page = paginate(session, rows, ForgetRequest.id, query.limit, None, view)
+    if page.next_cursor:  # With its date, which an extension may move before the next page is read.
+        end = page.items[-1]
+        page.next_cursor += f".{late_from(local(end.due_at, end.utc_offset_minutes)).timestamp():.0f}"
+    return page
 
 
 def count(service: Service, wanted: RequestFilter, only: Only = None) -> RequestCounts:
@@ -99,12 +107,11 @@ def _conditions(wanted: RequestFilter, only: Only) -> Iterator[ColumnElement[boo
         yield or_(found, ForgetRequest.id.contains(of_id)) if len(of_id) >= _SHORTEST_PART_OF_AN_ID else found
 
 
-def _due_after(cursor: str | None) -> Iterator[ColumnElement[bool]]:
+def _due_after(request_id: str, timestamp: int) -> ColumnElement[bool]:
     """Those that are due together are the newest first."""
-    if cursor:
-        last = select((own := aliased(ForgetRequest)).late_from).where(own.id == cursor).scalar_subquery()
-        is_next = and_(ForgetRequest.late_from == last, ForgetRequest.id < cursor)
-        yield or_(ForgetRequest.late_from > last, is_next)
+    last = datetime.fromtimestamp(timestamp, UTC)
+    is_next = and_(ForgetRequest.late_from == last, ForgetRequest.id < request_id)
+    return or_(ForgetRequest.late_from > last, is_next)
 
 
 def is_overdue(within: timedelta = timedelta(0)) -> ColumnElement[bool]:

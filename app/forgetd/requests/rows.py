@@ -10,6 +10,8 @@ from forgetd.errors import ForgetdError, InvalidInputError
 from forgetd.files.people import People, PersonRow
 from forgetd.requests.schemas import ImportedRows, NewRequest, RefusedRow, RequestView
 
+_UNDATED = "No column was read as the date received, so the deadlines count from today."
+
 
 def request_of(row: PersonRow, options: Mapping[str, Any]) -> NewRequest:
     """A row's own values come before the options."""
@@ -27,7 +29,9 @@ def key_of(row: PersonRow, idempotency_key: str) -> str:
     return hashlib.sha256(f"{idempotency_key}\0{row.key}".encode(errors="replace")).hexdigest()
 
 
-def imported(people: People, answers: Sequence[RequestView | ForgetdError]) -> ImportedRows:
+def imported(
+    people: People, options: Mapping[str, Any], answers: Sequence[RequestView | ForgetdError]
+) -> ImportedRows:
     """If no row was taken, the first one's error is raised."""
     refused = [
         RefusedRow(place=row.place, code=answer.code, detail=_placed(row, answer.detail))
@@ -37,7 +41,8 @@ def imported(people: People, answers: Sequence[RequestView | ForgetdError]) -> I
     items = [answer for answer in answers if isinstance(answer, RequestView)]
     if not items and isinstance(answers[0], ForgetdError):
         raise answers[0]
-    return ImportedRows(items=items, refused=refused, warnings=people.warnings)
+    is_dated = options.get("received_at") or any("received_at" in row.fields for row in people.rows)
+    return ImportedRows(items=items, refused=refused, warnings=people.warnings + [_UNDATED] * (not is_dated))
 
 
 def _placed(row: PersonRow, detail: str) -> str:

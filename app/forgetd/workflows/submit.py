@@ -77,7 +77,7 @@ def accept_rows(
         if not isinstance(answer, RequestView | ForgetdError):
             raise answer
         answers.append(answer)
-    return rows.imported(people, answers)
+    return rows.imported(people, options, answers)
 
 
 def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: bool = False) -> list[Answer]:

@@ -11,12 +11,12 @@ const FAILURES = {
   utility_budget_exceeded: `The change harmed the rest of the model too much, so it was thrown away. ${TOO_MUCH}`,
   no_chat_template: "This model does not take conversations. Send the words as ordinary text in a new request, and close this one.",
   chat_template_refused: "The model does not accept the conversation in this form. Send the words as ordinary text in a new request, and close this one.",
-  undone_by_rollback: "The model was put back to an earlier version, and the text is no longer kept. Send it in a new request, and close this one.",
+  undone_by_rollback: "The model was put back to an earlier version, which undid the removal.",
   text_unreadable: `The stored text cannot be read. ${OPERATOR}, or send it in a new request.`,
   annotator_unavailable: `The search for personal details could not run. ${OPERATOR}, then choose Retry.`,
 };
 const REFUSALS = {
-  wrong_state: "This has changed in the meantime, so that is no longer possible. Look at its present status.",
+  wrong_state: "That is not possible as things now stand. Look at the present status, and try again when any work on it has ended.",
   spans_changed: "Someone else has changed the marks since you opened them. Choose Load saved marks to see theirs.",
   no_sensitive_spans: "Nothing is marked to be forgotten. Mark a detail, or reject the request.",
   samples_deleted: "The stored text was deleted. Send it in a new request, and close this one.",
@@ -37,7 +37,11 @@ const LABELS = {
   reviewer: "Your name", prompt: "Start of a text", reason: "Reason", name: "Name", source: "Source", model: "Model",
 };
 
-export const failure = ({ code }) => FAILURES[code] ?? `A technical fault stopped the work. Choose Retry. If it fails again: ${OPERATOR.toLowerCase()}.`;
+export function failure({ code }, isTextKept, mayAct) {
+  const [cause, ...steps] = (FAILURES[code] ?? `A technical fault stopped the work. Choose Retry. If it fails again, ${OPERATOR.toLowerCase()}.`).split(/(?<=\.) /);
+  const next = !mayAct ? "Tell someone whose key may send requests." : isTextKept ? steps.join(" ") : "Its text is no longer kept. Send it in a new request, and close this one.";
+  return `${cause} ${next}`;
+}
 
 export function refusal(status, { code, detail, errors = [] } = {}) {
   return REFUSALS[code] ?? BY_STATUS[status] ?? (errors.map(fault).join(" ") || detail) ?? `The service answered ${status}.`;

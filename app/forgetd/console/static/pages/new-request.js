@@ -33,7 +33,7 @@ export async function showNewRequest(page) {
     editor.setText(asked.text);
     put(notes);
     const preview = await annotated(asked, page);
-    editor.addFound(preview.spans ?? [], asked.text);
+    if (preview.spans) editor.addFound(preview.spans, asked.text);
     put(notes,
       preview.error && notice("bad", "Details could not be found automatically, so mark them yourself.", technical(preview.error.detail)),
       preview.notes.map((note) => notice("warn", note)),

@@ -22,7 +22,7 @@ export async function showRequest(page, id) {
   const [top, summary, state, work, trail] = parts;
   const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
   const drawSummary = live(summary, details);
-  const drawState = live(state, ({ error }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error), technical(error.detail)));
+  const drawState = live(state, ({ error, isTextKept }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error, isTextKept, can("submit")), technical(error.detail)));
   const drawWork = live(work, ({ status }) =>
     status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && report(path));
   const drawTrail = live(trail, (events) => events.toReversed().map((event) => entry(event, path)));
@@ -33,7 +33,7 @@ export async function showRequest(page, id) {
     page.isAbout(request.model);
     drawTop(steady);
     drawSummary(request);
-    drawState({ error: request.error });
+    drawState({ error: request.error, isTextKept: !request.samples_deleted_at });
     drawWork({ status: request.status, job: request.job_id });
     drawTrail(events);
   }
