@@ -105,6 +105,7 @@ class Settings(BaseSettings):
     job_deadline_seconds: float = Field(default=6 * 3600, ge=1, le=30 * 86_400)
     default_due_days: int = Field(default=30, ge=1, le=3650)
     default_extension_days: int = Field(default=30, ge=1, le=3650)
+    controller: str = Field(default="", max_length=500)
     webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
     inference_models: int = Field(default=2, ge=1)
     inference_calls: int = Field(default=8, ge=1)

@@ -29,7 +29,8 @@ RULES = {
         GET /v1/forget-requests, GET /v1/forget-requests/export, GET /v1/forget-requests/counts,
         GET /v1/models, GET /v1/jobs""",
     ("read", "hidden"): f"""
-        GET {REQUEST}, GET {REQUEST}/events, GET {REQUEST}/report, GET /v1/jobs/{{job_id}}, GET {MODEL},
+        GET {REQUEST}, GET {REQUEST}/events, GET {REQUEST}/report, GET {REQUEST}/letter,
+        GET /v1/jobs/{{job_id}}, GET {MODEL},
         GET {MODEL}/succession, GET {MODEL}/tasks, GET {MODEL}/versions, GET {MODEL}/versions/{{number}},
         GET {MODEL}/versions/{{number}}/files/{{path:path}},
         HEAD {MODEL}/versions/{{number}}/files/{{path:path}},

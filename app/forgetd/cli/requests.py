@@ -28,6 +28,7 @@ from forgetd.client.calls import Options
 from forgetd.errors import InvalidInputError
 from forgetd.reports import first_page
 from forgetd.reports.blocks import Bullets, Facts, Format, Paragraph, file_name
+from forgetd.reports.letter import Language
 from forgetd.requests.schemas import Annotation, ImportedRows, Method, Regulation, RequestView
 
 cli = typer.Typer()
@@ -161,6 +162,24 @@ def report(
     if found.warnings:
         lines += ["", "Warnings", *(f"  - {warning}" for warning in found.warnings)]
     show(found, as_json, *lines)
+
+
+@cli.command()
+def letter(
+    request_id: RequestId,
+    language: Language = "en",
+    controller: Annotated[str | None, Option(help="Your organisation, if the service has none set.")] = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="A PDF to save it as.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the answer to the person, or save it."""
+    with connect() as client:
+        content = client.letter(request_id, language, "pdf" if out else "text", controller=controller)
+    if out:
+        out.write_bytes(content)
+        show({"file": out}, as_json, f"Saved {out}")
+    else:
+        show({"text": content.decode()}, as_json, *content.decode().splitlines())
 
 
 @cli.command()

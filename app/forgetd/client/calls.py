@@ -21,6 +21,7 @@ from forgetd.jobs.schemas import CheckView, JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
 from forgetd.reports.blocks import Format
+from forgetd.reports.letter import Language, LetterFormat
 from forgetd.reports.schema import Report
 from forgetd.requests import rows
 from forgetd.requests.review_schemas import PreviewView, SpansView
@@ -237,6 +238,18 @@ class Client:
     def report_file(self, request: RequestOrId, form: Format = "pdf", *, job_id: str | None = None) -> bytes:
         query = {"format": form, "job_id": job_id}
         return self.connection.send("GET", _request(request, "report"), query=query).content
+
+    def letter(
+        self,
+        request: RequestOrId,
+        language: Language = "en",
+        form: LetterFormat = "pdf",
+        *,
+        controller: str | None = None,
+    ) -> bytes:
+        """The answer to the person."""
+        query = {"language": language, "format": form, "controller": controller}
+        return self.connection.send("GET", _request(request, "letter"), query=query).content
 
     def annotate(
         self,

@@ -1,4 +1,4 @@
-"""A report as a PDF, with its signed JSON attached. Fonts come from packages, so it looks alike anywhere."""
+"""A report, with its signed JSON attached, or a letter as a PDF. Fonts come from packages."""
 
 import tempfile
 import unicodedata
@@ -12,6 +12,7 @@ from fpdf import FPDF, FontFace
 
 from forgetd.reports import first_page, later_pages
 from forgetd.reports.blocks import Block, Bullets, Chart, Facts, Headline, Paragraph, Section, Table, figure
+from forgetd.reports.letter import Letter
 from forgetd.reports.schema import Report
 from forgetd.signing.statements import SignedReport
 
@@ -33,6 +34,27 @@ def render(signed: SignedReport) -> bytes:
         # Not compressed, so that checking it needs no PDF reader.
         pdf.embed_file(bytes=signed.envelope.model_dump_json().encode(), basename="report.dsse.json")
         return bytes(pdf.output())
+
+
+def render_letter(letter: Letter) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        fonts = Fonts(pdf := FPDF(format="A4"), Path(folder))
+        pdf.set_title(letter.title)
+        pdf.set_lang(letter.language)
+        pdf.set_margins(25, 22)
+        pdf.add_page()
+        parts = [(letter.head, "", 10), (letter.title, "B", 4), *((own, "", 3) for own in letter.paragraphs)]
+        for text, style, gap in parts:
+            pdf.set_font(FAMILY, style, 10.5)
+            pdf.set_text_shaping(_needs_shaping(text))
+            pdf.multi_cell(0, 5.4, fonts.printable(text), align="L", new_x="LMARGIN")
+            pdf.ln(gap)
+        return bytes(pdf.output())
+
+
+def _needs_shaping(text: str) -> bool:
+    """Shaping joins Arabic and Indic letters and orders right-to-left text. It is slow, so only there."""
+    return any(ord(char) >= 0x300 and char.isalpha() for char in text)
 
 
 class _Pdf(FPDF):
@@ -145,8 +167,7 @@ class _Pdf(FPDF):
             self.rect(x, y, width, height, style="F")
 
     def _write(self, text: str) -> None:
-        # Shaping joins Arabic and Indic letters and orders right-to-left text. It is slow, so only there.
-        self.set_text_shaping(any(ord(char) >= 0x300 and char.isalpha() for char in text))
+        self.set_text_shaping(_needs_shaping(text))
         self.multi_cell(0, self.font_size * 1.45, self._fonts.printable(text), align="L", new_x="LMARGIN")
         self.set_text_shaping(False)
 

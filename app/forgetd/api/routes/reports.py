@@ -10,8 +10,10 @@ from forgetd.api.dependencies import ADMIN, EVERY_MODEL, READ, TheService
 from forgetd.api.downloads import FILE_BODY
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page
+from forgetd.fields import ShortText
 from forgetd.reports import html, queries
 from forgetd.reports.blocks import MEDIA_TYPES, Format, file_name
+from forgetd.reports.letter import Language, LetterFormat
 from forgetd.reports.schema import Report, json_schema
 from forgetd.signing import keys, verifying
 from forgetd.signing.schemas import SigningKeyView
@@ -36,6 +38,26 @@ def get_report(
     if form == "html":
         headers["Content-Security-Policy"] = f"{html.policy()}; frame-ancestors 'self'"
     return Response(content, headers=headers, media_type=MEDIA_TYPES[form])
+
+
+@router.get(
+    "/forget-requests/{request_id}/letter",
+    dependencies=[READ],
+    response_class=Response,
+    responses={200: {"content": {"application/pdf": {}, "text/plain": {}}}, **documented(404, 409)},
+)
+def get_letter(
+    service: TheService,
+    request_id: str,
+    language: Language = "en",
+    form: Annotated[LetterFormat, Query(alias="format")] = "pdf",
+    controller: Annotated[ShortText | None, Query(description="By default, FORGETD_CONTROLLER.")] = None,
+) -> Response:
+    """The answer to the person, for a request that was completed or rejected."""
+    content = queries.get_letter(service, request_id, language, form, controller)
+    ending = "pdf" if form == "pdf" else "txt"
+    headers = {"Content-Disposition": f'inline; filename="{request_id}-{language}.{ending}"'}
+    return Response(content, headers=headers, media_type=MEDIA_TYPES.get(form, "text/plain"))
 
 
 @router.get("/report-schema")

@@ -43,6 +43,7 @@ async function send(method, address, body, headers = {}) {
   } catch {
     throw new Error("The service does not answer. Check your connection.");
   }
+  if (response.ok && response.headers.get("Content-Type")?.startsWith("text/plain")) return response.text();
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
   if (response.status === 401 && session.current) session.onEnd();

@@ -2,6 +2,7 @@ import { can, change, get, getAll, url } from "../api.js";
 import { h, live } from "../dom.js";
 import { failure } from "../messages.js";
 import { OPEN, badge, button, card, day, dialog, due, facts, field, heading, link, minute, muted, notice, poll, progress, row, technical, words } from "../widgets.js";
+import { letter } from "./letter.js";
 import { review } from "./review.js";
 
 const HAVE_REPORTS = ["completed", "failed", "rejected"];
@@ -23,8 +24,8 @@ export async function showRequest(page, id) {
   const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
   const drawSummary = live(summary, details);
   const drawState = live(state, ({ error, isTextKept }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error, isTextKept, can("submit")), technical(error.detail)));
-  const drawWork = live(work, ({ status }) =>
-    status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && report(path));
+  const drawWork = live(work, ({ status, isOwed }) =>
+    status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && [report(path), isOwed && status !== "failed" && letter(path)]);
   const drawTrail = live(trail, (events) => events.toReversed().map((event) => entry(event, path)));
 
   async function load() {
@@ -34,7 +35,7 @@ export async function showRequest(page, id) {
     drawTop(steady);
     drawSummary(request);
     drawState({ error: request.error, isTextKept: !request.samples_deleted_at });
-    drawWork({ status: request.status, job: request.job_id });
+    drawWork({ status: request.status, job: request.job_id, isOwed: !request.dry_run && !request.reapplies });
     drawTrail(events);
   }
 
