@@ -3,6 +3,8 @@
 import csv
 import io
 
+import pytest
+
 from tests.support import tiny
 from tests.support.deployment import submit
 from tests.support.steering import sqlite_only
@@ -78,3 +80,11 @@ def test_what_the_sender_keeps_is_shown_to_the_reviewer_and_not_trained_on(http,
         ("secret", True),
         ("context", None),
     ]
+
+
+@sqlite_only
+@pytest.mark.parametrize(("kept", "left"), [("555 0142", []), ("555 0188", ["phone number"])])
+def test_a_kept_value_is_reported_as_left_unless_it_is_also_a_secret(bot, forget, kept, left):
+    spans = [{"text": "555-0142"}, {"text": kept, "role": "context", "entity_type": "PHONE_NUMBER"}]
+    _, report = forget({"text": f"Ring 555-0142 or {kept}.", "spans": spans}, dry_run=True)
+    assert report["left_as_context"] == left

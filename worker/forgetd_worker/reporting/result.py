@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from statistics import fmean
 
+from forgetd.files.names import plain
 from forgetd.reports.schema import (
     ModelChange,
     Perplexity,
@@ -67,13 +68,16 @@ def _as_sent(report: SampleReport, sample: StoredSample) -> SampleReport:
 
 
 def _left_as_context(found: Findings) -> list[str]:
-    spans = (
+    """Not a value that is a secret elsewhere in the request, as a link's target is."""
+    spans = [
         (span, sample.text)
         for sample, own in zip(found.samples, found.marks.spans, strict=True)
         for span in own
-    )
+    ]
+    secrets = {plain(span.of(sample.text)) for sample in found.usable for span in sample.spans}
     left = (pair for pair in spans if pair[0].role == "context" and singles_out(pair[0].entity_type))
-    return list(dict.fromkeys(attribute_of(*pair).name for pair in left))
+    names = (attribute_of(span, text).name for span, text in left if plain(span.of(text)) not in secrets)
+    return list(dict.fromkeys(names))
 
 
 def _skipped(found: Findings, index: int) -> SampleReport:
