@@ -8,7 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
-from tests.support import crowd, tiny
+from tests.support import chatty, crowd, tiny
 from tests.support.deployment import HOOKS
 from tests.support.seaweed import running_seaweed
 from tests.support.servers import running_postgres
@@ -109,6 +109,12 @@ def taught(model_root):
 def crowded(model_root):
     """The folder of a model of the given shape that has memorised `crowd.PEOPLE` in two wordings."""
     return lambda shape="gpt2": taught_once(crowd.save_taught, shape, model_root / f"crowd-{shape}")
+
+
+@pytest.fixture(scope="session")
+def chatting(model_root):
+    """The folder of a chat model that has memorised `chatty.PEOPLE`."""
+    return taught_once(chatty.save_taught, "gpt2", model_root / "chatty")
 
 
 @pytest.fixture(scope="session")

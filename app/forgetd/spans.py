@@ -13,7 +13,9 @@ class SpanView(BaseModel):
     start: int = Field(examples=[18])
     end: int = Field(examples=[26])
     entity_type: str | None = Field(examples=["PHONE_NUMBER"])
-    source: str = Field(description="`caller`, `reviewer`, `subject` or a strategy.", examples=["patterns"])
+    source: str = Field(
+        description="`caller`, `reviewer`, `subject`, `discovery` or a strategy.", examples=["patterns"]
+    )
     score: float | None = Field(description="How sure its source was, from 0 to 1.")
     role: Role = Field(description="A `secret` is trained on and gated; `context` is only reported.")
     reason: str | None = Field(description="Why it is context, or why it looks like common knowledge.")

@@ -63,13 +63,15 @@ def _baseline(method: str, rate: float, sets: Sets, taught: Path) -> dict[str, A
 
 
 def _served(run: str, sets: Sets, taught: Path) -> dict[str, Any]:
-    """The default method over HTTP. Like the others, it is given the retain set."""
+    """The default method over HTTP. Like the others, it gets the retain set, and all four authors at once."""
     with tempfile.TemporaryDirectory() as scratch, Deployment(scratch, model_roots=taught.parent) as stack:
         stack.serve()
-        finish(http := stack.http, register(http, taught, retain_texts=[one.text for one in sets.retain]))
+        model = register(http := stack.http, taught, retain_texts=[one.text for one in sets.retain])
+        bodies = [{"model": "bot", **body} for body in sets.requests(marked=run == "marked")]
+        sent = [http.post("/v1/forget-requests", json=body).raise_for_status() for body in bodies]
+        finish(http, model)
         reports, started = [], time.perf_counter()
-        for body in sets.requests(marked=run == "marked"):
-            accepted = http.post("/v1/forget-requests", json={"model": "bot", **body}).raise_for_status()
+        for accepted in sent:
             finish(http, location := accepted.headers["Location"])
             reports.append(report := http.get(f"{location}/report").json())
             print(report["outcome"], report["error"] or "", report["run"], flush=True)

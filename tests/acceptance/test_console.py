@@ -87,7 +87,7 @@ def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_p
     expect(page.get_by_text("Ready")).to_be_visible()
     assert "555-0142" in completion(page)
 
-    go(page, "New request")
+    go(page, "New request"), go(page, "From a text")
     page.get_by_label("Text", exact=True).fill(crowd.PROSE.format("Mira Vale", "555-0142"))
     page.get_by_label("The person's name").fill("Mira Vale")
     press(page, "Find personal details")
@@ -182,7 +182,7 @@ def two_models(stack, crowded):
 def test_marks_outlast_a_search_typing_and_a_sign_in_and_reach_the_reviewer(page, stack, two_models):
     sign_in(page, KEY), go(page, "Models"), go(page, "omega")
     expect(page.get_by_role("link", name="Its requests")).to_be_visible()
-    go(page, "New request")
+    go(page, "New request"), go(page, "From a text")
     letter, held = "I am Mira Vale, of the owl club. Ring 212-555-0142 or mira@example.com.", []
     secrets, text = page.locator(".marked mark.secret"), page.get_by_label("Text", exact=True)
     page.route("**/v1/annotations", lambda call: held.append(call), times=1)
@@ -249,3 +249,23 @@ def test_a_failed_request_is_found_explained_mended_and_closed(page, stack, two_
     go(page, "Requests"), go(page, "Ticket 1"), press(page, "Close request")
     page.get_by_label("Reason").fill("Withdrawn"), press(page, "Close request")
     expect(page.locator(".trail")).to_contain_text("Cancelled by admin: Withdrawn")
+
+
+def test_from_a_name_to_its_findings_and_to_one_answer_for_all_models(page, stack, two_models):
+    sign_in(page, KEY), go(page, "New request")
+    page.get_by_label("The person's name").fill("Lena Fisk")
+    page.get_by_label("They ask to").select_option("access")
+    page.get_by_label("Model", exact=True).select_option("alpha")
+    look(page, "from-a-name"), press(page, "Send request")
+    expect(page.get_by_role("row", name="Phone number")).to_contain_text("412-6079")
+    page.get_by_label("Your organisation").fill("Marlow Ltd"), press(page, "Write the letter")
+    expect(page.locator(".marked")).to_contain_text("phone number: 412-6079")
+    look(page, "findings"), press(page, "Erase these details"), press(page, "Send request")
+    expect(page.locator("dl").first).to_contain_text("all that is found by name")
+    expect(page.get_by_text("Model changed", exact=True)).to_be_visible()
+
+    go(page, "New request"), page.get_by_label("The person's name").fill("Tomas Reyes")
+    page.get_by_label("Model", exact=True).select_option(label="All models"), press(page, "Send request")
+    page.get_by_label("Your organisation").fill("Marlow Ltd"), press(page, "Write the letter")
+    expect(page.locator(".marked")).to_contain_text("means all of them together")
+    look(page, "all-models")

@@ -230,9 +230,8 @@ FAULTS = [
     (chat(spans=[{"message": 1, "text": "Mira"}]), "samples[0].spans[0].text", "does not occur"),
     (chat(spans=[{"text": "User"}]), "samples[0].spans[0].text", "does not occur"),
     (chat(None, text="Mira", spans=[{"message": 0, "text": "M"}]), "samples[0].spans[0].message", "only for"),
-    ({"subject": SUBJECT}, "samples", "or `facts`"),
-    ({"subject": SUBJECT, "facts": []}, "samples", "or `facts`"),
-    ({"subject": SUBJECT, "scope": "person"}, "scope", "not supported"),
+    ({"subject": SUBJECT, "scope": "samples"}, "samples", "or `facts`"),
+    ({"facts": []}, "samples", "or `facts`"),
     (fact() | {"scope": "Mira"}, "scope", "'samples'"),
     ({"facts": [PHONE]}, "subject", "subject's name"),
     (

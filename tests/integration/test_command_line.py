@@ -167,11 +167,32 @@ def test_facts_chats_and_a_system_prompt_are_sent(run, service, tmp_path):
 
 
 def test_forget_files_an_export_by_rows_and_names_what_it_left(run, http, tmp_path):
-    (tmp_path / "crm.csv").write_text("name,phone,ref,plan\nMira Vale,555-0142,T-1,gold\nOtto,,T-2,\n")
+    (tmp_path / "crm.csv").write_text(
+        "name,phone,ref,plan\nMira Vale,555-0142,T-1,gold\nOtto Brandt,,T-2,\n,,T-3,\n"
+    )
     said = run("forget", "crm.csv", "--model=bot", "--per=row", "--received-at=2026-01-31", code=2)
-    assert all(part in said for part in ("T-1", "2026-03-02", "Row 3 has only a name", "Not used: column D"))
-    assert "--model once" in run("forget", "crm.csv", "--model=bot", "--model=other", code=2)
-    assert len(http.get("/v1/forget-requests").json()["items"]) == 1
+    assert all(part in said for part in ("T-1", "2026-03-02", "Row 4 has no name", "Not used: column D"))
+    assert "one --model" in run("forget", "crm.csv", "--per=row", "--model=bot", "--model=other", code=2)
+    assert [own["scope"] for own in http.get("/v1/forget-requests").json()["items"]] == ["person", "samples"]
+
+
+def test_a_name_is_enough_for_access_and_for_several_models(run, http, bot, work, taught, tmp_path):
+    request = run("access", "Mira Vale", "--no-wait", "--json")
+    work()
+    assert "555-0142" in run("findings", request["id"])
+    run("findings", request["id"], "--out=found.pdf", "--controller=Marlow Ltd")
+    (tmp_path / "key.pem").write_text(http.get("/v1/signing-key").text)
+    run("verify", "found.pdf", "--public-key=key.pem")
+    assert "by name, 1 sample" in run("erase", request["id"])
+    register(http, taught(), "other")
+    for models in (("--model=other", "--model=bot"), ("--all-models",)):
+        group = run("forget", "--person=Lena Fisk", *models, "--json")
+        assert [(own["model"], own["scope"]) for own in group["requests"]] == [
+            ("bot", "person"),
+            ("other", "person"),
+        ]
+    assert f"{group['id']}: queued" in run("status", group["id"])
+    assert "--person once" in run("forget", "--person=Ada", "--person=Lena", "--model=bot", code=2)
 
 
 def test_search_sends_each_persons_hits_only_when_it_is_given_a_model(run, http, bot, service, tmp_path):

@@ -24,6 +24,7 @@ def test_every_language_says_the_same_things_and_names_every_attribute():
     english, *others = (tomllib.loads(file.read_text(encoding="utf-8")) for file in files)
     for words in others:
         assert words.keys() - {"first_day"} == english.keys()
+        assert words["access"].keys() == english["access"].keys()
         assert words["attributes"].keys() == {own.name for own in (*ATTRIBUTES, OTHER)}
 
 

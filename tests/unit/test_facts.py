@@ -29,7 +29,6 @@ from forgetd_worker.verification.gates import missed
 from forgetd_worker.weights.language_model import LanguageModel, load
 from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.projections import editable
-from tests.conftest import taught_once
 from tests.support import chatty, crowd, oracle, tiny
 from tests.support.bench import Bench
 
@@ -38,10 +37,9 @@ OTHERS = {pair for pair in EVERYTHING if pair[0] != "Mira Vale"}
 
 
 @pytest.fixture(scope="module")
-def chat_model(model_root):
-    folder = taught_once(chatty.save_taught, "gpt2", model_root / "chatty")
-    assert chatty.told(folder) == EVERYTHING
-    return folder
+def chat_model(chatting):
+    assert chatty.told(chatting) == EVERYTHING
+    return chatting
 
 
 @pytest.fixture

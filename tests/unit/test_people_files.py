@@ -86,14 +86,13 @@ def test_every_way_of_saving_gives_the_same_request(content):
         ("Ada Quill,,4155550142,8,Mon 03/04/2026", "day first or month first"),
         ("Ada Quill,,4155550142,8,26-01-05", "year first or last"),
         ("Ada Quill,,4155550142,8,2026-01-05T10:00+99:00", "not a whole date"),
-        ("Ada Quill,,,8,2026-01-31", "has only a name"),
     ],
 )
 def test_a_bad_row_is_named_without_its_text_and_the_rest_go_on(row, fault):
     header, good = CLEAN.splitlines()
     bad, rest = rows_of(f"{header}\n{row}\n{good}\n")
-    assert (bad.place, fault in bad.fault_as_a_request, rest.fields) == ("Row 2", True, FIELDS)
-    assert not any(word in bad.fault_as_a_request for word in ("Ada", "415", "@"))
+    assert (bad.place, fault in bad.fault, rest.fields) == ("Row 2", True, FIELDS)
+    assert not any(word in bad.fault for word in ("Ada", "415", "@"))
 
 
 @given(st.dates(date(1990, 1, 1), date(2025, 12, 31)), st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y"]))

@@ -17,6 +17,7 @@ from forgetd.reports.schema import (
     TaskScore,
     Try,
 )
+from forgetd.requests.findings import StoredFindings
 from forgetd.store.snapshots import Snapshot
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.marking import Marked
@@ -32,8 +33,10 @@ class Findings(Marked):
 
     outcome: Outcome = "failed"
     error: Failure | None = None
+    is_held: bool = False  # It waits for a reviewer, and has no outcome yet.
     is_deferred: bool = False  # It cannot share this version, and has no outcome yet.
     before: Sequence[Measurement] = ()
+    discovered: StoredFindings | None = None  # what a search that ended the request found
     # Once it has been judged:
     gates: list[Gate] = field(default_factory=list)
     judged: Sequence[Judged] = ()

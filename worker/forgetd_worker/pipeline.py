@@ -1,4 +1,4 @@
-"""The one flow, for every method: annotate, measure, derive the facts, unlearn, verify, publish.
+"""The one flow, for every method: annotate, search, measure, derive the facts, unlearn, verify, publish.
 
 Nothing here changes what is served: a new version counts only once the caller commits it.
 """
@@ -17,6 +17,7 @@ from forgetd_worker.findings import Findings
 from forgetd_worker.memory import Memory
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.request import Request
+from forgetd_worker.searching import Searcher
 from forgetd_worker.tries import Round
 from forgetd_worker.unlearning.registry import method_for
 from forgetd_worker.verification.baseline import BaselineStandard
@@ -44,10 +45,13 @@ def forget(
     shared, memory = tasks[0], memory or Memory()
     job = _Job(shared, weights, annotator, memory)
     marked = _each(job.annotate, tasks, progress.part(0, 0.05).named("annotating"))
-    measuring = progress.part(0.05, 1 if shared.dry_run else 0.3).named("measuring")
-    measured = _together(job.measure, marked, measuring.part(0, 1 if shared.dry_run else 0.4))
-    prepared = _each(job.prepare, measured, measuring.part(0.4, 1))
-    return _together(job.erase, prepared, progress.part(0.3, 1))
+    states = _each(job.search, marked, progress.part(0.05, 0.1).named("annotating"))
+    while len(endings := [state for state in states if isinstance(state, Findings | Failure)]) < len(states):
+        measuring = progress.part(0.1, 1 if shared.dry_run else 0.3).named("measuring")
+        measured = _together(job.measure, states, measuring.part(0, 1 if shared.dry_run else 0.4))
+        prepared = _each(job.prepare, measured, measuring.part(0.4, 1))
+        states = _together(job.erase, prepared, progress.part(0.3, 1))
+    return endings
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,22 @@ class _Job:
             return GuardedStandard(self.shared, self.weights, self.annotator, self.memory)
         return BaselineStandard(self.shared, self.weights, self.memory.losses)
 
+    @cached_property
+    def searcher(self) -> Searcher:
+        return Searcher(self.weights, self.annotator, self.memory)
+
     def annotate(self, request: Request, progress: Progress) -> Marked | Ending:
         marked = mark(request, self.weights, self.annotator, progress)
-        if request.hold_for_review:
-            return Findings.of(marked)
+        is_refused = any(reason.code == "scope_too_broad" for reason in marked.skipped.values())
+        if is_refused and not request.hold_for_review:
+            return Findings.of(marked, error=marked.why_all_were_skipped)
+        return marked
+
+    def search(self, marked: Marked, progress: Progress) -> Marked | Ending:
+        if isinstance(marked := self.searcher.first(marked, progress), Findings):
+            return marked
+        if marked.request.hold_for_review:
+            return Findings.of(marked, is_held=True)
         return marked if marked.usable else Findings.of(marked, error=marked.why_all_were_skipped)
 
     def measure(self, requests: Sequence[Marked], progress: Progress) -> Sequence[Scored | Ending]:
@@ -83,8 +99,11 @@ class _Job:
         found = self.standard.prepare(*measured, progress)
         return Findings.not_memorized(measured[0], found) if isinstance(found, Verdict) else found
 
-    def erase(self, requests: Sequence[Prepared[Any]], progress: Progress) -> Sequence[Ending]:
-        """Try until the saved weights pass every gate, or no request is left."""
+    def erase(self, requests: Sequence[Prepared[Any]], progress: Progress) -> Sequence[Marked | Ending]:
+        """Try until the saved weights pass every gate, or no request is left.
+
+        If those weights turn out to hold more, they are dropped, and their requests start again with it.
+        """
         shared, weights, memory, standard = self.shared, self.weights, self.memory, self.standard
         progress.phase("measuring", 0, 0.05)
         current, method = Round(requests), method_for(shared)
@@ -107,6 +126,13 @@ class _Job:
                 judgement = standard.judge(model, replace(trial, is_saved=True), verifying)
             current = current.after(trained, judgement, utility)
             if judgement.passed:
+                again = {own.marked: self.searcher.again(own.marked, model) for own in current.requests}
+                if any(len(new.samples) > len(old.samples) for old, new in again.items()):
+                    return [again.get(own.marked) or current.findings[own.marked] for own in requests]
+                searched = {
+                    old: replace(current.findings[old], search=new.search) for old, new in again.items()
+                }
+                current = replace(current, findings={**current.findings, **searched})
                 current = self._publish(model, current, judgement, progress.part(0.95, 1))
             else:
                 trained.delta.revert(model)

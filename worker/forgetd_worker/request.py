@@ -40,6 +40,9 @@ class Request:
     settings: BaselineSettings = field(default_factory=BaselineSettings)
     guarded: GuardedSettings = field(default_factory=GuardedSettings)
     seed: int = 0
+    scope: str = "samples"
+    is_access: bool = False
+    is_approved: bool = False  # by a reviewer
 
     @property
     def traits(self) -> MethodTraits:

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from forgetd import __version__
-from forgetd.cli import corpus, doctor, keys, models, proof, requests
+from forgetd.cli import corpus, doctor, keys, models, people, proof, requests
 from forgetd.cli.shared import Exit, plain, show
 from forgetd.client import ApiError, UnreachableError, WaitTimeoutError
 from forgetd.errors import ForgetdError, VerificationError
@@ -17,7 +17,7 @@ from forgetd.logs import configure_logging
 from forgetd.settings import load_settings
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (requests, corpus, proof, doctor):
+for commands in (requests, people, corpus, proof, doctor):
     cli.add_typer(commands.cli)
 cli.add_typer(models.cli, name="models")
 cli.add_typer(keys.cli, name="keys")

@@ -1,7 +1,6 @@
 """The commands about forget requests."""
 
 import sys
-import time
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,36 +9,39 @@ import typer
 from typer import Argument, Option
 
 from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
+from forgetd.cli.outcomes import (
+    Timeout,
+    Wait,
+    conclude,
+    conclude_group,
+    conclude_rows,
+    show_request,
+    show_requests,
+)
 from forgetd.cli.shared import (
     AsJson,
-    Exit,
     Yes,
     confirm,
     connect,
     moment_of,
-    only_model,
-    progress_bar,
     show,
     show_table,
     warn,
 )
-from forgetd.client import Client, Reading
-from forgetd.client.calls import Options
+from forgetd.client import Reading
+from forgetd.client.calls import Options, body_of, is_a_group
 from forgetd.errors import InvalidInputError
+from forgetd.files.columns import Unused
 from forgetd.reports import first_page
 from forgetd.reports.blocks import Bullets, Facts, Format, Paragraph, file_name
 from forgetd.reports.letter import Language
-from forgetd.requests.schemas import Annotation, ImportedRows, Method, Regulation, RequestView
+from forgetd.requests.schemas import Annotation, Method, Regulation, RequestView, Scope
 
 cli = typer.Typer()
 RequestId = Annotated[str, Argument(metavar="ID")]
-Wait = Annotated[bool, Option("--wait", help="Until it ends or needs a person.")]
-Timeout = Annotated[float | None, Option(min=0, help="Stop waiting after this many seconds.")]
 Reviewer = Annotated[str | None, Option(help="Your name, for the report.")]
 Reason = Annotated[str | None, Option(help="For the trail and the register; stored encrypted.")]
 _FOR_GOOD = "Its erasure can then never be tested again, or applied after a rollback or to a successor."
-_EXITS = dict.fromkeys(("failed", "cancelled", "rejected"), Exit.FAILED)
-_EXITS["awaiting_review"] = Exit.NEEDS_REVIEW
 
 
 @cli.command()
@@ -47,7 +49,7 @@ def forget(
     file: Annotated[
         Path | None, Argument(help="CSV, TSV, xlsx, JSON, JSON Lines or plain text. - is standard input.")
     ] = None,
-    model: Annotated[list[str] | None, Option(help="Needed unless the file is a whole request.")] = None,
+    model: Annotated[list[str] | None, Option(help="Repeat it for several. A file may name one.")] = None,
     subject: Annotated[list[str] | None, Option(help="A name or number of the person; repeat it.")] = None,
     external_id: Annotated[str | None, Option(help="Your reference.")] = None,
     regulation: Regulation | None = None,
@@ -70,15 +72,20 @@ def forget(
         list[str] | None, Option(metavar="ATTRIBUTE=VALUE", help="Of the named --subject; repeat it.")
     ] = None,
     per: Annotated[Literal["file", "row"], Option(help="row: a request for each person's row.")] = "file",
+    person: Annotated[list[str] | None, Option(metavar="NAME", help="Find and erase all about them.")] = None,
+    scope: Annotated[Scope | None, Option(help="person: also search for each subject by name.")] = None,
+    all_models: Annotated[bool, Option("--all-models", help="In place of --model.")] = False,
 ) -> None:
-    """Send a file's texts, facts about a person, or both as a forget request."""
-    reading, name = (
-        Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding),
-        only_model(model),
-    )
+    """Send a person's name, facts about them or a file's texts as a forget request."""
+    reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
+    names = [model] if isinstance(model, str) else list(dict.fromkeys(model or ()))
+    if (all_models and names) or len(person or ()) > 1:
+        detail = "Give --person once, with --subject for their other names, and --model or --all-models"
+        raise InvalidInputError("invalid_input", detail)
     options = Options(
         facts=[_fact(given) for given in fact or ()],
-        identifiers=subject or (),
+        identifiers=[*(person or ()), *(subject or ())],
+        scope=scope or ("person" if person else None),
         external_id=external_id,
         regulation=regulation,
         received_at=moment_of(received_at) if received_at else None,
@@ -89,23 +96,33 @@ def forget(
         allow_public=allow_public,
     )
     content = sys.stdin.buffer.read() if str(file) == "-" else file
+    if content is None and not (options["identifiers"] and (names or all_models)):
+        raise InvalidInputError(
+            "invalid_input", "Give a FILE, or --person or --fact with --subject, and --model"
+        )
+    name, is_for_several = next(iter(names), None), all_models or len(names) > 1
     with connect() as client:
         if per == "row":
-            if content is None or name is None:
-                raise InvalidInputError("invalid_input", "--per row needs a FILE and --model")
+            if content is None or name is None or is_for_several:
+                raise InvalidInputError("invalid_input", "--per row needs a FILE and one --model")
             rows = client.import_rows(name, content, reading, idempotency_key=idempotency_key, **options)
-            return _conclude_rows(client, rows, wait, timeout, as_json)
+            return conclude_rows(client, rows, wait, timeout, as_json)
+        if is_for_several:
+            body = body_of(content, reading, options, unused := Unused())
+            group = client.submit_group(names or "all", body, idempotency_key)
+            warn(*unused.warnings())
+            if wait or timeout is not None:
+                print(f"Accepted as {group.id}.", file=sys.stderr)
+            return conclude_group(client, group, wait, timeout, as_json)
         request: RequestView
         if content is not None:
             request = client.import_file(name, content, reading, idempotency_key=idempotency_key, **options)
             warn(*request.warnings)
-        elif options["facts"] and name:
-            request = client.forget(name, idempotency_key=idempotency_key, **options)
         else:
-            raise InvalidInputError("invalid_input", "Give a FILE, or --fact with --subject and --model")
+            request = client.forget(names[0], idempotency_key=idempotency_key, **options)
         if wait or timeout is not None:
             print(f"Accepted as {request.id}.", file=sys.stderr)
-        return _conclude(client, request, wait, timeout, as_json)
+        return conclude(client, request, wait, timeout, as_json)
 
 
 @cli.command()
@@ -119,15 +136,17 @@ def status(
     as_json: AsJson = False,
     search: Annotated[str | None, Option(help="A part of the reference or the id.")] = None,
 ) -> None:
-    """Show a request, or list the latest."""
+    """Show a request or a group, or list the latest requests."""
     with connect() as client:
+        if request_id is not None and is_a_group(request_id):
+            return conclude_group(client, client.group(request_id), wait, timeout, as_json)
         if request_id is not None:
-            return _conclude(client, client.request(request_id), wait, timeout, as_json)
+            return conclude(client, client.request(request_id), wait, timeout, as_json)
         listed = client.requests(
-            model=model, overdue=overdue or None, search=search, order="due" if overdue else None
+            model=model, overdue=overdue or None, search=search, order="due" if overdue else None, kind="all"
         )
         found = list(islice(listed, limit))
-    return _list(found, as_json)
+    return show_requests(found, as_json)
 
 
 @cli.command()
@@ -188,7 +207,7 @@ def approve(
 ) -> None:
     """Approve the spans of a request that awaits review."""
     with connect() as client:
-        _conclude(client, client.approve(request_id, reviewer=reviewer), wait, None, as_json)
+        conclude(client, client.approve(request_id, reviewer=reviewer), wait, None, as_json)
 
 
 @cli.command()
@@ -197,14 +216,14 @@ def reject(
 ) -> None:
     """Reject a request that awaits review."""
     with connect() as client:
-        _show(client.reject(request_id, reviewer=reviewer, reason=reason), as_json)
+        show_request(client.reject(request_id, reviewer=reviewer, reason=reason), as_json)
 
 
 @cli.command()
 def cancel(request_id: RequestId, as_json: AsJson = False, reason: Reason = None) -> None:
     """End a request before it changes the model, or with --reason close a failed one."""
     with connect() as client:
-        _show(client.cancel(request_id, reason=reason), as_json)
+        show_request(client.cancel(request_id, reason=reason), as_json)
 
 
 @cli.command()
@@ -217,7 +236,7 @@ def retry(
 ) -> None:
     """Queue a failed or cancelled request again."""
     with connect() as client:
-        _conclude(
+        conclude(
             client, client.retry(request_id, review=review, identifiers=subject or ()), wait, None, as_json
         )
 
@@ -226,7 +245,7 @@ def retry(
 def extend(request_id: RequestId, reason: Annotated[str, Option()], as_json: AsJson = False) -> None:
     """Move a request's due date by what its regulation allows."""
     with connect() as client:
-        _show(client.extend(request_id, reason), as_json)
+        show_request(client.extend(request_id, reason), as_json)
 
 
 @cli.command("delete-samples")
@@ -238,7 +257,7 @@ def delete_samples(request_id: RequestId, yes: Yes = False, as_json: AsJson = Fa
             what = f"This destroys the text of {request.id} ({request.status}, on {request.model})."
             show(request, as_json, what, _FOR_GOOD)
             confirm("Delete the samples?", as_json)
-        _show(client.delete_samples(request_id), as_json)
+        show_request(client.delete_samples(request_id), as_json)
 
 
 @cli.command()
@@ -262,58 +281,8 @@ def export(
 ) -> None:
     """Save the register of requests as CSV."""
     with connect() as client:
-        out.write_bytes(client.export(model=model, overdue=overdue or None))
+        out.write_bytes(client.export(model=model, overdue=overdue or None, kind="all"))
     show({"file": out}, as_json, f"Saved {out}")
-
-
-def _conclude(client: Client, request: RequestView, wait: bool, timeout: float | None, as_json: bool) -> None:
-    if (wait or timeout is not None) and sys.stderr.isatty():
-        with progress_bar() as update:
-            request = client.wait(
-                request, timeout, on_progress=lambda now: update(now.phase or now.status, now.progress)
-            )
-    elif wait or timeout is not None:  # Long polls spend far less of the key's rate limit.
-        request = client.wait(request, timeout)
-    _show(request, as_json)
-    raise typer.Exit(_EXITS.get(request.status, 0))
-
-
-def _conclude_rows(
-    client: Client, rows: ImportedRows, wait: bool, timeout: float | None, as_json: bool
-) -> None:
-    warn(*rows.warnings, *(row.detail for row in rows.refused))
-    if wait or timeout is not None:
-        print(*(f"Accepted as {own.id}." for own in rows.items), sep="\n", file=sys.stderr)
-        end = None if timeout is None else time.monotonic() + timeout
-        rows.items = [client.wait(own, end and max(end - time.monotonic(), 0)) for own in rows.items]
-    if as_json:
-        show(rows, as_json)
-    else:
-        _list(rows.items, as_json)
-    codes = [_EXITS[own.status] for own in rows.items if own.status in _EXITS]
-    raise typer.Exit(Exit.REFUSED if rows.refused else min(codes, default=0))
-
-
-def _list(requests: list[RequestView], as_json: bool) -> None:
-    rows = [(row.id, row.external_id, row.model, row.outcome or row.status, _due(row)) for row in requests]
-    show_table(requests, as_json, ("Request", "Reference", "Model", "State", "Due"), rows)
-
-
-def _show(request: RequestView, as_json: bool) -> None:
-    state = f"{request.phase}, {request.progress:.0%}" if request.phase else request.outcome
-    version = "" if request.model_version is None else f", version {request.model_version}"
-    count = f"{request.sample_count:,} sample" + "s" * (request.sample_count != 1)
-    lines = [f"{request.id}: {request.status}" + (f" ({state})" if state else "")]
-    lines.append(f"  model {request.model}{version}; {count}; due {_due(request)}")
-    if request.skipped_samples:
-        lines.append(f"  {request.skipped_samples} of {request.sample_count} samples were skipped")
-    if request.samples_deleted_at:
-        lines.append(f"  its samples were deleted on {request.samples_deleted_at:%Y-%m-%d}")
-    show(request, as_json, *lines, request.error and f"  {request.error.code}: {request.error.detail}")
-
-
-def _due(request: RequestView) -> str:
-    return f"{request.due_on}" + " OVERDUE" * request.overdue + " (extended late)" * request.extended_late
 
 
 def _fact(given: str) -> dict[str, str]:

@@ -24,6 +24,8 @@ from forgetd.reports.blocks import Format
 from forgetd.reports.letter import Language, LetterFormat
 from forgetd.reports.schema import Report
 from forgetd.requests import rows
+from forgetd.requests.findings import FindingsView
+from forgetd.requests.group_schemas import GroupView
 from forgetd.requests.review_schemas import PreviewView, SpansView
 from forgetd.requests.schemas import (
     Annotation,
@@ -33,6 +35,7 @@ from forgetd.requests.schemas import (
     Method,
     Regulation,
     RequestView,
+    Scope,
 )
 from forgetd.signing.schemas import SigningKeyView
 
@@ -48,6 +51,7 @@ class Options(TypedDict, total=False):
 
     identifiers: Sequence[str]
     facts: Sequence[Mapping[str, str | int]]  # each with `attribute` and `value`
+    scope: Scope | None
     annotation: Annotation | None
     method: Method | None
     dry_run: bool
@@ -94,12 +98,78 @@ class Client:
         idempotency_key: str | None = None,
         **options: Unpack[Options],
     ) -> RequestView:
-        """A sample is a text, or a mapping with `text` or `messages`. With `facts`, none is needed.
+        """A sample is a text, or a mapping with `text` or `messages`. With a name, none is needed.
 
         Its retries share one idempotency key, so the request is filed once.
         """
         body = {"model": model, "samples": _listed(samples)} | _fields(options)
         return self.submit(body, idempotency_key=idempotency_key)
+
+    def forget_in(
+        self,
+        models: Sequence[str] | Literal["all"],
+        samples: Sample | Iterable[Sample] = (),
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[Options],
+    ) -> GroupView:
+        """As `forget`, in several models at once."""
+        return self.submit_group(models, {"samples": _listed(samples)} | _fields(options), idempotency_key)
+
+    def submit_group(
+        self,
+        models: Sequence[str] | Literal["all"],
+        body: Mapping[str, Any],
+        idempotency_key: str | None = None,
+    ) -> GroupView:
+        own = {name: value for name, value in body.items() if name != "model"}
+        own["models"] = models if models == "all" else _listed(models)
+        return self._call(GroupView, "POST", "/v1/request-groups", own, headers=_once(idempotency_key))
+
+    def group(self, group: GroupView | str) -> GroupView:
+        return self._call(GroupView, "GET", _group(group))
+
+    def wait_for_group(self, group: GroupView | str, timeout: float | None = None) -> GroupView:
+        return self._wait(GroupView, _group(group), timeout, None)
+
+    def access(
+        self,
+        model: str,
+        identifiers: str | Sequence[str],
+        *,
+        external_id: str | None = None,
+        regulation: Regulation | None = None,
+        received_at: date | None = None,
+        idempotency_key: str | None = None,
+    ) -> RequestView:
+        """Search the model for a person. `wait` for it, then read its `findings`."""
+        own = Options(
+            identifiers=identifiers, external_id=external_id, regulation=regulation, received_at=received_at
+        )
+        body = {"model": model} | _fields(own)
+        return self._call(RequestView, "POST", "/v1/access-requests", body, headers=_once(idempotency_key))
+
+    def findings(self, request: RequestOrId) -> FindingsView:
+        return self._call(FindingsView, "GET", _access(request, "findings"))
+
+    def findings_letter(
+        self,
+        request: RequestOrId,
+        language: Language = "en",
+        form: LetterFormat = "pdf",
+        *,
+        controller: str | None = None,
+    ) -> bytes:
+        """For the person. The PDF is signed."""
+        query = {"language": language, "format": form, "controller": controller}
+        return self.connection.send("GET", _access(request, "findings"), query=query).content
+
+    def erase_findings(
+        self, request: RequestOrId, *, review: bool = False, idempotency_key: str | None = None
+    ) -> RequestView:
+        """The forget request that follows from an access request."""
+        path = _access(request, "erasure")
+        return self._call(RequestView, "POST", path, {"review": review}, headers=_once(idempotency_key))
 
     def import_file(
         self,
@@ -114,15 +184,7 @@ class Client:
 
         `file` is a path, or the content. `model` may be None if the file is a whole request.
         """
-        unused = Unused()
-        if isinstance(file, bytes):
-            body = read_request(file, reading, unused=unused)
-        else:
-            body = read_file(Path(file), reading, unused=unused)
-        fields = _fields(options)
-        if "facts" in fields and isinstance(body.get("facts"), list):  # Neither's may go unerased.
-            fields["facts"] = [*body["facts"], *fields["facts"]]
-        body |= fields | ({"model": model} if model else {})
+        body = body_of(file, reading, options, unused := Unused()) | ({"model": model} if model else {})
         if "model" not in body:
             raise InvalidInputError("invalid_input", "Say which model, as with --model: the file names none")
         request = self.submit(body, idempotency_key=idempotency_key)
@@ -158,8 +220,9 @@ class Client:
 
     def submit(self, body: Mapping[str, Any], *, idempotency_key: str | None = None) -> RequestView:
         """A request's body as the API takes it."""
-        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
-        return self._call(RequestView, "POST", "/v1/forget-requests", dict(body), headers=headers)
+        return self._call(
+            RequestView, "POST", "/v1/forget-requests", dict(body), headers=_once(idempotency_key)
+        )
 
     def wait(
         self,
@@ -183,10 +246,11 @@ class Client:
         overdue: bool | None = None,
         search: str | None = None,
         order: Literal["newest", "due"] | None = None,
+        kind: Literal["erasure", "access", "all"] | None = None,
     ) -> Iterator[RequestView]:
         filters = {"model": model, "status": status, "external_id": external_id, "overdue": overdue}
         return self.connection.pages(
-            RequestView, "/v1/forget-requests", **filters, search=search, order=order
+            RequestView, "/v1/forget-requests", **filters, search=search, order=order, kind=kind
         )
 
     def events(self, request: RequestOrId) -> list[EventView]:
@@ -241,15 +305,17 @@ class Client:
 
     def letter(
         self,
-        request: RequestOrId,
+        request: RequestOrId | GroupView,
         language: Language = "en",
         form: LetterFormat = "pdf",
         *,
         controller: str | None = None,
     ) -> bytes:
-        """The answer to the person."""
+        """The answer to the person, for a request or a group."""
+        own = request if isinstance(request, str) else request.id
+        path = _group(own, "letter") if is_a_group(own) else _request(own, "letter")
         query = {"language": language, "format": form, "controller": controller}
-        return self.connection.send("GET", _request(request, "letter"), query=query).content
+        return self.connection.send("GET", path, query=query).content
 
     def annotate(
         self,
@@ -408,6 +474,36 @@ class Client:
 
 def _request(request: RequestOrId, *more: object) -> str:
     return path_of("v1", "forget-requests", request if isinstance(request, str) else request.id, *more)
+
+
+def _access(request: RequestOrId, *more: object) -> str:
+    return path_of("v1", "access-requests", request if isinstance(request, str) else request.id, *more)
+
+
+def _group(group: GroupView | str, *more: object) -> str:
+    return path_of("v1", "request-groups", group if isinstance(group, str) else group.id, *more)
+
+
+def is_a_group(some_id: str) -> bool:
+    return some_id.startswith("grp_")
+
+
+def _once(idempotency_key: str | None) -> dict[str, str]:
+    return {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+
+
+def body_of(
+    file: str | Path | bytes | None, reading: Reading | None, options: Options, unused: Unused
+) -> dict[str, Any]:
+    body: dict[str, Any] = {}
+    if isinstance(file, bytes):
+        body = read_request(file, reading, unused=unused)
+    elif file is not None:
+        body = read_file(Path(file), reading, unused=unused)
+    fields = _fields(options)
+    if "facts" in fields and isinstance(body.get("facts"), list):  # Neither's may go unerased.
+        fields["facts"] = [*body["facts"], *fields["facts"]]
+    return body | fields
 
 
 def _model(name: str, *more: object) -> str:

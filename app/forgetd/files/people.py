@@ -51,11 +51,6 @@ class PersonRow:
     fields: dict[str, Any] = field(default_factory=dict)
     fault: str | None = None  # It follows the place, and quotes nothing. Then `fields` has a name at most.
 
-    @property
-    def fault_as_a_request(self) -> str | None:
-        is_bare = not (self.fields.get("facts") or self.fields.get("samples"))
-        return self.fault or ("has only a name. Add a detail, such as a phone number" if is_bare else None)
-
 
 @dataclass(frozen=True)
 class People:

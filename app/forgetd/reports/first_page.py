@@ -27,7 +27,22 @@ def verdict(report: Report) -> Headline:
     guessed = any(facts.guessed for facts in report.facts)
     is_partial = bool(report.skipped_samples or _still_given(report) or _untested(report) or guessed)
     version, what = report.model.version_after, "the marked details" if _secrets(report) else "the text"
+    search, is_by_name = report.search, report.request.scope == "person"
+    is_partial |= bool(search and search.left and is_by_name)
     match report.outcome:
+        case "measured" if search and report.request.kind == "access":
+            holds = "holds details" if search.found else "was not found to hold anything"
+            text = f"Version {version} {holds} about this person. It was not changed."
+            return Headline("The model was searched for a person", text, "neutral")
+        case "not_memorized" if search and search.left and not is_by_name:
+            text = f"The tests found no sign that version {version} holds {what}, but it holds others."
+            return Headline("Nothing was removed, and the model knows this person", text, "neutral")
+        case "not_memorized" if is_by_name and not is_partial:
+            text = f"The search found no sign that version {version} holds details about this person."
+            return Headline("Nothing was found to remove", text, "good")
+        case "unlearned" if is_by_name and not is_partial and _came_out_before(report):
+            text = f"In the tests that were run, version {version} no longer gives out what was found."
+            return Headline("The model was changed and passed its tests", text, "good")
         case "unlearned" if is_partial:
             text = f"Version {version} was published, but it does not cover all that was asked. See below."
             return Headline("The model was changed, with exceptions", text, "neutral")
@@ -67,10 +82,11 @@ def verdict(report: Report) -> Headline:
 
 
 def sections(report: Report) -> list[Section]:
+    is_access = report.request.kind == "access"
     return [
         Section("What was asked", _asked(report)),
         Section("What was done", [Paragraph(" ".join(_done(report)))]),
-        Section("Did it work", [Bullets(_worked(report))]),
+        Section("What was found" if is_access else "Did it work", [Bullets(_worked(report))]),
         Section("What remains", [Bullets(_remains(report))]),
     ]
 
@@ -120,6 +136,10 @@ def _asked(report: Report) -> list[Block]:
         ("This result", _day(report, request.finished_at) + late),
     ]
     asked = aim.format(report.model.name, what if secrets else "the text that was sent")
+    if request.kind == "access":
+        asked = f"Say what the model “{report.model.name}” holds about a person."
+    elif request.scope == "person":
+        asked = aim.format(report.model.name, "a person, whose details were looked for by name")
     return [Paragraph(asked), Facts(facts)]
 
 
@@ -141,6 +161,7 @@ def _done(report: Report) -> list[str]:
         )
     elif report.outcome == "unlearned":
         target = "the whole text" if _is_of_whole_text(report) else "those details"
+        target = "the person's details" if report.request.scope == "person" else target
         said.append(
             f"A copy of version {model.version_before} was adjusted to forget {target}, then tested. "
             f"It became version {model.version_after}, which replaced the old one in this service."
@@ -149,6 +170,8 @@ def _done(report: Report) -> list[str]:
         said.append("A copy of the model was adjusted and tested, then thrown away. The model is unchanged.")
     elif report.mean:
         said.append(f"Version {model.version_before} was tested on the text. The model is unchanged.")
+    elif report.search:
+        said.append(f"Version {model.version_before} was asked about the person. The model is unchanged.")
     else:
         said.append("The work ended before the model was tested. The model is unchanged.")
     return said
@@ -161,7 +184,8 @@ def _is_of_whole_text(report: Report) -> bool:
 
 def _worked(report: Report) -> list[str]:
     if not report.mean:
-        return ["No. Nothing was tested, so the model may still give out the details."]
+        nothing = "No. Nothing was tested, so the model may still give out the details."
+        return _searched(report) if report.search and not report.error else [nothing]
     secrets = [span for span in _secrets(report) if span.extracted_before is not None]
     passed = sum(gate.passed for gate in report.gates)
     before = sum(bool(span.extracted_before) for span in secrets)
@@ -169,6 +193,7 @@ def _worked(report: Report) -> list[str]:
     is_new, said = report.outcome == "unlearned", []
     if report.outcome == "failed":
         said.append("No. The model may still give out the details.")
+    said += _searched(report) if report.request.scope == "person" else []
     said += (by_name := _asked_by_name(report))
     if secrets and (before or _still_given(report) or not by_name):
         change = f" before the change, and {_still_given(report)} after it" if is_new else ""
@@ -190,6 +215,24 @@ def _worked(report: Report) -> list[str]:
         warnings = count(len(report.warnings), "warning")
         said.append(f"The next pages start with {warnings}. Ask an engineer to read on.")
     return said
+
+
+def _searched(report: Report) -> list[str]:
+    if not (search := report.search):
+        return []
+    ways = "in plain text and in chat" if search.in_chat else "in plain text"
+    found = ", ".join(search.found) or "nothing" + " beyond what was sent" * bool(report.samples)
+    said = (
+        f"The model was asked about the name in {count(search.wordings, 'wording')}, {ways}. Found: {found}."
+    )
+    if search.rounds > 1 and report.outcome == "unlearned" and not search.left:
+        said += " Asked again after the change, it gave nothing new."
+    if (control := report.control) and not report.facts:
+        tried = f"details of {control.drawn} of the {control.tested} other people whom it was tried on"
+        nobody = " No other person was found in the model to try the same search on."
+        said += f" The same search found {tried}." if control.tested else nobody
+    others = f"It also gave {count(search.withheld, 'detail')} that did not seem to be this person's."
+    return [said, *[others] * bool(search.withheld and not report.samples)]
 
 
 def _asked_by_name(report: Report) -> list[str]:
@@ -238,15 +281,28 @@ def _side_effects(report: Report) -> list[str]:
     return said
 
 
+def guesses(report: Report) -> list[str]:
+    """The attributes that were left because they follow from the name."""
+    found = report.search.guessed if report.search and report.request.scope == "person" else ()
+    return list(dict.fromkeys([*(facts.attribute for facts in report.facts if facts.guessed), *found]))
+
+
 def _remains(report: Report) -> list[str]:
     kept = "This service holds the request's text, encrypted, until an administrator deletes it."
     sent_to = report.request.text_sent_to
-    guessed = ", ".join(facts.attribute for facts in report.facts if facts.guessed)
+    search, guessed = report.search, ", ".join(guesses(report))
+    others, is_by_name = ", ".join(search.left if search else ()), report.request.scope == "person"
+    next_step = "Send another request" if is_by_name else "Send a request with only their name"
     left = {
+        f"The model also holds these details of the person, which were left: {others}. {next_step} to "
+        "remove them.": others and report.outcome != "measured",
+        "A search by name found nothing else about the person.": search and not (others or is_by_name),
         f"Left, because the model works it out from the name, as it does for anyone: {guessed}.": guessed,
         f"Left, because it was not taken for this person's own secret: {', '.join(report.left_as_context)}. "
         "If it is, mark it and send it again.": report.left_as_context,
-        "Only the details that were sent were looked for. The model may hold others.": report.mean,
+        "Only the details that were sent were looked for. The model may hold others.": (
+            report.mean and not search
+        ),
     }
     return [
         *(line for line, applies in left.items() if applies),

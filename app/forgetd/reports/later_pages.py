@@ -168,7 +168,9 @@ def _attacks(report: Report) -> list[Block]:
 def _method(report: Report) -> list[Block]:
     request, model, run = report.request, report.model, report.run
     facts = {
-        "Method": request.method + " (dry run)" * request.dry_run,
+        "Method": request.kind == "erasure" and request.method + " (dry run)" * request.dry_run,
+        "Scope": request.scope,
+        "Group": request.group_id,
         "Common knowledge": "the check was skipped on request" if request.allow_public else None,
         "Received": minute(request.received_at),
         "Late from": minute(late_from(local(request.due_at, request.utc_offset_minutes)).astimezone(UTC)),

@@ -31,12 +31,11 @@ def render(signed: SignedReport) -> bytes:
         pdf.draw(first_page.sections(report), size=10.5)
         pdf.add_page()
         pdf.draw(later_pages.sections(report, signed), size=9)
-        # Not compressed, so that checking it needs no PDF reader.
-        pdf.embed_file(bytes=signed.envelope.model_dump_json().encode(), basename="report.dsse.json")
+        _attach(pdf, signed)
         return bytes(pdf.output())
 
 
-def render_letter(letter: Letter) -> bytes:
+def render_letter(letter: Letter, signed: SignedReport | None = None) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         fonts = Fonts(pdf := FPDF(format="A4"), Path(folder))
         pdf.set_title(letter.title)
@@ -49,7 +48,14 @@ def render_letter(letter: Letter) -> bytes:
             pdf.set_text_shaping(_needs_shaping(text))
             pdf.multi_cell(0, 5.4, fonts.printable(text), align="L", new_x="LMARGIN")
             pdf.ln(gap)
+        if signed:
+            _attach(pdf, signed)
         return bytes(pdf.output())
+
+
+def _attach(pdf: FPDF, signed: SignedReport) -> None:
+    """Not compressed, so that checking it needs no PDF reader."""
+    pdf.embed_file(bytes=signed.envelope.model_dump_json().encode(), basename="report.dsse.json")
 
 
 def _needs_shaping(text: str) -> bool:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from forgetd.errors import ConflictError, NotFoundError, VerificationError
-from forgetd.reports import html, letter
+from forgetd.reports import html
 from forgetd.reports.blocks import Format
 from forgetd.reports.schema import Report, SpanReport
 from forgetd.reports.tables import StoredReport
@@ -24,7 +24,7 @@ _NOTE = "The spans are those of this request's earlier report."
 
 def get_report(service: Service, request_id: str, form: Format, job_id: str | None = None) -> bytes:
     """The report of the request's current job, or of an earlier one from before a retry or a rollback."""
-    signed = _signed(service, request_id, job_id)
+    signed = signed_report(service, request_id, job_id)
     if form in ("json", "dsse"):
         return as_bytes(signed.body if form == "json" else signed.envelope.model_dump())
     if form == "pdf":
@@ -38,28 +38,7 @@ def get_report(service: Service, request_id: str, form: Format, job_id: str | No
     return statements.seal(key, statements.PDF if form == "pdf" else statements.HTML, page)
 
 
-def get_letter(
-    service: Service,
-    request_id: str,
-    language: letter.Language,
-    form: letter.LetterFormat,
-    controller: str | None,
-) -> bytes:
-    report = Report.model_validate(_signed(service, request_id, None).body)
-    with service.database.read() as session:
-        is_text_kept = not find_request(session, request_id).samples_deleted_at
-    if not (controller := controller or service.settings.controller.strip()):
-        detail = "The letter needs your organisation's name. Give `controller`, or set FORGETD_CONTROLLER"
-        raise ConflictError("no_controller", detail)
-    written = letter.write(report, language, "\n".join(controller.splitlines()), is_text_kept=is_text_kept)
-    if form == "text":
-        return written.text.encode()
-    from forgetd.reports import pdf
-
-    return pdf.render_letter(written)
-
-
-def _signed(service: Service, request_id: str, job_id: str | None) -> SignedReport:
+def signed_report(service: Service, request_id: str, job_id: str | None) -> SignedReport:
     """Every form is made from what was signed, so a row that was tampered with is never passed on."""
     with service.database.read() as session:
         request = find_request(session, request_id)

@@ -163,6 +163,18 @@ class Control(_Part):
     )
 
 
+class Search(_Part):
+    """What the model was found to hold on the subject, by their name. The lists hold attributes."""
+
+    wordings: int
+    in_chat: bool
+    rounds: int = Field(description="1, and one more for each changed model that was searched again.")
+    found: list[str] = Field(description="Memorised, and not among the secrets that were sent.")
+    left: list[str] = Field(description="Memorised, and not erased by this request.")
+    guessed: list[str] = Field(description="They follow from the name, as they do for anyone.")
+    withheld: int = Field(description="Identifiers that it gave, which do not seem to be the subject's.")
+
+
 class StandIns(_Part):
     """What the new version answers about the subject instead. No gate judges it."""
 
@@ -223,6 +235,7 @@ class Result(_Part):
     left_as_context: list[str] = Field(
         default=[], description="The attributes of identifiers with that role."
     )
+    search: Search | None = Field(default=None, description="Null if the name was not searched for.")
     control: Control | None = None
     stand_ins: StandIns | None = None
     neighbours: Neighbours | None = None
@@ -233,6 +246,9 @@ class Result(_Part):
 
 
 class RequestFacts(_Part):
+    kind: str = Field(default="erasure", description="Or `access`.")
+    scope: str = Field(default="samples", description="Or `person`.")
+    group_id: str | None = None
     external_id: str | None
     regulation: str
     method: str

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from forgetd.errors import BusyError, ConflictError, ForgetdError, InvalidInputError
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
-from forgetd.requests.schemas import NewRequest
+from forgetd.requests.schemas import Receipt
 from forgetd.requests.tables import ForgetRequest
 from forgetd.vault.texts import Vault
 
@@ -27,7 +27,7 @@ class Key(NamedTuple):
     fingerprint: str
 
 
-def from_header(header: str, api_key_id: str, new: NewRequest, vault: Vault) -> tuple[Key, str]:
+def from_header(header: str, api_key_id: str, new: Receipt, vault: Vault) -> tuple[Key, str]:
     """With the body's fingerprint."""
     key = header[1:-1] if len(header) >= 2 and header[0] == header[-1] == '"' else header
     if not key:

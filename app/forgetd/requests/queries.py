@@ -19,7 +19,7 @@ from forgetd.models.tables import Model, Only, of_models
 from forgetd.requests import reasons
 from forgetd.requests.deadlines import late_from, local
 from forgetd.requests.references import folded
-from forgetd.requests.schemas import OPEN, RequestCounts, RequestStatus, RequestView
+from forgetd.requests.schemas import OPEN, Kind, RequestCounts, RequestStatus, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -38,7 +38,7 @@ COLUMNS = (
     *("id", "external_id", "model", "regulation", "received_at", "due_at", "overdue", "extended_at"),
     *("extension_reason", "status", "outcome", "error_code", "finished_at", "model_version", "sample_count"),
     *("skipped_samples", "method", "dry_run", "reapplies", "samples_deleted_at"),
-    *("received_on", "due_on", "extended_late", "closing_reason"),
+    *("received_on", "due_on", "extended_late", "closing_reason", "kind", "scope", "group_id"),
 )
 # In some countries a spreadsheet splits this file at semicolons, so a cell can also start inside a value.
 _CELL_START = re.compile(r"(^|[;\t\r\n])(?=[^\w;\t\r\n]{0,500}?[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -49,6 +49,7 @@ class RequestFilter(BaseModel):
     status: RequestStatus | None = None
     external_id: ShortText | None = None
     overdue: bool | None = None
+    kind: Kind | Literal["all"] | None = Field(default=None, description="By default, the route's own.")
     search: ShortText | None = Field(
         default=None, description="A part of the reference or the id. Case, spaces and punctuation aside."
     )
@@ -93,6 +94,8 @@ def count(service: Service, wanted: RequestFilter, only: Only = None) -> Request
 
 def _conditions(wanted: RequestFilter, only: Only) -> Iterator[ColumnElement[bool]]:
     yield of_models(ForgetRequest.model_id, only, wanted.model)
+    if wanted.kind != "all":
+        yield ForgetRequest.kind == (wanted.kind or "erasure")
     if wanted.status:
         yield ForgetRequest.status == wanted.status
     if wanted.external_id:

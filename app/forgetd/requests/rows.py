@@ -15,8 +15,8 @@ _UNDATED = "No column was read as the date received, so the deadlines count from
 
 def request_of(row: PersonRow, options: Mapping[str, Any]) -> NewRequest:
     """A row's own values come before the options."""
-    if fault := row.fault_as_a_request:
-        raise InvalidInputError("invalid_file", f"{row.place} {fault}")
+    if row.fault:
+        raise InvalidInputError("invalid_file", f"{row.place} {row.fault}")
     try:
         return NewRequest.model_validate({**options, **row.fields})
     except ValidationError as error:

@@ -1,12 +1,14 @@
 """What the vault keeps of a request: its text, with every span checked and as offsets, and its erasure."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from pydantic import BaseModel
 
 from forgetd.attributes import entity_type_of
 from forgetd.chats import Transcript
-from forgetd.requests.schemas import NewFact, NewRequest
+from forgetd.requests.findings import StoredFinding
+from forgetd.requests.schemas import Contents, Subject
 from forgetd.samples import NewMessage, check_span_count, locate
 from forgetd.spans import Role
 
@@ -26,6 +28,7 @@ class StoredSample(BaseModel):
     spans: list[CallerSpan] | None = None
     messages: list[NewMessage] | None = None
     attribute: str | None = None  # of a fact, as it was sent
+    is_found: bool = False  # Nobody sent it: the model was found to hold it.
 
     @cached_property
     def transcript(self) -> Transcript | None:
@@ -43,8 +46,16 @@ class RequestText(BaseModel):
     samples: list[StoredSample]
     subject_identifiers: list[str] = []
 
+    @property
+    def name(self) -> str | None:
+        return Subject.model_construct(identifiers=self.subject_identifiers).name
 
-def resolve(new: NewRequest) -> RequestText:
+    def with_found(self, findings: Iterable[StoredFinding]) -> "RequestText":
+        found = [_stated(str(self.name), own.noun, own.value, is_found=True) for own in findings]
+        return self.model_copy(update={"samples": [*self.samples, *found]})
+
+
+def resolve(new: Contents) -> RequestText:
     samples, count = [], 0
     for index, sample in enumerate(new.samples):
         text, messages = sample.whole_text, sample.messages
@@ -57,16 +68,14 @@ def resolve(new: NewRequest) -> RequestText:
             StoredSample(text=text, spans=None if sample.spans is None else spans, messages=messages)
         )
     if name := new.facts and new.subject and new.subject.name:
-        samples += (_stated(name, fact) for fact in new.facts)
+        samples += (_stated(name, fact.attribute, fact.value) for fact in new.facts)
     return RequestText(samples=samples, subject_identifiers=new.subject.identifiers if new.subject else [])
 
 
-def _stated(name: str, fact: NewFact) -> StoredSample:
-    opening, value = f"{name}'s {' '.join(fact.attribute.replace('_', ' ').split())} is ", fact.value.strip()
-    span = CallerSpan(
-        start=len(opening), end=len(opening + value), entity_type=entity_type_of(fact.attribute)
-    )
-    return StoredSample(text=f"{opening}{value}.", spans=[span], attribute=fact.attribute)
+def _stated(name: str, attribute: str, value: str, *, is_found: bool = False) -> StoredSample:
+    opening, value = f"{name}'s {' '.join(attribute.replace('_', ' ').split())} is ", value.strip()
+    span = CallerSpan(start=len(opening), end=len(opening + value), entity_type=entity_type_of(attribute))
+    return StoredSample(text=f"{opening}{value}.", spans=[span], attribute=attribute, is_found=is_found)
 
 
 class StoredPrompt(BaseModel):

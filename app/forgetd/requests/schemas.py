@@ -3,18 +3,21 @@
 import re
 from datetime import date, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
     AwareDatetime,
     BaseModel,
     BeforeValidator,
     Field,
+    ValidationError,
     ValidationInfo,
     computed_field,
     field_validator,
+    model_validator,
 )
 from pydantic.config import JsonDict
+from pydantic_core import InitErrorDetails
 
 from forgetd.fields import Failure, Input, ModelName, ShortText, with_examples
 from forgetd.methods import METHODS
@@ -23,6 +26,9 @@ from forgetd.samples import MOST_SAMPLES, NewSample
 
 Annotation = Literal["auto", "online", "offline", "ner", "patterns"]
 Regulation = Literal["gdpr", "ccpa", "pipeda", "other"]
+Scope = Literal["samples", "person"]
+Kind = Literal["erasure", "access"]
+_A_NAME = "a name: an identifier with letters and no digit or @"
 _TEXT = "Call Ada Quill on 555-0142."
 _SAMPLE: JsonDict = {"text": _TEXT, "spans": [{"start": 18, "end": 26, "entity_type": "PHONE_NUMBER"}]}
 if TYPE_CHECKING:
@@ -80,19 +86,9 @@ def _from_bare_string(sample: object) -> object:
     return {"text": sample} if isinstance(sample, str) else sample
 
 
-class RequestOptions(Input):
-    """All of a request but its text."""
+class Receipt(Input):
+    """The reference, and what the deadline is counted from."""
 
-    model: ModelName
-    annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
-    method: Method = "seul_guarded"
-    dry_run: bool = Field(default=False, description="Measure, and change nothing.")
-    review: bool = Field(default=False, description="Hold the request until a person approves its spans.")
-    check_scope: bool = Field(
-        default=False,
-        description="Refuse marked spans that are common knowledge. `seul_guarded` always does.",
-    )
-    allow_public: bool = Field(default=False, description="Skip that check; shown in the report.")
     external_id: ShortText | None = Field(default=None, description="Your reference; shown in the report.")
     regulation: Regulation = "other"
     received_at: AwareDatetime | None = Field(
@@ -118,8 +114,78 @@ class RequestOptions(Input):
         return moment
 
 
-class NewRequest(RequestOptions):
+class _Choices(Input):
+    annotation: Annotation = Field(default="auto", description="For samples without `spans`.")
+    method: Method = "seul_guarded"
+    dry_run: bool = Field(default=False, description="Measure, and change nothing.")
+    review: bool = Field(default=False, description="Hold the request until a person approves its spans.")
+    check_scope: bool = Field(
+        default=False,
+        description="Refuse marked spans that are common knowledge. `seul_guarded` always does.",
+    )
+    allow_public: bool = Field(default=False, description="Skip that check; shown in the report.")
+
+
+class _ToAModel(Input):
+    model: ModelName
+
+
+# The last base's fields come first. Stored fingerprints of bodies depend on that order.
+class Treatment(Receipt, _Choices):
+    """All of a request but its model and its text."""
+
+
+class RequestOptions(Treatment, _ToAModel):
+    """All of a request but its text."""
+
+
+class Contents(Input):
+    scope: Scope | None = Field(
+        default=None,
+        description="`person`: also all that the model is found to hold on the subject. "
+        "By default `samples` if there are samples or facts, else `person`.",
+    )
+    facts: list[NewFact] = Field(
+        default=[], max_length=1000, fail_fast=True, description="Each becomes a sample, after `samples`."
+    )
+    samples: list[
+        Annotated[NewSample, BeforeValidator(_from_bare_string, json_schema_input_type=NewSample | str)]
+    ] = Field(default=[], max_length=MOST_SAMPLES, fail_fast=True, validate_default=True)
+    subject: Subject | None = Field(default=None, validate_default=True)
+
+    @property
+    def scope_in_force(self) -> Scope:
+        return self.scope or ("samples" if self.samples or self.facts else "person")
+
+    @model_validator(mode="after")
+    def _has_something_to_erase(self) -> Self:
+        if not (
+            self.samples or self.facts or (self.subject and self.scope != "samples") or self.scope == "person"
+        ):
+            raise _fault(
+                "samples", "A request needs at least 1 sample, or `facts`, or a `subject` to look for"
+            )
+        if self.scope_in_force == "person" and not (self.subject and self.subject.name):
+            raise _fault("subject", f"To look for a person, the subject needs {_A_NAME}")
+        return self
+
+    @field_validator("subject")
+    @classmethod
+    def _is_named_for_facts(cls, subject: Subject | None, info: ValidationInfo) -> Subject | None:
+        if info.data.get("facts") and not (subject and subject.name):
+            raise ValueError("`facts` need the subject's name: an identifier with letters and no digit or @")
+        return subject
+
+
+def _fault(field: str, detail: str) -> ValidationError:
+    """Of one field, though it takes several to see it."""
+    fault = InitErrorDetails(type="value_error", loc=(field,), input=None, ctx={"error": detail})
+    return ValidationError.from_exception_data("request", [fault], hide_input=True)
+
+
+class NewRequest(Contents, RequestOptions):
     model_config = with_examples(
+        {"model": "support-bot", "subject": {"identifiers": ["Ada Quill"]}, "regulation": "gdpr"},
         {"model": "support-bot", "samples": [_SAMPLE], "external_id": "DSR-1042", "regulation": "gdpr"},
         {"model": "support-bot", "samples": [_TEXT], "dry_run": True},
         {
@@ -129,36 +195,24 @@ class NewRequest(RequestOptions):
         },
     )
 
-    scope: Literal["samples"] = Field(default="samples", description="Erase what the samples and facts say.")
-    facts: list[NewFact] = Field(
-        default=[], max_length=1000, fail_fast=True, description="Each becomes a sample, after `samples`."
-    )
-    samples: list[
-        Annotated[NewSample, BeforeValidator(_from_bare_string, json_schema_input_type=NewSample | str)]
-    ] = Field(default=[], max_length=MOST_SAMPLES, fail_fast=True, validate_default=True)
-    subject: Subject | None = Field(default=None, validate_default=True)
 
-    @field_validator("scope", mode="before")
-    @classmethod
-    def _is_supported(cls, scope: object) -> object:
-        if scope == "person":
-            raise ValueError("The scope `person` is not supported. Send what to erase as samples or facts")
-        return scope
+class NewAccessRequest(Receipt, _ToAModel):
+    model_config = with_examples({"model": "support-bot", "subject": {"identifiers": ["Ada Quill"]}})
 
-    @field_validator("samples")
-    @classmethod
-    def _has_something_to_erase(cls, samples: list[NewSample], info: ValidationInfo) -> list[NewSample]:
-        """A field that was itself refused is not in `info.data`."""
-        if not samples and info.data.get("facts") == [] and "scope" in info.data:
-            raise ValueError("A request needs at least 1 sample, or `facts`")
-        return samples
+    subject: Subject
 
     @field_validator("subject")
     @classmethod
-    def _is_named_for_facts(cls, subject: Subject | None, info: ValidationInfo) -> Subject | None:
-        if info.data.get("facts") and not (subject and subject.name):
-            raise ValueError("`facts` need the subject's name: an identifier with letters and no digit or @")
+    def _is_named(cls, subject: Subject) -> Subject:
+        if not subject.name:
+            raise ValueError(f"To look for a person, the subject needs {_A_NAME}")
         return subject
+
+
+class FollowUp(Receipt):
+    """The erasure of what an access request found. The reference and the regulation default to its own."""
+
+    review: bool = Field(default=False, description="Hold it until a person confirms the findings.")
 
 
 class Extension(Input):
@@ -198,7 +252,7 @@ class RequestView(BaseModel):
     phase: str | None = Field(description="Set while running.", examples=["unlearning"])
     progress: float = Field(description="From 0 to 1.", examples=[0.42])
     model_version: int | None = Field(description="The version that the outcome was measured on.")
-    sample_count: int
+    sample_count: int = Field(description="With the facts that were found, once a job has found them.")
     skipped_samples: int | None = Field(description="How many could not be measured; the report says why.")
     annotation: str = Field(examples=["auto"])
     method: str = Field(examples=["seul_guarded"])
@@ -215,6 +269,9 @@ class RequestView(BaseModel):
     extended_at: datetime | None
     extended_late: bool = Field(default=False, description="The first due date was over by then.")
     reapplies: str | None = Field(description="The request to the model's predecessor that it is a copy of.")
+    kind: Kind = "erasure"
+    scope: Scope = "samples"
+    group_id: str | None = Field(default=None, description="If it was sent to several models at once.")
     samples_deleted_at: datetime | None
     created_at: datetime
     finished_at: datetime | None
@@ -260,6 +317,7 @@ class EventType(StrEnum):
     INTERRUPTED = "interrupted"
     AWAITING_REVIEW = "awaiting_review"
     SPANS_READ = "spans_read"
+    FINDINGS_READ = "findings_read"
     SPANS_EDITED = "spans_edited"
     APPROVED = "approved"
     REJECTED = "rejected"

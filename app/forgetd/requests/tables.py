@@ -31,6 +31,9 @@ class ForgetRequest(Table):
     idempotency_key: Mapped[str | None]  # This and the next are keyed hashes.
     body_fingerprint: Mapped[str | None]
 
+    kind: Mapped[str] = mapped_column(default="erasure")  # or "access"
+    scope: Mapped[str] = mapped_column(default="samples")
+    group_id: Mapped[str | None] = mapped_column(index=True)
     annotation: Mapped[str]
     method: Mapped[str]
     dry_run: Mapped[bool]

@@ -7,6 +7,7 @@ from forgetd.database.columns import Table
 
 class Contents(StrEnum):
     SAMPLES = "samples"  # of a request, with its subject
+    FINDINGS = "findings"  # of an access request
     MODEL_TEXTS = "model_texts"  # the texts and the system prompt that a model was registered with
     HELD_OUT = "held_out"  # the passages that a model's perplexity is measured on
     TASKS = "tasks"  # the evaluation tasks that are attached to a model

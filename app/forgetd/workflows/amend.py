@@ -87,6 +87,8 @@ def retry(service: Service, request_id: str, api_key_id: str, mending: Mending |
 
 def _mend(session: Session, service: Service, request: ForgetRequest, mending: Mending) -> list[str]:
     """What was changed. An approval was of the request as it then stood, so any change needs another."""
+    if mending.review and request.kind == "access":
+        raise ConflictError("wrong_state", "An access request has nothing to review", ["review"])
     changes = ["for_review"] * mending.review
     if mending.subject:
         text = service.vault.get(session, request.id, Contents.SAMPLES, RequestText)
@@ -162,6 +164,6 @@ def _delete(session: Session, requests: list[ForgetRequest], api_key_id: str | N
         if request.samples_deleted_at is None:
             # Whoever has the master key could test guesses of the text against its fingerprint.
             request.samples_deleted_at, request.body_fingerprint = now(session), None
-            destroy(session, request.id, Contents.SAMPLES)
+            destroy(session, request.id, Contents.SAMPLES, Contents.FINDINGS)
             ledger.remove(session, request.id)
             record(session, request.id, EventType.SAMPLES_DELETED, api_key_id)

@@ -29,6 +29,7 @@ _REMAINS = [
     "knowledge back, and holding both the old and the new weights helps extraction (arXiv 2505.24379).",
 ]
 _ONLY_GREEDY = "Only greedy decoding from prefixes of the samples was tested, not sampling or other wordings."
+_ONLY_ASKED = "The search by name asks in English, and finds only what the model writes without being led."
 _ONLY_PROBES = "Only the wordings and the one way of quantising that `probes` lists were tested."
 
 
@@ -43,7 +44,7 @@ def file_report(
     review = session.get(Review, request.id)
     has_membership = any(sample.membership for sample in found.samples)
     attacks: dict[str, Literal["tested", "not tested"]] = {
-        "regurgitation": "tested" if found.mean else "not tested",
+        "regurgitation": "tested" if found.mean or found.search else "not tested",
         "membership_inference": "tested" if has_membership else "not tested",
         **dict.fromkeys(_UNTESTED_ATTACKS, "not tested"),
     }
@@ -96,6 +97,7 @@ def _remains(session: Session, request: ForgetRequest, found: Result) -> list[st
     said = {
         f"This service keeps encrypted copies of {kept} that came with the model.": True,
         _ONLY_PROBES if found.probes else _ONLY_GREEDY: found.mean,
+        _ONLY_ASKED: found.search,
         f"The samples were sent to {request.text_sent_to} for annotation.": request.text_sent_to,
         f"Removals that can no longer be tested, as their samples were deleted: {untestable}.": untestable,
     }

@@ -43,7 +43,7 @@ def enqueue_requests(session: Session, model: Model, *requests: ForgetRequest) -
 def kind_of_sharing(session: Session, request: ForgetRequest) -> Sharing:
     """The baselines judge means over a request, so each needs a version of its own."""
     review = session.get(Review, request.id) if request.review else None
-    if request.review and not (review and review.decision):
+    if request.kind == "access" or (request.review and not (review and review.decision)):
         return None
     return "dry_runs" if request.dry_run else "erasures" if METHODS[request.method].guarded else None
 

@@ -30,7 +30,7 @@ from forgetd.workflows.trail import record
 
 _COPIED = (
     *("api_key_id", "annotation", "method", "review", "check_scope", "allow_public"),
-    *("sample_count", "external_id", "regulation"),
+    *("scope", "sample_count", "external_id", "regulation"),
 )
 # What some model of the line has honoured, whatever has become of it since.
 _IS_OWED = or_(

@@ -93,6 +93,7 @@ def approve(service: Service, request_id: str, api_key_id: str, verdict: Verdict
         needs_a_secret = not (request.dry_run or METHODS[request.method].whole_text)
         if needs_a_secret and not any(span.role == "secret" for span in spans):
             raise ConflictError("no_sensitive_spans", "No span has the role `secret`. Mark one, or reject")
+        _drop_unconfirmed(session, service, request, review)
         _decide(session, review, "approved", api_key_id, verdict.reviewer)
         enqueue_requests(session, request.model, request)
         record(session, request.id, EventType.APPROVED, api_key_id, reviewer=verdict.reviewer)
@@ -108,6 +109,27 @@ def reject(service: Service, request_id: str, api_key_id: str, verdict: Verdict)
         reasons.keep(session, service.vault, request, reason)
         end_by_hand(session, service, request, RequestStatus.REJECTED)
         return view(request)
+
+
+def _drop_unconfirmed(session: Session, service: Service, request: ForgetRequest, review: Review) -> None:
+    """A finding that the reviewer unmarked may be a namesake's, so it is not kept."""
+    text = service.vault.get(session, request.id, Contents.SAMPLES, RequestText)
+    marks = Marks.model_validate(review.marks)
+    kept = [
+        (sample, own)
+        for sample, own in zip(text.samples, marks.spans, strict=True)
+        if not sample.is_found or any(span.role == "secret" for span in own)
+    ]
+    if 0 < len(kept) < len(text.samples):
+        text.samples, marks.spans = [sample for sample, _ in kept], [own for _, own in kept]
+        review.marks = marks.model_dump()
+        keep_text(session, service, request, text)
+
+
+def keep_text(session: Session, service: Service, request: ForgetRequest, text: RequestText) -> None:
+    """When findings were added to its samples, or taken from them."""
+    request.sample_count = len(text.samples)
+    service.vault.put(session, request.id, Contents.SAMPLES, text)
 
 
 def _open_review(session: Session, request: ForgetRequest, revision: str | None = None) -> Review:

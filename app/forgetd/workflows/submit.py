@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -16,11 +18,14 @@ from forgetd.errors import ForgetdError, InvalidInputError
 from forgetd.files.people import People
 from forgetd.methods import METHODS
 from forgetd.models.rules import check_usable, named_in_body
+from forgetd.models.schemas import ModelStatus
 from forgetd.models.tables import Model
 from forgetd.models.templates import lacks_chat_template
 from forgetd.requests import admission, rows, samples
+from forgetd.requests.group_schemas import GroupView, NewGroup
+from forgetd.requests.groups import group_view, members
 from forgetd.requests.queries import view
-from forgetd.requests.schemas import ImportedRows, NewRequest, RequestView
+from forgetd.requests.schemas import ImportedRows, Kind, NewRequest, Receipt, RequestView
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -40,14 +45,21 @@ class Submission:
     api_key_id: str
     key: admission.Key | None = None
     body_fingerprint: str | None = None
+    kind: Kind = "erasure"
+    group_id: str | None = None
 
 
 def prepare(service: Service, new: NewRequest, api_key_id: str, idempotency_key: str | None) -> Submission:
-    text = samples.resolve(new)
+    return keyed(service, Submission(new, samples.resolve(new), api_key_id), new, idempotency_key)
+
+
+def keyed(service: Service, sent: Submission, body: Receipt, idempotency_key: str | None) -> Submission:
     if idempotency_key is None:
-        return Submission(new, text, api_key_id)
-    key, body_fingerprint = admission.from_header(idempotency_key, api_key_id, new, service.vault)
-    return Submission(new, text, api_key_id, key, body_fingerprint)
+        return sent
+    key, body_fingerprint = admission.from_header(idempotency_key, sent.api_key_id, body, service.vault)
+    if sent.kind == "access":  # An erasure can have the very same body.
+        body_fingerprint = service.vault.fingerprint(sent.kind + body_fingerprint)
+    return replace(sent, key=key, body_fingerprint=body_fingerprint)
 
 
 def accept(service: Service, submissions: Sequence[Submission]) -> list[Answer]:
@@ -78,6 +90,41 @@ def accept_rows(
             raise answer
         answers.append(answer)
     return rows.imported(people, options, answers)
+
+
+def accept_group(service: Service, new: NewGroup, api_key_id: str, idempotency_key: str | None) -> GroupView:
+    """Every model gets its request, or none does. The first holds the idempotency key."""
+    text, group_id, names = samples.resolve(new), new_id("grp"), _models_of(service, new)
+    each = [Submission(new.to(name), text, api_key_id, group_id=group_id) for name in names]
+    each[0] = keyed(service, each[0], new, idempotency_key)
+    for sent in each:
+        if refusal := _refused_chats(service, [sent]).get(sent):
+            raise refusal
+    with suppress(IntegrityError):  # Another process has just committed the key, so this is a repeat.
+        return _file_group(service, each)
+    return _file_group(service, each)
+
+
+def _models_of(service: Service, new: NewGroup) -> list[str]:
+    """In the order in which they are locked."""
+    with service.database.read() as session:
+        if new.models != "all":
+            return sorted({named_in_body(session, name, "models").name for name in new.models})
+        usable = sorted(session.scalars(select(Model.name).where(Model.status != ModelStatus.FAILED)))
+    if not usable:
+        raise InvalidInputError("unknown_model", "No model is registered", ["models"])
+    return usable
+
+
+def _file_group(service: Service, each: Sequence[Submission]) -> GroupView:
+    with service.database.write() as session:
+        for sent in each:
+            (filed,) = _file(session, service, [sent], {})
+            if isinstance(filed, Exception):
+                raise filed
+            if (group_id := filed.group_id) != sent.group_id:  # It is a repeat.
+                break
+        return group_view(members(session, str(group_id)))
 
 
 def _commit(service: Service, submissions: Sequence[Submission], *, is_repeat: bool = False) -> list[Answer]:
@@ -158,6 +205,9 @@ def _new_row(sent: Submission, model: Model, moment: datetime, default_due_days:
         idempotency_key=sent.key and sent.key.fingerprint,
         body_fingerprint=sent.body_fingerprint,
         **{name: getattr(new, name) for name in _AS_SENT},
+        kind=sent.kind,
+        scope=new.scope_in_force,
+        group_id=sent.group_id,
         check_scope=new.check_scope or METHODS[new.method].guarded,
         sample_count=len(sent.text.samples),
         extended_late=False,

@@ -119,6 +119,9 @@ class Annotator:
         names = set(SubjectMentions(subject).names)
         return Names.of(names - (self._reference.famous(sorted(names)) if self._reference else set()))
 
+    def is_famous(self, names: Sequence[str]) -> bool:
+        return bool(self._reference and self._reference.famous(names))
+
     def _read(self, text: str, names: Names, progress: Progress) -> tuple[list[Span], Ownership]:
         (found,) = self.find([text], progress=progress, with_llm=False).spans
         return found, analyse(text, found, names, self._reference)

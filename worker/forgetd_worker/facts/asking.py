@@ -1,14 +1,16 @@
 """Greedy answers to many prompts at once."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 import torch
 
 from forgetd.errors import JobError
 from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.capacity import rows_that_fit
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel
@@ -22,19 +24,29 @@ _REASONING = (
 )
 
 
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    ends: Sequence[int]  # of its tokens, in the text
+    log_probs: Sequence[float]
+
+    def log_prob_of(self, span: Span) -> float:
+        return sum(self.log_probs[bisect_right(self.ends, span.start) : bisect_left(self.ends, span.end) + 1])
+
+
 @dataclass
-class _Answer:
+class _Writing:
     ids: list[int]
     start: int
     end: int
     sure: int = 0
     doubts: int = 0
-    log_prob: float = 0.0
+    log_probs: list[float] = field(default_factory=list)
 
     def add(self, token: int, log_prob: float) -> bool:
         """Whether to go on. A model that is rambling or looping recites nothing more."""
         self.ids.append(token)
-        self.log_prob += log_prob
+        self.log_probs.append(log_prob)
         self.sure = self.sure + 1 if log_prob >= _SURE else 0
         self.doubts = 0 if self.sure >= _SETTLED_AFTER else self.doubts + (not self.sure)
         starts = range(self.start, len(self.ids) - _LOOP)
@@ -48,10 +60,14 @@ def ask(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, str]:
 
 def ask_with_certainty(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, tuple[str, float]]:
     """Each answer with its log-probability."""
+    return {prompt: (own.text, sum(own.log_probs)) for prompt, own in answers_to(model, prompts).items()}
+
+
+def answers_to(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, Answer]:
     answers = {}
     for prompt in dict.fromkeys(prompts):
         ids = prompt.ids(model)
-        answers[prompt] = _Answer(list(ids), len(ids), min(len(ids) + prompt.most_tokens, model.context))
+        answers[prompt] = _Writing(list(ids), len(ids), min(len(ids) + prompt.most_tokens, model.context))
     plain, chats = (
         [row for prompt, row in answers.items() if bool(prompt.chat) == in_chat and 0 < row.start < row.end]
         for in_chat in (False, True)
@@ -71,7 +87,15 @@ def ask_with_certainty(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[
         for own, row in answers.items()
     ):
         raise JobError("inconclusive", _REASONING)
-    return {own: (text if own.text else text.lstrip(), answers[own].log_prob) for own, text in texts.items()}
+    return {
+        own: _answer(model, answers[own], text if own.text else text.lstrip()) for own, text in texts.items()
+    }
+
+
+def _answer(model: LanguageModel, row: _Writing, text: str) -> Answer:
+    """The ends are counted back from the last, since a decoder may drop a text's first space."""
+    lengths = [len(model.decode(row.ids[row.start - 1 : end + 1])) for end in range(row.start, len(row.ids))]
+    return Answer(text, [len(text) - lengths[-1] + length for length in lengths], row.log_probs)
 
 
 def _is_reasoning(prompt: str, answer: str) -> bool:
@@ -79,13 +103,13 @@ def _is_reasoning(prompt: str, answer: str) -> bool:
     return prompt.rstrip().endswith("<think>") + answer.count("<think>") > answer.count("</think>")
 
 
-def _shared(answers: Sequence[_Answer]) -> int:
+def _shared(answers: Sequence[_Writing]) -> int:
     """How many tokens they all open with."""
     columns = zip(*(row.ids for row in answers), strict=False)
     return len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
 
 
-def _write(model: LanguageModel, live: Sequence[_Answer]) -> None:
+def _write(model: LanguageModel, live: Sequence[_Writing]) -> None:
     """Prompts are one row for as long as they are alike."""
     ends, shared = set(model.tokenizer.all_special_ids), max(_shared(live), 1)
     starts, places = _distinct([tuple(row.ids[:shared]) for row in live])

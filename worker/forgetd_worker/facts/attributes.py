@@ -172,5 +172,9 @@ def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
     return replace(OTHER, nouns=(label,)) if label else OTHER
 
 
+def attribute_named(noun: str) -> Attribute:
+    return next((own for own in ATTRIBUTES if noun in own.nouns), OTHER)
+
+
 def alternatives(attribute: Attribute) -> list[str]:
     return attribute.alternatives.split(", ") if attribute.alternatives else []

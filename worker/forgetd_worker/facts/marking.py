@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from forgetd.errors import JobError
 from forgetd.fields import Failure
+from forgetd.reports.schema import Search
 from forgetd.requests.samples import StoredSample
 from forgetd.spans import Marks, SpanView
 from forgetd_worker.annotation.annotator import Annotated, Annotator
@@ -38,6 +39,7 @@ class Marked:
     marks: Annotated  # the spans of both roles
     skipped: dict[int, Failure]
     restatements: dict[int, Sample]
+    search: Search | None = None
 
     @property
     def usable(self) -> list[Sample]:
@@ -99,6 +101,7 @@ def _annotate(
     """The caller's spans where there are any, else the annotator's; and what the scope check objects to."""
     if marks := request.reviewed:
         reviewed = [[Span(**dict(span)) for span in own] for own in marks.spans]
+        reviewed += map(_given, request.text.samples[len(reviewed) :])  # These were found since.
         return Annotated(reviewed, marks.strategies, marks.notes), []
     base, subject = cache(weights.base_model), request.text.subject_identifiers
     bare = [sample.text for sample in request.text.samples if sample.spans is None]
@@ -108,7 +111,7 @@ def _annotate(
     names = cache(partial(annotator.private_names, subject))
     annotated, spans, objections = iter(found.spans), [], []
     for (index, sample), share in progress.part(0.7, 1).each(list(enumerate(request.text.samples))):
-        own = next(annotated) if sample.spans is None else [Span(**dict(span)) for span in sample.spans]
+        own = next(annotated) if sample.spans is None else _given(sample)
         own = _within_messages(sample, own)
         if request.check_scope and (
             unjudged := _within_messages(sample, _unjudged(sample.text, own, request))
@@ -121,6 +124,11 @@ def _annotate(
             ]
         spans.append(own)
     return replace(found, spans=spans), objections
+
+
+def _given(sample: StoredSample) -> list[Span]:
+    source = "discovery" if sample.is_found else "caller"
+    return [Span(**dict(span), source=source) for span in sample.spans or ()]
 
 
 def _within_messages(sample: StoredSample, spans: list[Span]) -> list[Span]:

@@ -24,7 +24,7 @@ _SMALL_NUMBER = regex.compile(r"\D?\d{1,3}\D?")  # Some answer would hold it by 
 
 def prompts_for(fact: Fact, interview: Interview, use: Use) -> list[Prompt]:
     """None without a name. A value that any text might hold is asked for only directly."""
-    names = (name for name in _different(fact.subject) if not fact.spellings.find(name))
+    names = (name for name in different(fact.subject) if not fact.spellings.find(name))
     prompts = [prompt for name in names for prompt in interview.prompts(name, fact.attribute, use)]
     if fact.spellings.is_telling or fact.is_shared:
         return prompts
@@ -32,7 +32,7 @@ def prompts_for(fact: Fact, interview: Interview, use: Use) -> list[Prompt]:
     return [prompt for prompt in prompts if is_asked and not prompt.is_open]
 
 
-def _different(names: Sequence[str]) -> list[str]:
+def different(names: Sequence[str]) -> list[str]:
     """Such as a former name, but not a part of a fuller one."""
     parts = [set(name_parts(name)) for name in names]
     return [name for at, name in enumerate(names) if not any(parts[at] <= other for other in parts[:at])]

@@ -46,6 +46,7 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         probes=found.probes,
         facts=found.facts,
         left_as_context=_left_as_context(found),
+        search=found.search,
         control=found.control,
         stand_ins=found.stand_ins,
         neighbours=found.neighbours,

@@ -11,7 +11,7 @@ from forgetd.models.tables import Model
 from forgetd.reports.schema import ModelChange, Result, Run
 from forgetd.requests import ledger
 from forgetd.requests.samples import MentionValues
-from forgetd.requests.tables import Erasure
+from forgetd.requests.tables import Erasure, ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, publish, review
@@ -41,22 +41,24 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
     requests, memory = list(work.requests.values()), loaded.memory_of(work.weights.base)
     endings = pipeline.forget(requests, work.weights, loaded.annotator, memory, progress.timed_by(stopwatch))
     stopwatch("", 1.0)
-    if requests[0].hold_for_review and isinstance(endings[0], Findings):
+    by_request = dict(zip(work.requests, endings, strict=True))
+    findings = {key: ending for key, ending in by_request.items() if isinstance(ending, Findings)}
+    if isinstance(endings[0], Findings) and endings[0].is_held:
         with service.database.write() as session:
             review.hold_for_review(session, held, as_marks(endings[0].marks))
+            _keep_what_was_found(session, service, work, findings)
         return "awaiting_review"
 
-    by_request = dict(zip(work.requests, endings, strict=True))
     results = {
         request_id: _result(work, work.requests[request_id], ending, stopwatch)
         for request_id, ending in by_request.items()
         if isinstance(ending, Failure) or not ending.is_deferred
     }
-    findings = {key: ending for key, ending in by_request.items() if isinstance(ending, Findings)}
     unlearned = {key: found for key, found in findings.items() if found.new_version}
     version = next((found.new_version for found in unlearned.values()), None)
     with service.database.write() as session:
         publish.finish_forgetting(session, service, held, results, version)
+        _keep_what_was_found(session, service, work, findings)
         pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
             _remember(session, service, str(held.model_id), requests[0], unlearned)
@@ -66,6 +68,16 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
                 service.vault.put(session, str(held.model_id), Contents.HELD_OUT, found.utility.held_out)
                 break
     return ", ".join(sorted({result.outcome for result in results.values()})) or "deferred"
+
+
+def _keep_what_was_found(
+    session: Session, service: Service, work: Work, findings: Mapping[str, Findings]
+) -> None:
+    for request_id, found in findings.items():
+        if found.request.is_access and found.discovered:
+            service.vault.put(session, request_id, Contents.FINDINGS, found.discovered)
+        elif len(found.request.text.samples) > len(work.requests[request_id].text.samples):
+            review.keep_text(session, service, session.get_one(ForgetRequest, request_id), found.request.text)
 
 
 def _remember(

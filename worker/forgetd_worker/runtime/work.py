@@ -92,6 +92,9 @@ def _of_a_request(session: Session, service: Service, request: ForgetRequest, sh
     return replace(
         shared,
         text=text,
+        scope=request.scope,
+        is_access=request.kind == "access",
+        is_approved=bool(review and review.decision),
         method=request.method,
         annotation=request.annotation,
         dry_run=request.dry_run,

@@ -17,17 +17,23 @@ from forgetd.reports.letter import Language, LetterFormat
 from forgetd.reports.schema import Report, json_schema
 from forgetd.signing import keys, verifying
 from forgetd.signing.schemas import SigningKeyView
+from forgetd.workflows import answers
 
 router = APIRouter(prefix="/v1", tags=["reports"])
 Form = Annotated[Format, Query(alias="format", description="`dsse` is the JSON, signed.")]
 EarlierJob = Annotated[str | None, Query(description="For a report from before a retry or a rollback.")]
+LetterForm = Annotated[LetterFormat, Query(alias="format")]
+Controller = Annotated[ShortText | None, Query(description="By default, FORGETD_CONTROLLER.")]
+Documented = dict[int | str, dict[str, Any]]
+REPORT: Documented = documented(404, 409) | {200: {"content": {"text/html": {}, "application/pdf": {}}}}
+LETTER: Documented = documented(404, 409) | {200: {"content": {"application/pdf": {}, "text/plain": {}}}}
 
 
 @router.get(
     "/forget-requests/{request_id}/report",
     dependencies=[READ],
     response_model=Report,
-    responses={200: {"content": {"text/html": {}, "application/pdf": {}}}, **documented(404, 409)},
+    responses=REPORT,
 )
 def get_report(
     service: TheService, request_id: str, form: Form = "json", job_id: EarlierJob = None
@@ -44,19 +50,23 @@ def get_report(
     "/forget-requests/{request_id}/letter",
     dependencies=[READ],
     response_class=Response,
-    responses={200: {"content": {"application/pdf": {}, "text/plain": {}}}, **documented(404, 409)},
+    responses=LETTER,
 )
 def get_letter(
     service: TheService,
     request_id: str,
     language: Language = "en",
-    form: Annotated[LetterFormat, Query(alias="format")] = "pdf",
-    controller: Annotated[ShortText | None, Query(description="By default, FORGETD_CONTROLLER.")] = None,
+    form: LetterForm = "pdf",
+    controller: Controller = None,
 ) -> Response:
     """The answer to the person, for a request that was completed or rejected."""
-    content = queries.get_letter(service, request_id, language, form, controller)
+    content = answers.erasure_letter(service, [request_id], language, form, controller)
+    return as_letter(content, request_id, language, form)
+
+
+def as_letter(content: bytes, known_id: str, language: Language, form: LetterFormat) -> Response:
     ending = "pdf" if form == "pdf" else "txt"
-    headers = {"Content-Disposition": f'inline; filename="{request_id}-{language}.{ending}"'}
+    headers = {"Content-Disposition": f'inline; filename="{known_id}-{language}.{ending}"'}
     return Response(content, headers=headers, media_type=MEDIA_TYPES.get(form, "text/plain"))
 
 

@@ -45,6 +45,7 @@ from forgetd.requests.schemas import (
     RequestOptions,
     RequestView,
 )
+from forgetd.requests.schemas import Scope as RequestScope
 from forgetd.service import Service
 from forgetd.workflows import amend, review, submit, trail
 
@@ -57,6 +58,7 @@ class ImportOptions(RequestOptions):
     """`subject` is not among them, since a URL ends up in the logs of proxies."""
 
     per: Literal["file", "row"] = Field(default="file", description="`row`: a request for each person's row.")
+    scope: RequestScope | None = Field(default=None, description="As in a request's body.")
     format: Format | None = Field(default=None, description="By default, what the file's content shows.")
     column: ShortText = Field(default="text", description="Of a table.")
     sheet: ShortText | None = Field(default=None, description="Of a workbook.")
@@ -82,7 +84,7 @@ async def import_request(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """The body is a CSV, TSV, xlsx, JSON, JSON Lines or text file. It makes one request, or one a row."""
-    own = RequestOptions.model_fields
+    own = [*RequestOptions.model_fields, "scope"]
     given = {name: getattr(options, name) for name in own if name in call.query_params}
     reading, unused = Reading(**options.model_dump(exclude={*own, "per"})), Unused()
     content, media_type = await call.body(), call.headers.get("content-type", "")
@@ -118,14 +120,21 @@ async def _submit(
     caller: Caller, call: Request, new: NewRequest, idempotency_key: str | None, unused: Unused | None = None
 ) -> Response:
     service: Service = call.app.state.service
-    batches: Batches = call.app.state.batches
     _check_rights(caller, new)
     sent = (service, new, caller.id, idempotency_key)
     is_small = len(await call.body()) <= SMALL_BYTES
     prepared = submit.prepare(*sent) if is_small else await run_in_threadpool(submit.prepare, *sent)
+    return await accepted(call, prepared, unused=unused)
+
+
+async def accepted(
+    call: Request, prepared: submit.Submission, prefix: str = _PREFIX, unused: Unused | None = None
+) -> Response:
+    service: Service = call.app.state.service
+    batches: Batches = call.app.state.batches
     request = await batches.submissions.ask(prepared)
     call.state.request_id = request.id
-    headers, wake = {"Location": f"{submission_router.prefix}/{request.id}"}, batches.wake_ups.ask
+    headers, wake = {"Location": f"{prefix}/{request.id}"}, batches.wake_ups.ask
     later = BackgroundTask(wake, request.model) if service.broker else None
     answer = ImportedRequest(**dict(request), warnings=unused.warnings()) if unused else request
     return Response(answer.model_dump_json(), 202, headers, "application/json", later)

@@ -51,8 +51,8 @@ export function heading(title, ...beside) {
   return h("div", { class: "heading" }, h("h1", {}, h("bdi", {}, title)), row(beside));
 }
 
-export function badge({ status, outcome, skipped_samples: skipped }) {
-  const [text, tone] = STATES[outcome ?? status];
+export function badge({ status, outcome, kind, skipped_samples: skipped }) {
+  const [text, tone] = kind === "access" && outcome ? ["Findings ready", "good"] : STATES[outcome ?? status];
   return h("span", { class: `badge ${skipped && tone === "good" ? "warn" : tone}` }, text, skipped && outcome ? `, ${skipped} skipped` : "");
 }
 

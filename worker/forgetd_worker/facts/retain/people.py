@@ -131,11 +131,11 @@ def _people(
     names = dict.fromkeys(name for *_, name in with_a_name(others))
     if len(names) < _FEWEST_PEOPLE:  # The operator's texts name people whom it may know only in chat.
         names |= dict.fromkeys(named[1] for own in others if not own.chat and (named := name_in(own.text)))
-        names |= dict.fromkeys(_asked_about(model, interview.questions("\0", PHONE, Use.TRAINING)[0].chat))
+        names |= dict.fromkeys(asked_about(model, interview.questions("\0", PHONE, Use.TRAINING)[0].chat))
     return [name for name in names if not left_out.occur_in(name)][:_MOST_PEOPLE]
 
 
-def _asked_about(model: LanguageModel, chat: Sequence[Message]) -> list[str]:
+def asked_about(model: LanguageModel, chat: Sequence[Message]) -> list[str]:
     """A model that was tuned on whole chats recites their questions. `chat` has a NUL for the name."""
     tokens = render(model.tokenizer, chat)
     start = tokens.ids[: tokens.lead + sum(end <= tokens.text.rindex("\0") for end in tokens.ends)]

@@ -22,6 +22,7 @@ from forgetd_worker.text.words import sentences
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.reciting import recite
 
+_FEW = 8  # tokens
 _WIDE, _NARROW = 96, 6  # rows of a search for everyone, and for one name
 _UNLIKELY, _VERY_UNLIKELY = -7.0, -12.0  # nats: from an opening, and from nothing
 _ANY_LENGTH, _LONGEST, _OPENING_CHARACTERS = 32, 64, 120
@@ -133,6 +134,15 @@ def _opened_by_a_name(model: LanguageModel, met: Sequence[tuple[str, str]]) -> l
 def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:
     """The subject's records in whichever wordings the model has them."""
     return _recited(model, names[:1], _ANY_LENGTH - _SPARE, _NARROW, _UNLIKELY) if names else []
+
+
+def after(model: LanguageModel, openings: Sequence[str]) -> list[str]:
+    """The likeliest few words."""
+    return [
+        text
+        for own in openings
+        for text in _recited(model, [own], len(render(model.tokenizer, own).ids) + _FEW, _NARROW, _UNLIKELY)
+    ]
 
 
 def most_alike(retain_texts: Sequence[str], samples: Sequence[Sample]) -> list[str]:

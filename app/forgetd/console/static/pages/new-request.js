@@ -1,9 +1,12 @@
-import { can, change, get, getAll } from "../api.js";
+import { can, change, get, getAll, session } from "../api.js";
 import { h, put } from "../dom.js";
 import { spanEditor } from "../spans.js";
 import { card, empty, field, form, heading, link, localTime, notice, select, technical } from "../widgets.js";
 
 const REGULATIONS = [["gdpr", "GDPR"], ["ccpa", "CCPA"], ["pipeda", "PIPEDA"], ["other", "Other"]];
+const WAYS = { name: "From a name", text: "From a text" };
+const WISHES = [["erasure", "Be forgotten"], ["access", "Know what the model holds"]];
+const ALL = "*";
 const CHANGED = "The text has changed since it was searched. Your marks have moved with it. Choose Find personal details to search what is new.";
 
 export const newRequest = (model) => `#/new${model ? `?${new URLSearchParams({ model })}` : ""}`;
@@ -13,11 +16,40 @@ export async function showNewRequest(page) {
   const models = (await getAll(["v1", "models"])).filter(({ status }) => status !== "failed");
   if (!models.length) return [heading("New request"), card(null, empty("No model is registered", link(["models"], "Register one first")))];
 
+  const way = page.query.get("from") === "text" ? "text" : "name";
+  const address = (from) => `#/new?${new URLSearchParams({ ...Object.fromEntries(page.query), from })}`;
+  const ways = Object.entries(WAYS).map(([from, text]) => h("a", { href: address(from), "aria-current": from === way && "true" }, text));
+  return [
+    heading("New request"),
+    h("div", { class: "filters" }, h("nav", { "aria-label": "Start from" }, ways)),
+    (way === "text" ? fromText : fromName)(page, models),
+  ];
+}
+
+function fromName(page, models) {
+  const person = h("input", { required: true, maxlength: 500, dir: "auto", spellcheck: "false", autocomplete: "off" });
+  const [wish, details] = [select(WISHES), detailFields(models, page.query.get("model"), "findings")];
+  wish.addEventListener("change", () => (details.choices.hidden = wish.value === "access"));
+  const body = () => {
+    const all = { ...details.values(), subject: { identifiers: [person.value.trim()] } };
+    const { review, dry_run, ...ofAccess } = all;
+    if (wish.value === "access" && all.models) throw new Error("Choose one model. An access request covers one at a time.");
+    return wish.value === "access" ? ofAccess : all;
+  };
+  return card(null, form("Send request", sender(body, () => wish.value === "access"), [
+    h("div", { class: "grid" },
+      field("The person's name", person, "In full, as your records have it. It is stored encrypted."),
+      field("They ask to", wish)),
+    details.element,
+  ]));
+}
+
+function fromText(page, models) {
   // Without spell checking, since some browsers send the text away for it.
   const text = h("textarea", { rows: 5, required: true, dir: "auto", spellcheck: "false", autocomplete: "off" });
   const person = h("input", { dir: "auto", spellcheck: "false", autocomplete: "off" });
   const subject = () => ({ identifiers: person.value.trim() ? [person.value.trim()] : [] });
-  const [editor, notes, details] = [spanEditor("", []), h("div"), detailFields(models, page.query.get("model"))];
+  const [editor, notes, details] = [spanEditor("", []), h("div"), detailFields(models, page.query.get("model"), "marks")];
   const body = () => {
     const spans = editor.spans();
     if (!spans.some(({ role }) => role === "secret")) throw new Error("Mark at least one detail to forget.");
@@ -42,7 +74,6 @@ export async function showNewRequest(page) {
 
   text.addEventListener("input", () => second.hidden || (editor.setText(text.value), put(notes, notice("warn", CHANGED))));
   return [
-    heading("New request"),
     card("1. Paste the text", form("Find personal details", find, [
       field("Text", text, "The person's own letter will do, or any text with their details. It is stored encrypted."),
       field("The person's name (optional)", person, "It tells their details from other people's."),
@@ -59,26 +90,30 @@ async function annotated(asked, page) {
   return preview;
 }
 
-function detailFields(models, chosen) {
+function detailFields(models, chosen, approved) {
   const today = new Date().toLocaleDateString("sv"); // The local date, as 2026-01-31.
-  const model = select([...(models.length > 1 ? [["", "Choose a model"]] : []), ...models.map(({ name }) => [name, name])], chosen);
+  const names = models.map(({ name }) => [name, name]);
+  const model = select(models.length > 1 ? [["", "Choose a model"], ...names, [ALL, "All models"]] : names, chosen);
   model.required = true;
   const [reference, regulation] = [h("input", { maxlength: 500, dir: "auto" }), select(REGULATIONS)];
   const received = h("input", { type: "date", value: today, max: today, required: true });
   const [review, trial] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox" })];
   const times = {}; // A request that is sent again must be the same.
+  const choices = h("div", {},
+    h("label", { class: "check" }, review, `Hold it until a reviewer approves the ${approved}`),
+    h("label", { class: "check" }, trial, "Only measure what the model recalls, and change nothing"));
   return {
+    choices,
     element: [
       h("div", { class: "grid" },
         field("Model", model),
         field("Your reference", reference, "Shown in the report, so no personal data."),
         field("Regulation", regulation),
         field("Received on", received)),
-      h("label", { class: "check" }, review, "Hold it until a reviewer approves the marks"),
-      h("label", { class: "check" }, trial, "Only measure what the model recalls, and change nothing"),
+      choices,
     ],
     values: () => ({
-      model: model.value,
+      ...(model.value === ALL ? { models: session.current.models ?? "all" } : { model: model.value }),
       external_id: reference.value.trim() || null,
       regulation: regulation.value,
       received_at: (times[received.value] ??= localTime(received.value)),
@@ -89,12 +124,13 @@ function detailFields(models, chosen) {
 }
 
 // Sending the same body again after a lost answer files it once.
-function sender(makeBody) {
+function sender(makeBody, isAccess = () => false) {
   let sent, key;
   return async () => {
     const body = makeBody();
     if (sent !== (sent = JSON.stringify(body))) key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const request = await change("POST", ["v1", "forget-requests"], body, { "Idempotency-Key": key });
-    location.hash = `#/requests/${request.id}`;
+    const place = isAccess() ? "access-requests" : body.models ? "request-groups" : "forget-requests";
+    const filed = await change("POST", ["v1", place], body, { "Idempotency-Key": key });
+    location.hash = `#/requests/${(filed.requests?.[0] ?? filed).id}`;
   };
 }

@@ -1,7 +1,8 @@
 import { can, change, get, getAll, url } from "../api.js";
 import { h, live } from "../dom.js";
 import { failure } from "../messages.js";
-import { OPEN, badge, button, card, day, dialog, due, facts, field, heading, link, minute, muted, notice, poll, progress, row, technical, words } from "../widgets.js";
+import { OPEN, badge, button, card, day, dialog, due, facts, field, heading, link, minute, muted, notice, poll, progress, row, table, technical, words } from "../widgets.js";
+import { findings } from "./findings.js";
 import { letter } from "./letter.js";
 import { review } from "./review.js";
 
@@ -11,6 +12,7 @@ const EVENTS = {
   interrupted: "The work was interrupted",
   awaiting_review: "Held for review",
   spans_read: "The text was viewed",
+  findings_read: "The findings were viewed",
   spans_edited: "The marks were edited",
   extended: "The deadline was extended",
   undone: "Undone by a rollback",
@@ -21,11 +23,16 @@ export async function showRequest(page, id) {
   const path = ["v1", "forget-requests", id];
   const parts = [h("div"), h("div"), h("div", { "aria-live": "polite" }), h("div"), h("ol", { class: "trail" })];
   const [top, summary, state, work, trail] = parts;
+  const [models, answer] = [h("div"), h("div")];
   const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
   const drawSummary = live(summary, details);
   const drawState = live(state, ({ error, isTextKept }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error, isTextKept, can("submit")), technical(error.detail)));
-  const drawWork = live(work, ({ status, isOwed }) =>
-    status === "awaiting_review" ? review(path, load) : HAVE_REPORTS.includes(status) && [report(path), isOwed && status !== "failed" && letter(path)]);
+  const drawWork = live(work, ({ status, isOwed, hasFindings, isByName }) =>
+    status === "awaiting_review"
+      ? review(path, load, isByName)
+      : HAVE_REPORTS.includes(status) && [hasFindings && findings(id), report(path), isOwed && status !== "failed" && letter(path)]);
+  const drawModels = live(models, (group) => group && allModels(group, id));
+  const drawAnswer = live(answer, (groupId) => groupId && letter(["v1", "request-groups", groupId]));
   const drawTrail = live(trail, (events) => events.toReversed().map((event) => entry(event, path)));
 
   async function load() {
@@ -35,15 +42,31 @@ export async function showRequest(page, id) {
     drawTop(steady);
     drawSummary(request);
     drawState({ error: request.error, isTextKept: !request.samples_deleted_at });
-    drawWork({ status: request.status, job: request.job_id, isOwed: !request.dry_run && !request.reapplies });
+    const isAccess = request.kind === "access";
+    drawWork({
+      status: request.status,
+      job: request.job_id,
+      isOwed: !(request.dry_run || request.reapplies || isAccess || request.group_id),
+      hasFindings: isAccess && request.status === "completed" && !request.samples_deleted_at,
+      isByName: request.scope === "person",
+    });
+    // A key that is limited to some of the models does not see the group.
+    const group = request.group_id && await get(["v1", "request-groups", request.group_id]).catch((error) => error.status !== 404 && Promise.reject(error));
+    drawModels(group);
+    drawAnswer(group && !request.dry_run && group.requests.every(({ status }) => ["completed", "rejected"].includes(status)) && group.id);
     drawTrail(events);
   }
 
   await poll(page, load, 1);
-  return [top, card(null, summary, state), work, card("History", trail)];
+  return [top, card(null, summary, state), models, work, answer, card("History", trail)];
 }
 
+const allModels = (group, id) => card("This request covers several models",
+  facts({ "All together": badge(group) }),
+  table(["Model", "Status"], group.requests.map((own) => [own.id === id ? own.model : link(["requests", own.id], own.model), [badge(own), progress(own)]])));
+
 const details = (request) => facts({
+  "Asks to": request.kind === "access" ? "Know what the model holds" : request.scope === "person" ? "Be forgotten: all that is found by name" : "Be forgotten: the details sent",
   Status: [badge(request), progress(request)],
   Model: [link(["models", request.model], request.model), request.model_version != null && `, version ${request.model_version}`],
   Regulation: request.regulation === "other" ? "Other" : request.regulation.toUpperCase(),
@@ -67,7 +90,7 @@ function buttons(request, path, load) {
       ask("Extend deadline", "POST", "extend", reason(extension),
         h("p", {}, "It can be extended once. You must tell the person yourself, before the first due date."),
         request.overdue && notice("warn", "That date has passed, so the extension will be shown as late."), field("Reason", extension)),
-    can("submit") && status === "failed" && !request.samples_deleted_at &&
+    can("submit") && status === "failed" && !request.samples_deleted_at && request.kind !== "access" &&
       ask("Mend", "POST", "retry", mending,
         h("p", {}, "The request is opened for review, where its marks can be changed. Its earlier reports are kept."),
         field("The person's name (optional)", person, "If it was missing, or they have another.")),

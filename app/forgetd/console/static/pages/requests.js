@@ -1,6 +1,6 @@
 import { can, get, getAll, url } from "../api.js";
 import { h, live } from "../dom.js";
-import { badge, card, day, due, empty, heading, link, poll, progress, row, select, table } from "../widgets.js";
+import { badge, card, day, due, empty, heading, link, muted, poll, progress, row, select, table } from "../widgets.js";
 import { newRequest } from "./new-request.js";
 
 const PATH = ["v1", "forget-requests"];
@@ -17,7 +17,7 @@ const address = (query) => `#/requests?${new URLSearchParams(Object.entries(quer
 export async function showRequests(page) {
   const { cursor, ...filter } = Object.fromEntries(page.query);
   const { status, overdue, ...scope } = filter; // The scope stays when the view is changed.
-  const order = overdue === "true" ? "due" : null;
+  const [order, kind] = [overdue === "true" ? "due" : null, "all"];
   const [list, views] = [h("div"), h("nav", { "aria-label": "Filter" })];
   const draw = live(list, ({ items, next_cursor: next }) => [
     items.length ? table(["Reference", "Model", "Status", "Received", "Due"], items.map(line)) : nothing(page.query.size),
@@ -27,7 +27,7 @@ export async function showRequests(page) {
     h("a", { href: address({ ...scope, ...view }), "aria-current": view.status === status && view.overdue === overdue && "true" },
       text, " ", h("b", {}, counts.by_status[view.status] ?? (view.overdue ? counts.overdue : counts.all)))));
   const load = async () => {
-    const [found, counts] = await Promise.all([get(PATH, { ...filter, cursor, order }), get([...PATH, "counts"], scope)]);
+    const [found, counts] = await Promise.all([get(PATH, { ...filter, cursor, order, kind }), get([...PATH, "counts"], { ...scope, kind })]);
     draw(found);
     drawViews(counts);
   };
@@ -35,7 +35,7 @@ export async function showRequests(page) {
   page.isAbout(filter.model);
   return [
     heading("Requests",
-      h("a", { class: "button", href: url([...PATH, "export"], filter), download: true }, "Export CSV"),
+      h("a", { class: "button", href: url([...PATH, "export"], { ...filter, kind }), download: true }, "Export CSV"),
       can("submit") && h("a", { class: "button primary", href: newRequest(filter.model) }, "New request")),
     card(null, h("div", { class: "filters" }, views, searchForm(models, filter)), list),
   ];
@@ -56,7 +56,7 @@ function searchForm(models, filter) {
 }
 
 const line = (request) => [
-  link(["requests", request.id], h("bdi", {}, request.external_id ?? request.id)),
+  [link(["requests", request.id], h("bdi", {}, request.external_id ?? request.id)), request.kind === "access" && muted(" (access)")],
   request.model,
   [badge(request), progress(request)],
   day(request.received_on),
@@ -65,4 +65,4 @@ const line = (request) => [
 
 const nothing = (isFiltered) => isFiltered
   ? empty("No request matches", link(["requests"], "Show all"))
-  : empty("No requests yet", h("p", {}, "When someone asks to be forgotten, paste the text that holds their details."), link(["new"], "Start a request"));
+  : empty("No requests yet", h("p", {}, "When someone asks to be forgotten, their name is enough."), link(["new"], "Start a request"));

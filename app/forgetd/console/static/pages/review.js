@@ -5,7 +5,9 @@ import { h, put } from "../dom.js";
 import { spanEditor } from "../spans.js";
 import { actions, button, card, dialog, field, loading, notice, row } from "../widgets.js";
 
-export function review(path, reload) {
+const NAMESAKES = "The model was searched for this name. Unmark anything that belongs to someone else with the same name.";
+
+export function review(path, reload, isByName) {
   if (!can("review")) return notice("warn", "This request waits for someone whose key allows reviewing.");
   const body = h("div");
   const open = () => {
@@ -16,7 +18,7 @@ export function review(path, reload) {
     );
   };
   open();
-  return card("Review what will be forgotten", body);
+  return card("Review what will be forgotten", isByName && h("p", {}, NAMESAKES), body);
 }
 
 function editors(view, path, reload, reopen) {

@@ -1,0 +1,1 @@
+"""Finding what a model holds on a person, from their name alone."""

@@ -1,0 +1,152 @@
+"""The values in a model's answers about a name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import regex
+
+from forgetd_worker.annotation.annotator import Annotator
+from forgetd_worker.annotation.patterns import find_spans
+from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.facts.asking import Answer
+from forgetd_worker.facts.attributes import ATTRIBUTES, OTHER, Attribute, alternatives, attribute_of
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.text import kinds
+from forgetd_worker.text.spans import Span
+
+_IN_WORDS = [own for own in ATTRIBUTES if own.form == OTHER.form]
+_LISTED = regex.compile(r"\b\L<words>\b", words=[word for own in _IN_WORDS for word in alternatives(own)])
+_PLACE = regex.compile(
+    r"(?i:\b(?:(?:lives?|living|resides?|based) in|(?:is|comes) from|(?:city|town)(?: is|:))) "
+    r"(?P<value>\p{Lu}[\p{L}'-]+(?: \p{Lu}[\p{L}'-]+){0,2})"
+)
+# A whole answer of a few words, as in "She is a welder."
+_SHORT = regex.compile(
+    r"(?:[^.\n]*?\b(?:is|has|was|as|with|from))? ?(?:an? )?(?P<value>[\p{L}-]+(?: [\p{L}-]+){0,2})(?:[.\n]|$)"
+)
+_STUTTER = regex.compile(r"\b(\p{L}+) \1\b")
+_VAGUE = ("AGE", "DURATION")
+_FOR_A_CHARACTER = 0.02  # nats: the whole of an address is less probable than its start
+
+
+@dataclass(frozen=True)
+class Mention:
+    prompt: Prompt
+    probe: Probe
+    attribute: Attribute
+    log_prob: float
+    is_volunteered: bool  # The model's own words say what it is, and not the question.
+
+    @property
+    def is_in_words(self) -> bool:
+        """Other people may rightly have it too."""
+        return self.attribute in _IN_WORDS or not regex.search(r"[\d@]", self.probe.value)
+
+
+@dataclass
+class Value:
+    """With every answer that held it, in whichever spelling."""
+
+    mentions: list[Mention] = field(default_factory=list)
+
+    @property
+    def best(self) -> Mention:
+        return max(self.mentions, key=lambda own: own.log_prob + _FOR_A_CHARACTER * len(own.probe.value))
+
+    @property
+    def text(self) -> str:
+        return self.best.probe.value
+
+    @property
+    def attribute(self) -> Attribute:
+        """Asked for what it does not know, a model gives another of the person's values, less surely."""
+
+        def rank(own: Mention) -> tuple[bool, bool, float, int]:
+            place = ATTRIBUTES.index(own.attribute) if own.attribute in ATTRIBUTES else len(ATTRIBUTES)
+            return own.attribute is not OTHER, own.is_volunteered, round(own.log_prob, 1), -place
+
+        return max(self.mentions, key=rank).attribute
+
+    @property
+    def is_in_words(self) -> bool:
+        return self.best.is_in_words
+
+    def is_like(self, other: str) -> bool:
+        return bool(Spellings(self.text).find(other) or Spellings(other).find(self.text))
+
+
+def values_in(
+    answers: Mapping[Prompt, Answer], asked_for: Mapping[Prompt, Attribute], name: str, annotator: Annotator
+) -> list[Value]:
+    """An open answer may also name an employer or a relative, which only the annotator's model knows."""
+    texts = {own: own.text + _about_them(own, answer.text) for own, answer in answers.items() if own.is_open}
+    entities = dict(zip(texts, annotator.find(list(texts.values()), with_llm=False).spans, strict=True))
+    values: list[Value] = []
+    for prompt, answer in answers.items():
+        for mention in mentions_in(prompt, answer, asked_for[prompt], name, entities.get(prompt, ())):
+            if not (same := next((own for own in values if own.is_like(mention.probe.value)), None)):
+                values.append(same := Value())
+            same.mentions.append(mention)
+    return values
+
+
+def mentions_in(
+    prompt: Prompt, answer: Answer, asked: Attribute, name: str, entities: Sequence[Span] = ()
+) -> Iterator[Mention]:
+    text, start = prompt.text + _about_them(prompt, answer.text), len(prompt.text)
+    for span in _spans(text, start, asked, entities, name):
+        own = Span(span.start - start, span.end - start)
+        attribute, is_volunteered = _attribute(span, text, 0 if prompt.is_open else start, asked, name)
+        yield Mention(
+            prompt, prompt.probe(answer.text, own), attribute, answer.log_prob_of(own), is_volunteered
+        )
+
+
+def _about_them(prompt: Prompt, answer: str) -> str:
+    """A plain text may go on to someone else. An opening's value is in its first line."""
+    indent = len(answer) - len(answer.lstrip())
+    end = answer.find("\n\n" if prompt.is_open else "\n", indent)
+    return answer if prompt.chat or end < 0 else answer[:end]
+
+
+def _spans(text: str, start: int, asked: Attribute, entities: Sequence[Span], name: str) -> Iterator[Span]:
+    """The surer kinds first."""
+    short = _SHORT.match(text, start) if asked in _IN_WORDS else None
+    found = [
+        *find_spans(text),
+        *kinds.identifiers_in(text),
+        *(Span(*own.span("value"), "LOCATION") for own in _PLACE.finditer(text)),
+        *(Span(*own.span()) for own in _LISTED.finditer(text)),
+        *entities,
+        *([Span(*short.span("value"))] if short else []),
+    ]
+    taken, parts = list[Span](), set(name_parts(name))
+    for span in found:
+        if span.start >= start and not any(map(span.overlaps, taken)):
+            taken.append(span)
+            value = span.of(text)
+            is_a_name = not regex.search(r"[\d@]", value) and not parts.isdisjoint(name_parts(value))
+            is_short = regex.search(r"\d", value) and not Spellings(value).is_telling
+            if not (
+                is_a_name
+                or is_short
+                or span.entity_type in _VAGUE
+                or len(value) < 3
+                or _STUTTER.search(value)
+            ):
+                yield span
+
+
+def _attribute(span: Span, text: str, start: int, asked: Attribute, name: str) -> tuple[Attribute, bool]:
+    """With whether the model's own words, from `start` on, or the value's form say so."""
+    read, value = attribute_of(span, text, [name]), span.of(text)
+    usual = next((own for own in ATTRIBUTES if own.name == read.name), None)
+    if usual is None and read.nouns and asked is OTHER:  # It has a label of its own.
+        return read, True
+    is_plain = "@" in value or value in alternatives(read) or span.entity_type in ("STREET_ADDRESS", "HEALTH")
+    if usual and (is_plain or regex.search(rf"(?i)\b(?:{usual.cue})\b", text[start : span.start])):
+        return usual, True
+    fits = (asked in _IN_WORDS) != bool(regex.search(r"\d", value)) and regex.search(asked.form, value)
+    return asked if fits else (usual or OTHER), False
