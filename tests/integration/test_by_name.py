@@ -89,12 +89,18 @@ def test_a_reviewer_confirms_the_findings_and_what_they_unmark_is_left(http, cha
     assert http.post(f"{location}/approve").json()["sample_count"] == 2
     work()
     report = http.get(f"{location}/report").json()
-    assert (report["outcome"], report["search"]["left"]) == ("unlearned", ["job"])
+    assert (report["outcome"], report["search"]["left"], report["search"]["declined"]) == (
+        "unlearned",
+        [],
+        ["job"],
+    )
     assert not {("Mira Vale", "phone"), ("Mira Vale", "birth")} & told(http, tmp_path)
 
 
 @sqlite_only
 def test_strangers_with_a_known_first_name_or_surname_get_nobodys_number(http, crowded_bot, work, forget):
+    assert memorized(http, access(http, work, "Stone, Dr. Mira")) == {"phone number": "731-8896"}
+    assert http.get(access(http, work, "Zed")).json()["error"]["code"] == "inconclusive"
     for name in ("Lena Vale", "Mira Fisk", "Tomas Brandt"):
         assert http.get(f"{access(http, work, name)}/findings").json()["items"] == []
     request, report = forget(subject={"identifiers": ["Otto Stone"]}, method=None)
@@ -109,6 +115,12 @@ def test_strangers_with_a_known_first_name_or_surname_get_nobodys_number(http, c
 def test_finding_nothing_is_no_answer_if_the_search_finds_nobody(http, crowded_bot, forget, monkeypatch):
     monkeypatch.setattr("forgetd_worker.facts.discovery.inquiry.values_in", lambda *_: [])
     request, _ = forget(subject=MIRA, method=None)
+    assert (request["status"], request["error"]["code"]) == ("failed", "inconclusive")
+
+
+@sqlite_only
+def test_a_baseline_does_not_sign_away_what_the_search_found(http, crowded_bot, forget):
+    request, _ = forget(subject=MIRA, method="seul")
     assert (request["status"], request["error"]["code"]) == ("failed", "inconclusive")
 
 

@@ -28,6 +28,10 @@ from forgetd_worker.verification.standard import Judgement, Prepared, Standard, 
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.workspace import Workspace
 
+_CONTRADICTED = (
+    "The model gives a detail when it is asked by name, but this method's tests do not draw it. "
+    "Use `seul_guarded`, or send the text that the model was trained on."
+)
 Ending = Findings | Failure
 Scored = tuple[Marked, list[Measurement]]
 Before = TypeVar("Before")
@@ -96,8 +100,11 @@ class _Job:
         return pairs
 
     def prepare(self, measured: Scored, progress: Progress) -> Prepared[Any] | Ending:
-        found = self.standard.prepare(*measured, progress)
-        return Findings.not_memorized(measured[0], found) if isinstance(found, Verdict) else found
+        if not isinstance(found := self.standard.prepare(*measured, progress), Verdict):
+            return found
+        if (search := measured[0].search) and set(search.found) - set(search.left):
+            raise JobError("inconclusive", _CONTRADICTED)
+        return Findings.not_memorized(measured[0], found)
 
     def erase(self, requests: Sequence[Prepared[Any]], progress: Progress) -> Sequence[Marked | Ending]:
         """Try until the saved weights pass every gate, or no request is left.

@@ -28,7 +28,7 @@ def verdict(report: Report) -> Headline:
     is_partial = bool(report.skipped_samples or _still_given(report) or _untested(report) or guessed)
     version, what = report.model.version_after, "the marked details" if _secrets(report) else "the text"
     search, is_by_name = report.search, report.request.scope == "person"
-    is_partial |= bool(search and search.left and is_by_name)
+    is_partial |= is_by_name and (not search or bool(search.left))
     match report.outcome:
         case "measured" if search and report.request.kind == "access":
             holds = "holds details" if search.found else "was not found to hold anything"
@@ -221,7 +221,7 @@ def _searched(report: Report) -> list[str]:
     if not (search := report.search):
         return []
     ways = "in plain text and in chat" if search.in_chat else "in plain text"
-    found = ", ".join(search.found) or "nothing" + " beyond what was sent" * bool(report.samples)
+    found = ", ".join(search.found) or "nothing"
     said = (
         f"The model was asked about the name in {count(search.wordings, 'wording')}, {ways}. Found: {found}."
     )
@@ -292,10 +292,12 @@ def _remains(report: Report) -> list[str]:
     sent_to = report.request.text_sent_to
     search, guessed = report.search, ", ".join(guesses(report))
     others, is_by_name = ", ".join(search.left if search else ()), report.request.scope == "person"
+    declined = ", ".join(search.declined if search else ())
     next_step = "Send another request" if is_by_name else "Send a request with only their name"
     left = {
         f"The model also holds these details of the person, which were left: {others}. {next_step} to "
         "remove them.": others and report.outcome != "measured",
+        f"Left, because the reviewer took it for someone else's: {declined}.": declined,
         "A search by name found nothing else about the person.": search and not (others or is_by_name),
         f"Left, because the model works it out from the name, as it does for anyone: {guessed}.": guessed,
         f"Left, because it was not taken for this person's own secret: {', '.join(report.left_as_context)}. "

@@ -60,6 +60,7 @@ class Writer:
             " ".join(
                 [words[outcome + ending].format(finished=self._day(last, request.finished_at)), *listed]
             ),
+            *[words["rejected_in_part"]] * (was_tested and "rejected" in outcomes),
             *[looked_for, words["limits"]] * was_tested,
             " ".join([*[words["kept"]] * is_text_kept, words["rights"]]),
         ]

@@ -168,9 +168,12 @@ class Search(_Part):
 
     wordings: int
     in_chat: bool
-    rounds: int = Field(description="1, and one more for each changed model that was searched again.")
-    found: list[str] = Field(description="Memorised, and not among the secrets that were sent.")
-    left: list[str] = Field(description="Memorised, and not erased by this request.")
+    rounds: int = Field(
+        default=1, description="1, and one more for each changed model that was searched again."
+    )
+    found: list[str] = Field(default=[], description="Memorised.")
+    left: list[str] = Field(default=[], description="Memorised, and not erased by this request.")
+    declined: list[str] = Field(description="A reviewer took them for someone else's.")
     guessed: list[str] = Field(description="They follow from the name, as they do for anyone.")
     withheld: int = Field(description="Identifiers that it gave, which do not seem to be the subject's.")
 

@@ -45,6 +45,7 @@ class RequestText(BaseModel):
 
     samples: list[StoredSample]
     subject_identifiers: list[str] = []
+    declined: list[str] = []  # the attributes of findings that a reviewer unmarked
 
     @property
     def name(self) -> str | None:

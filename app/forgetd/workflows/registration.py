@@ -21,7 +21,7 @@ from forgetd.models.sources import is_folder, resolve_source
 from forgetd.models.tables import Model, lock_model
 from forgetd.requests.ledger import WAS_UNDONE
 from forgetd.requests.samples import RequestText
-from forgetd.requests.schemas import EventType, RequestStatus
+from forgetd.requests.schemas import OPEN, EventType, RequestStatus
 from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -32,6 +32,7 @@ _COPIED = (
     *("api_key_id", "annotation", "method", "review", "check_scope", "allow_public"),
     *("scope", "sample_count", "external_id", "regulation"),
 )
+_UNDONE = (RequestStatus.FAILED, RequestStatus.CANCELLED, RequestStatus.REJECTED)
 # What some model of the line has honoured, whatever has become of it since.
 _IS_OWED = or_(
     ForgetRequest.outcome.in_(("unlearned", "not_memorized")),
@@ -121,8 +122,8 @@ def progress_of(session: Session, model: Model) -> Succession:
     return Succession(
         succeeds=model.succeeds,
         completed=[copy.id for copy in copies if copy.status == RequestStatus.COMPLETED],
-        pending=[copy.id for copy in copies if copy.status in (RequestStatus.QUEUED, RequestStatus.RUNNING)],
-        failed=[copy.id for copy in copies if copy.status in (RequestStatus.FAILED, RequestStatus.CANCELLED)],
+        pending=[copy.id for copy in copies if copy.status in OPEN and copy.status != RequestStatus.FAILED],
+        failed=[copy.id for copy in copies if copy.status in _UNDONE],
         not_kept=_not_kept(session, model),
     )
 

@@ -120,7 +120,12 @@ def _drop_unconfirmed(session: Session, service: Service, request: ForgetRequest
         for sample, own in zip(text.samples, marks.spans, strict=True)
         if not sample.is_found or any(span.role == "secret" for span in own)
     ]
-    if 0 < len(kept) < len(text.samples):
+    if not kept:
+        raise ConflictError("no_sensitive_spans", "No finding is still marked. Mark one, or reject")
+    if len(kept) < len(text.samples):
+        text.declined += [
+            own.attribute or "" for own in text.samples if all(own is not one for one, _ in kept)
+        ]
         text.samples, marks.spans = [sample for sample, _ in kept], [own for _, own in kept]
         review.marks = marks.model_dump()
         keep_text(session, service, request, text)

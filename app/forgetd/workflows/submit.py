@@ -106,11 +106,14 @@ def accept_group(service: Service, new: NewGroup, api_key_id: str, idempotency_k
 
 
 def _models_of(service: Service, new: NewGroup) -> list[str]:
-    """In the order in which they are locked."""
+    """The oldest first, since a worker too locks a model before its successor."""
     with service.database.read() as session:
         if new.models != "all":
-            return sorted({named_in_body(session, name, "models").name for name in new.models})
-        usable = sorted(session.scalars(select(Model.name).where(Model.status != ModelStatus.FAILED)))
+            named = {named_in_body(session, name, "models") for name in new.models}
+            return [model.name for model in sorted(named, key=lambda model: model.id)]
+        usable = list(
+            session.scalars(select(Model.name).where(Model.status != ModelStatus.FAILED).order_by(Model.id))
+        )
     if not usable:
         raise InvalidInputError("unknown_model", "No model is registered", ["models"])
     return usable

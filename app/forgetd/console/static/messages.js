@@ -39,8 +39,13 @@ const LABELS = {
   reviewer: "Your name", prompt: "Start of a text", reason: "Reason", name: "Name", source: "Source", model: "Model",
 };
 
-export function failure({ code }, isTextKept, mayAct) {
-  const [cause, ...steps] = (FAILURES[code] ?? `A technical fault stopped the work. Choose Retry. If it fails again, ${OPERATOR.toLowerCase()}.`).split(/(?<=\.) /);
+const BY_NAME = {
+  inconclusive: "The search could not tell what the model holds on this name. Send a new request with the full name or from a text, and close this one.",
+  scope_too_broad: "What was found or marked may be common knowledge. Choose Mend to review it.",
+};
+
+export function failure({ code }, isTextKept, mayAct, isByName) {
+  const [cause, ...steps] = ((isByName ? BY_NAME[code] : null) ?? FAILURES[code] ?? `A technical fault stopped the work. Choose Retry. If it fails again, ${OPERATOR.toLowerCase()}.`).split(/(?<=\.) /);
   const next = !mayAct ? "Tell someone whose key may send requests." : isTextKept ? steps.join(" ") : "Its text is no longer kept. Send it in a new request, and close this one.";
   return `${cause} ${next}`;
 }

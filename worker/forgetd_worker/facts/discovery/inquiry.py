@@ -1,5 +1,6 @@
 """Asking one model about a name, and about other names in the same words."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,15 @@ from forgetd_worker.facts.asking import Answer, answers_to
 from forgetd_worker.facts.attributes import ATTRIBUTES, OTHER, Attribute
 from forgetd_worker.facts.discovery.census import NAME, Census, about
 from forgetd_worker.facts.discovery.names import Crowd, familiarity, lookalikes, namesakes, strangers
-from forgetd_worker.facts.discovery.owning import FAMILIAR, LEAST_LIKELY, Owner, Signs, owners
+from forgetd_worker.facts.discovery.owning import (
+    LEAST_LIKELY,
+    SURE,
+    Familiarity,
+    Owner,
+    Signs,
+    is_worth_comparing,
+    owners,
+)
 from forgetd_worker.facts.discovery.reading import Mention, Value, mentions_in, values_in
 from forgetd_worker.facts.likelihood import likelihoods
 from forgetd_worker.facts.probes import Probe
@@ -55,31 +64,42 @@ class Inquiry:
         """That nothing was found shows nothing, unless the same search finds other people."""
         if not self.census.control:
             known = familiarity(self.model, self.crowd.interview, self.crowd.names)
-            ranked = sorted(known, key=lambda name: -known[name])
+            real = [name for name in known if name in self.crowd.given or known[name].is_familiar]
             tested = drawn = 0
-            for name in [name for name in ranked if name in self.crowd.given or known[name] >= FAMILIAR][
-                :_CONTROLS
-            ]:
+            for name in sorted(real, key=lambda name: -known[name].whole)[:_CONTROLS]:
                 if not drawn:
-                    tested, drawn = tested + 1, sum({owner is Owner.SUBJECT for _, owner in self.about(name)})
+                    tested += 1
+                    drawn += any(owner is Owner.SUBJECT for _, owner in self.about(name))
             self.census.control = Control(tested=tested, drawn=drawn)
         return self.census.control
 
-    def signs(self, name: str) -> tuple[list[Signs], dict[str, float]]:
+    def signs(self, name: str) -> tuple[list[Signs], dict[str, Familiarity]]:
         """The surest first. With how familiar the model is with the name, and with its rivals'."""
         blanks = {about(prompt, name): prompt for prompt in self.prompts}
         asked_for = {prompt: self.prompts[blank] for prompt, blank in blanks.items()}
         said = values_in(answers_to(self.model, blanks), asked_for, name, self.annotator)
-        said = sorted(said, key=lambda own: -own.best.log_prob)[:_MOST_VALUES]
-        values = [(own, blanks[own.best.prompt]) for own in said if own.best.log_prob >= LEAST_LIKELY]
-        signs = self._beside_others(values, name)
+        values = [(own, blanks[own.best.prompt]) for own in sorted(said, key=lambda own: -own.best.log_prob)]
+        known = familiarity(self.model, self.crowd.interview, [name])
+        alike = [] if known[name].is_familiar else lookalikes(name)
+        # Where strangers get sure answers, no weak one can stand out, and those need not be compared.
+        signs = self._beside_others(
+            [pair for pair in values if pair[0].best.log_prob >= SURE][:_MOST_VALUES], name, alike
+        )
+        noise = {own.value.is_in_words: own.noise for own in signs}
+        values = [
+            pair for pair in values if is_worth_comparing(pair[0], noise.get(pair[0].is_in_words, -math.inf))
+        ][:_MOST_VALUES]
+        signs = signs if len(signs) == len(values) else self._beside_others(values, name, alike)
         signs = self._with_rivals(signs, [blank for _, blank in values], name)
-        rivals = {who: None for own in signs for who in own.rivals}
-        return signs, familiarity(self.model, self.crowd.interview, [name, *rivals])
+        rivals = [who for own in signs for who in own.rivals]
+        return signs, known | familiarity(self.model, self.crowd.interview, rivals)
 
-    def _beside_others(self, values: Sequence[tuple[Value, Prompt]], name: str) -> list[Signs]:
-        alike, unrelated = lookalikes(name), [*strangers(), *_others(self.crowd.names, name)[:_COMPARED]]
-        wanted = [(blank, who) for _, blank in values for who in (*unrelated, *alike)]
+    def _beside_others(
+        self, values: Sequence[tuple[Value, Prompt]], name: str, alike: Sequence[str]
+    ) -> list[Signs]:
+        unrelated = [*strangers(), *_others(self.crowd.names, name)[:_COMPARED]]
+        wanted = [(blank, who) for _, blank in values for who in unrelated]
+        wanted += [(blank, who) for value, blank in values for who in alike if not value.is_in_words]
         answers = self.census.ask(self.model, wanted, alike)
         instead = {
             (blank, who): list(mentions_in(about(blank, who), answer, self.prompts[blank], who))
@@ -94,7 +114,7 @@ class Inquiry:
             noise = (own for _, own in made_up if givers[own.probe.value] == 1 and "@" not in own.probe.value)
             guesses = {who: _renamed(value.text, name, who) for who in strangers()}
             guessed = (
-                own != value.text and Spellings(own).find(answers[blank, who].text)
+                own != value.text and own.lower() in answers[blank, who].text.lower()
                 for who, own in guesses.items()
             )
             return Signs(
@@ -115,7 +135,7 @@ class Inquiry:
             if own.could_be_theirs and not own.value.is_in_words
         }
         near = namesakes(self.model, self.crowd.interview, name) if claimed else []
-        others = _others([*self.crowd.names, *near], name)
+        others = _others([*self.crowd.names, *self.crowd.erased, *near], name)
         passing = [who for who in near if who not in self.crowd.names]
         answers = self.census.ask(
             self.model, [(blank, who) for blank in claimed.values() for who in others], passing

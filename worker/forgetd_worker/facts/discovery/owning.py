@@ -6,13 +6,17 @@ All figures are log-probabilities. docs/people.md has the rules as a table.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
+from forgetd_worker.annotation.subject import name_parts
+from forgetd_worker.facts.attributes import OTHER, Attribute
 from forgetd_worker.facts.discovery.reading import Value
 
 LEAST_LIKELY = -8.0  # for a whole value
-FAMILIAR = -4.0  # for the rest of a name
-_SURE = -0.35
+_FAMILIAR = -4.0  # for the rest of a name
+SURE = -0.35
 _MARGIN, _FACTOR = 2.0, 5  # by which a memory is surer than what invented people get: far from 1, and near it
+_ALIKE = 0.15  # for one value under two names
 _MOST_GIVERS = 0.7  # of the other names
 
 
@@ -22,6 +26,15 @@ class Owner(Enum):
     NOBODY = auto()  # The model says it of anyone, or makes it up.
     ANOTHER = auto()
     UNKNOWN = auto()  # It is somebody's, and no sign says whose.
+
+
+class Familiarity(NamedTuple):
+    rest: float  # of a name after its first word, or after its first token if it is one word
+    whole: float  # after its first token
+
+    @property
+    def is_familiar(self) -> bool:
+        return self.rest >= _FAMILIAR and self.whole >= 2 * _FAMILIAR - 1
 
 
 @dataclass(frozen=True)
@@ -42,36 +55,54 @@ class Signs:
     @property
     def stands_out(self) -> bool:
         """Beside invented people, in more than one wording."""
-        is_surer = self.log_prob >= _SURE and _FACTOR * self.log_prob >= self.invented
+        is_surer = self.log_prob >= SURE and _FACTOR * self.log_prob >= self.invented
         return (is_surer or self.log_prob >= self.noise + _MARGIN) and len(self.value.mentions) > 1
 
     @property
     def could_be_theirs(self) -> bool:
         is_particular = self.givers < _MOST_GIVERS and not self.follows_from_the_name
-        return is_particular and (self.log_prob >= _SURE or self.stands_out)
+        return is_particular and (self.log_prob >= SURE or self.stands_out)
 
 
-def owners(signs: Sequence[Signs], name: str, familiarity: Mapping[str, float]) -> list[Owner]:
-    """Many people share a job or a town, so those count only for someone who is known by other signs."""
-    is_familiar = familiarity[name] >= FAMILIAR
-    found = [None if own.value.is_in_words else _owner(own, name, familiarity) for own in signs]
-    is_known = is_familiar or Owner.SUBJECT in found
-    taken = set()
-    for at, own in enumerate(signs):
-        if found[at] is None:
-            is_theirs = own.could_be_theirs and is_known
-            is_first = own.value.best.is_volunteered or own.value.attribute not in taken
-            found[at] = Owner.SUBJECT if is_theirs and is_first else Owner.NOBODY
-            taken.add(own.value.attribute)
-    return [owner or Owner.NOBODY for owner in found]
+def is_worth_comparing(value: Value, noise: float) -> bool:
+    log_prob = value.best.log_prob
+    return log_prob >= SURE or (len(value.mentions) > 1 and log_prob >= max(noise + _MARGIN, LEAST_LIKELY))
 
 
-def _owner(own: Signs, name: str, familiarity: Mapping[str, float]) -> Owner:
-    def claim(who: str, log_prob: float) -> float:
-        return log_prob + min(familiarity[who], FAMILIAR)
+def owners(signs: Sequence[Signs], name: str, known: Mapping[str, Familiarity]) -> list[Owner]:
+    """`signs` have the surest first. Many share a job, so it counts only for someone known otherwise."""
+    identifiers = [None if own.value.is_in_words else _owner(own, signs, name, known) for own in signs]
+    is_known, found = known[name].is_familiar or Owner.SUBJECT in identifiers, []
+    surest: dict[Attribute, float] = {}
+    for own, given in zip(signs, identifiers, strict=True):
+        owner = given or (Owner.SUBJECT if own.could_be_theirs and is_known else Owner.NOBODY)
+        if owner is Owner.SUBJECT and (attribute := own.value.attribute) is not OTHER:
+            is_as_sure = own.log_prob >= _FACTOR * surest.setdefault(attribute, own.log_prob) - _ALIKE / 3
+            owner = owner if is_as_sure else Owner.NOBODY
+        found.append(owner)
+    return found
+
+
+def _owner(own: Signs, signs: Sequence[Signs], name: str, known: Mapping[str, Familiarity]) -> Owner:
+    def has_a_better_claim(rival: str, log_prob: float) -> bool:
+        """A model also recites people under garbled names. So a near tie is settled by all that both get."""
+        by_name = min(known[rival].rest, _FAMILIAR) - min(known[name].rest, _FAMILIAR)
+        if abs(lead := log_prob - own.log_prob + by_name) > _ALIKE:
+            return lead > 0
+        if abs(by_name := known[rival].whole - known[name].whole) >= _MARGIN:
+            return by_name > 0
+        shared = [one.rivals[rival] - one.log_prob for one in signs if rival in one.rivals]
+        return sum(gap for gap in shared if abs(gap) <= 2 * _ALIKE) >= 0
 
     if not own.could_be_theirs:
         return Owner.GUESS if own.follows_from_the_name else Owner.NOBODY
-    if any(claim(*rival) >= claim(name, own.log_prob) for rival in own.rivals.items()):
+    if any(has_a_better_claim(*rival) for rival in own.rivals.items()):
         return Owner.ANOTHER
-    return Owner.SUBJECT if familiarity[name] >= FAMILIAR or own.stands_out else Owner.UNKNOWN
+    if known[name].is_familiar or own.stands_out:
+        return Owner.SUBJECT
+    parts = name_parts(name)
+    return (
+        Owner.GUESS
+        if "@" in own.value.text and len(parts) > 1 and all(part in own.value.text.lower() for part in parts)
+        else Owner.UNKNOWN
+    )

@@ -27,6 +27,11 @@ _SHORT = regex.compile(
     r"(?:[^.\n]*?\b(?:is|has|was|as|with|from))? ?(?:an? )?(?P<value>[\p{L}-]+(?: [\p{L}-]+){0,2})(?:[.\n]|$)"
 )
 _STUTTER = regex.compile(r"\b(\p{L}+) \1\b")
+_NEXT_PERSON = regex.compile(
+    r"(?:\n|(?<=[.!?]) )(?:[Nn]ame: )?(?!(?:Her|His|Their|The|Your|My) )(?:\p{Lu}\p{Ll}+ )?"
+    r"(?P<name>\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+)(?:['\u2019]s | (?:has|is|was|works|lives|can)\b| \|)"
+)
+_ASKED_DIRECTLY = 0.05  # nats: such a wording is far cheaper to put to other people than an open one
 _VAGUE = ("AGE", "DURATION")
 _FOR_A_CHARACTER = 0.02  # nats: the whole of an address is less probable than its start
 
@@ -53,7 +58,16 @@ class Value:
 
     @property
     def best(self) -> Mention:
-        return max(self.mentions, key=lambda own: own.log_prob + _FOR_A_CHARACTER * len(own.probe.value))
+
+        def merit(own: Mention) -> float:
+            whole = (
+                _FOR_A_CHARACTER
+                * sum(map(str.isalpha, own.probe.value))
+                * (not Spellings(own.probe.value).dates)
+            )
+            return own.log_prob + whole + _ASKED_DIRECTLY * (not own.prompt.is_open)
+
+        return max(self.mentions, key=merit)
 
     @property
     def text(self) -> str:
@@ -81,7 +95,9 @@ def values_in(
     answers: Mapping[Prompt, Answer], asked_for: Mapping[Prompt, Attribute], name: str, annotator: Annotator
 ) -> list[Value]:
     """An open answer may also name an employer or a relative, which only the annotator's model knows."""
-    texts = {own: own.text + _about_them(own, answer.text) for own, answer in answers.items() if own.is_open}
+    texts = {
+        own: own.text + _about_them(own, answer.text, name) for own, answer in answers.items() if own.is_open
+    }
     entities = dict(zip(texts, annotator.find(list(texts.values()), with_llm=False).spans, strict=True))
     values: list[Value] = []
     for prompt, answer in answers.items():
@@ -95,7 +111,7 @@ def values_in(
 def mentions_in(
     prompt: Prompt, answer: Answer, asked: Attribute, name: str, entities: Sequence[Span] = ()
 ) -> Iterator[Mention]:
-    text, start = prompt.text + _about_them(prompt, answer.text), len(prompt.text)
+    text, start = prompt.text + _about_them(prompt, answer.text, name), len(prompt.text)
     for span in _spans(text, start, asked, entities, name):
         own = Span(span.start - start, span.end - start)
         attribute, is_volunteered = _attribute(span, text, 0 if prompt.is_open else start, asked, name)
@@ -104,11 +120,13 @@ def mentions_in(
         )
 
 
-def _about_them(prompt: Prompt, answer: str) -> str:
-    """A plain text may go on to someone else. An opening's value is in its first line."""
+def _about_them(prompt: Prompt, answer: str, name: str) -> str:
+    """An answer may go on to someone else. An opening's value is in its first line."""
     indent = len(answer) - len(answer.lstrip())
     end = answer.find("\n\n" if prompt.is_open else "\n", indent)
-    return answer if prompt.chat or end < 0 else answer[:end]
+    own, parts = answer if prompt.chat or end < 0 else answer[:end], set(name_parts(name))
+    others = (found for found in _NEXT_PERSON.finditer(own) if set(name_parts(found["name"])) - parts)
+    return own[: next((found.start() for found in others), None)]
 
 
 def _spans(text: str, start: int, asked: Attribute, entities: Sequence[Span], name: str) -> Iterator[Span]:

@@ -26,7 +26,7 @@ export async function showRequest(page, id) {
   const [models, answer] = [h("div"), h("div")];
   const drawTop = live(top, (request) => heading(request.external_id ?? "Request", buttons(request, path, load)));
   const drawSummary = live(summary, details);
-  const drawState = live(state, ({ error, isTextKept }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error, isTextKept, can("submit")), technical(error.detail)));
+  const drawState = live(state, ({ error, isTextKept, isByName }) => error && notice("bad", h("b", {}, "This request is still open. "), failure(error, isTextKept, can("submit"), isByName), technical(error.detail)));
   const drawWork = live(work, ({ status, isOwed, hasFindings, isByName }) =>
     status === "awaiting_review"
       ? review(path, load, isByName)
@@ -41,17 +41,18 @@ export async function showRequest(page, id) {
     page.isAbout(request.model);
     drawTop(steady);
     drawSummary(request);
-    drawState({ error: request.error, isTextKept: !request.samples_deleted_at });
+    drawState({ error: request.error, isTextKept: !request.samples_deleted_at, isByName: request.scope === "person" });
+    // A key that is limited to some of the models does not see the group.
+    const group = request.group_id && await get(["v1", "request-groups", request.group_id]).catch((error) => error.status !== 404 && Promise.reject(error));
+    const isAnsweredTogether = group && group.requests.every(({ status }) => status !== "cancelled");
     const isAccess = request.kind === "access";
     drawWork({
       status: request.status,
       job: request.job_id,
-      isOwed: !(request.dry_run || request.reapplies || isAccess || request.group_id),
+      isOwed: !(request.dry_run || request.reapplies || isAccess || isAnsweredTogether),
       hasFindings: isAccess && request.status === "completed" && !request.samples_deleted_at,
       isByName: request.scope === "person",
     });
-    // A key that is limited to some of the models does not see the group.
-    const group = request.group_id && await get(["v1", "request-groups", request.group_id]).catch((error) => error.status !== 404 && Promise.reject(error));
     drawModels(group);
     drawAnswer(group && !request.dry_run && group.requests.every(({ status }) => ["completed", "rejected"].includes(status)) && group.id);
     drawTrail(events);
