@@ -134,5 +134,5 @@ class Succession(BaseModel):
     succeeds: str
     completed: list[str]
     pending: list[str]
-    failed: list[str] = Field(description="Or cancelled: the model may hold these secrets.")
+    failed: list[str] = Field(description="Or cancelled or rejected: the model may hold these secrets.")
     not_kept: list[str] = Field(description="Earlier models' requests whose samples were deleted: untested.")
