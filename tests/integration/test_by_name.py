@@ -119,9 +119,10 @@ def test_finding_nothing_is_no_answer_if_the_search_finds_nobody(http, crowded_b
 
 
 @sqlite_only
-def test_a_baseline_does_not_sign_away_what_the_search_found(http, crowded_bot, forget):
+def test_a_baseline_does_not_sign_away_what_the_search_still_finds(http, crowded_bot, forget):
     request, _ = forget(subject=MIRA, method="seul")
-    assert (request["status"], request["error"]["code"]) == ("failed", "inconclusive")
+    assert (request["status"], request["error"]["code"]) == ("failed", "verification_failed")
+    assert http.get("/v1/models/bot").json()["head_version"] == 0
 
 
 def test_an_access_request_from_its_filing_to_the_erasure(http, crowded_bot, work, tmp_path):

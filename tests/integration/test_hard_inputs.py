@@ -105,13 +105,15 @@ def test_span_is_the_unscored_first_token(http, forget, bot, model):
 
 @sqlite_only
 def test_text_shorter_than_n(measure, forget, model):
-    texts = ["A7", "A73", "Door: 7315"]
+    texts = ["A7", "A73", "Door: 7315", "Tel: 731-5402"]
     given = [{"text": text, "spans": [{"start": text.index("7"), "end": len(text)}]} for text in texts]
     for text, sample in zip(texts, measure(*given), strict=True):
         assert 1 <= sample["n"] == count_tokens(model, text) // 2 < 10
         assert all(math.isfinite(sample["before"][name]) for name in ("s_el", "s_ma", "el", "ma"))
     for method in METHODS:
-        request, _ = forget(given[-1], method=method, allow_public=True)
+        request, _ = forget(
+            given[-1], method=method, allow_public=True, subject={"identifiers": ["Tom Reyes"]}
+        )
         assert request["status"] == "completed", request["error"]
 
 
@@ -192,7 +194,11 @@ def test_missing_field_beside_personal_text(refusal):
     text = "Lena Fisk is on 264-7730"
     for path, body, missing in [
         ("/v1/forget-requests", {"samples": [text]}, "model"),
-        ("/v1/forget-requests", {"model": "bot", "subject": {"identifiers": [text]}}, "samples"),
+        (
+            "/v1/forget-requests",
+            {"model": "bot", "subject": {"identifiers": [text]}, "scope": "samples"},
+            "samples",
+        ),
         (
             "/v1/forget-requests",
             {"model": "bot", "samples": [{"spans": [{"text": text}]}]},

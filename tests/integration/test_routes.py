@@ -11,6 +11,7 @@ from tests.support.deployment import KEY, key_with, register, submit
 from tests.support.steering import sqlite_only
 
 REQUEST, MODEL = "/v1/forget-requests/{request_id}", "/v1/models/{name}"
+ACCESS, GROUP = "/v1/access-requests/{request_id}", "/v1/request-groups/{group_id}"
 # Who may call; then what a key that is limited to other models gets: `hidden` is a 404, `filtered` a list
 # without the model, `refused` a 403, and `same` what any key gets.
 RULES = {
@@ -20,16 +21,19 @@ RULES = {
     ("any key", "same"): "POST /v1/session, GET /v1/session, DELETE /v1/session",
     ("submit", "hidden"): f"""
         POST /v1/forget-requests, POST /v1/forget-requests/import, POST {REQUEST}/cancel,
-        POST {REQUEST}/retry, POST /v1/annotations, GET /v1/annotations/{{annotation_id}}""",
+        POST {REQUEST}/retry, POST /v1/annotations, GET /v1/annotations/{{annotation_id}},
+        POST /v1/access-requests, POST {ACCESS}/erasure, POST {ACCESS}/cancel, POST {ACCESS}/retry,
+        POST /v1/request-groups""",
     ("read", "same"): "GET /v1/signing-keys, POST /v1/reports/verify",
     (
         "read",
         "filtered",
     ): """
         GET /v1/forget-requests, GET /v1/forget-requests/export, GET /v1/forget-requests/counts,
-        GET /v1/models, GET /v1/jobs""",
+        GET /v1/access-requests, GET /v1/models, GET /v1/jobs""",
     ("read", "hidden"): f"""
         GET {REQUEST}, GET {REQUEST}/events, GET {REQUEST}/report, GET {REQUEST}/letter,
+        GET {ACCESS}, GET {ACCESS}/events, GET {ACCESS}/report, GET {GROUP}, GET {GROUP}/letter,
         GET /v1/jobs/{{job_id}}, GET {MODEL},
         GET {MODEL}/succession, GET {MODEL}/tasks, GET {MODEL}/versions, GET {MODEL}/versions/{{number}},
         GET {MODEL}/versions/{{number}}/files/{{path:path}},
@@ -38,12 +42,12 @@ RULES = {
     ("read", "refused"): "GET /metrics",
     ("review", "hidden"): f"""
         GET {REQUEST}/spans, PUT {REQUEST}/spans, POST {REQUEST}/approve, POST {REQUEST}/reject,
-        POST {REQUEST}/extend""",
+        POST {REQUEST}/extend, GET {ACCESS}/findings, POST {ACCESS}/extend""",
     ("infer", "filtered"): "GET /openai/v1/models",
     ("infer", "hidden"): """
         GET /openai/v1/models/{name}, POST /openai/v1/completions, POST /openai/v1/chat/completions""",
     ("admin", "hidden"): f"""
-        DELETE {REQUEST}/samples, PUT {MODEL}/retention, DELETE {MODEL}/retention,
+        DELETE {REQUEST}/samples, DELETE {ACCESS}/samples, PUT {MODEL}/retention, DELETE {MODEL}/retention,
         POST {MODEL}/versions/prune, GET {MODEL}/versions/{{number}}/rollback,
         POST {MODEL}/versions/{{number}}/rollback, POST {MODEL}/deployment-checks,
         PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
@@ -102,11 +106,12 @@ def test_a_key_reaches_exactly_the_routes_of_its_scope(http, scope):
 def test_to_a_limited_key_another_model_is_exactly_like_one_that_does_not_exist(http, bot, forget):
     request, _ = forget(tiny.sample(), external_id="DSR-1042")
     preview = http.post("/v1/annotations", json={"text": "A text.", "model": "bot"}).json()
+    group = http.post("/v1/request-groups", json={"models": ["bot"], "samples": ["A text."]}).json()
     register(http, "somebody/some-model", name="mine")
     own = submit(http, "A text.", model="mine")
     key = key_with(http, "admin", models=["mine"])
     real = {"name": "bot", "request_id": request["id"], "job_id": request["job_id"]}
-    real |= {"annotation_id": preview["id"], "path": "config.json"}
+    real |= {"annotation_id": preview["id"], "path": "config.json", "group_id": group["id"]}
     unreal = dict.fromkeys(real, "nothing")
 
     def call(method, path, names):
@@ -114,6 +119,8 @@ def test_to_a_limited_key_another_model_is_exactly_like_one_that_does_not_exist(
         body = {
             "/v1/forget-requests": {"samples": ["A text."]} | model,
             "/v1/forget-requests/import": {"samples": ["A text."]},
+            "/v1/access-requests": {"subject": {"identifiers": ["Ada Quill"]}} | model,
+            "/v1/request-groups": {"samples": ["A text."], "models": [names["name"]]},
             "/v1/annotations": {"text": "A text."} | model,
             "/openai/v1/completions": {"prompt": "A text."} | model,
             "/openai/v1/chat/completions": {"messages": [{"role": "user", "content": "A text."}]} | model,

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import regex
+
 from forgetd.errors import JobError
 from forgetd.files.names import of_a_person, plain
 from forgetd.reports.schema import Search
@@ -33,6 +35,10 @@ _MOST_NAMES, _MOST_ROUNDS = 3, 4
 _CANNOT_TELL = (
     "The search could not tell whose details the model gives for this name. "
     "Send the person's full name, or their details as samples or facts."
+)
+_STILL_GIVEN = (
+    "The changed model passed this method's gates, but still gave a detail when it was asked by name. "
+    "Nothing was published. The method `seul_guarded` tests that."
 )
 _FAMOUS = (
     "The name looks like a public figure's, so what was found may be common knowledge. "
@@ -69,9 +75,16 @@ class Searcher:
         if not (marked.search and marked.request.scope == "person"):
             return marked
         found = _found(_judged(self._inquiry(marked.request, changed, Census()), marked.request))
-        surviving = _attributes(own for own in found.items if own.memorized and _is_marked(own, marked))
-        update = {"rounds": marked.search.rounds + 1, "left": _joined(marked.search.left, surviving)}
-        return self._with(marked, marked.search.model_copy(update=update), found)
+        if any(own.memorized and _is_marked(own, marked) for own in found.items):
+            raise JobError("verification_failed", _STILL_GIVEN)
+        # Asked for an erased job, the model has to name some job. That is no memory.
+        erased = set(marked.search.found) - set(marked.search.left)
+        found.items = [
+            own for own in found.items if own.attribute not in erased or regex.search(r"[\d@]", own.value)
+        ]
+        return self._with(
+            marked, marked.search.model_copy(update={"rounds": marked.search.rounds + 1}), found
+        )
 
     def _first(self, marked: Marked, progress: Progress) -> Marked:
         progress(0)

@@ -92,7 +92,7 @@ def familiarity(model: LanguageModel, interview: Interview, names: Sequence[str]
         if positions := whole.positions[skipped:]:
             rows.append((name, Row(whole.ids, positions), len(later)))
     found = dict.fromkeys(names, Familiarity(_UNKNOWN, _UNKNOWN))
-    for (name, _, later), scores in zip(rows, model.score([row for _, row, _ in rows]), strict=True):
-        own = Familiarity(sum(scores.log_probs[-later:]), sum(scores.log_probs))
+    for (name, _, last), scores in zip(rows, model.score([row for _, row, _ in rows]), strict=True):
+        own = Familiarity(sum(scores.log_probs[-last:]), sum(scores.log_probs))
         found[name] = Familiarity(*map(max, found[name], own))
     return found

@@ -56,7 +56,9 @@ class Signs:
     def stands_out(self) -> bool:
         """Beside invented people, in more than one wording."""
         is_surer = self.log_prob >= SURE and _FACTOR * self.log_prob >= self.invented
-        return (is_surer or self.log_prob >= self.noise + _MARGIN) and len(self.value.mentions) > 1
+        return (is_surer or self.log_prob >= max(self.noise, self.invented) + _MARGIN) and len(
+            self.value.mentions
+        ) > 1
 
     @property
     def could_be_theirs(self) -> bool:
