@@ -228,9 +228,9 @@ def _searched(report: Report) -> list[str]:
     if search.rounds > 1 and report.outcome == "unlearned" and not search.left:
         said += " Asked again after the change, it gave nothing new."
     if (control := report.control) and not report.facts:
-        tried = f"details of {control.drawn} of the {control.tested} other people whom it was tried on"
+        tried = "the details of another person whom the model knows"
         nobody = " No other person was found in the model to try the same search on."
-        said += f" The same search found {tried}." if control.tested else nobody
+        said += f" The same search found {tried}." if control.drawn else nobody
     others = f"It also gave {count(search.withheld, 'detail')} that did not seem to be this person's."
     return [said, *[others] * bool(search.withheld and not report.samples)]
 
