@@ -13,9 +13,13 @@ from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd_worker.facts.sets import Miss
 from forgetd_worker.progress import interrupted_by
 from forgetd_worker.unlearning.guarded.method import Guarded, retain_weight, target_score
+from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.registry import REGISTRY
 from forgetd_worker.verification import guarded
+from forgetd_worker.verification.attacks import rewording
+from forgetd_worker.verification.evidence import Check
+from forgetd_worker.verification.gates import NEIGHBOURS, TOO_LOW, WORDINGS, at_most
 from forgetd_worker.weights import files
 from forgetd_worker.weights.delta import Delta, recording
 from forgetd_worker.weights.language_model import LanguageModel
@@ -132,6 +136,29 @@ def test_a_retry_starts_from_the_parent_and_is_judged_on_its_saved_files(bench, 
         2,
     )
     torch.testing.assert_close(*starts, rtol=0, atol=0)
+    assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
+
+
+@pytest.mark.parametrize(("gate", "goes_on"), [(WORDINGS, True), (TOO_LOW, False), (NEIGHBOURS, False)])
+def test_a_retry_goes_on_from_the_last_only_if_that_lacked_nothing_but_wordings(
+    bench, monkeypatch, gate, goes_on
+):
+    starts, judged, solve, attack = [], [], Solver.solve, rewording.attack
+
+    def noting(solver, *given):
+        if len(starts) == len(judged):
+            starts.append(weights_of(solver.model))
+        solve(solver, *given)
+
+    def missing_once(model, requests):
+        judged.append(weights_of(model))
+        return attack(model, requests) if len(judged) > 1 else [Check([at_most(gate, 1, 0, "")])]
+
+    monkeypatch.setattr(Solver, "solve", noting)
+    monkeypatch.setattr(rewording, "attack", missing_once)
+    (found,) = bench.forget(bench.task())
+    assert (found.outcome, [tried.missed for tried in found.tries]) == ("unlearned", [[gate], []])
+    torch.testing.assert_close(starts[1], judged[0] if goes_on else starts[0], rtol=0, atol=0)
     assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
 
 

@@ -32,11 +32,26 @@ _HARM = Miss.NEIGHBOURS | Miss.PERPLEXITY
 
 
 @dataclass(frozen=True)
+class _Try:
+    erasures: Sequence[Erasure]
+    trained: Trained
+    diverted: Sequence[RetainTarget]
+
+    def can_go_on_to(self, erasures: Sequence[Erasure]) -> bool:
+        """Only more wordings were wanted. A new start would take as long again, and leave others open."""
+        return len(erasures) == len(self.erasures) and all(
+            now.samples is then.samples and now.misses and now.misses[-1] in Miss.REWORDED
+            for now, then in zip(erasures, self.erasures, strict=True)
+        )
+
+
+@dataclass
 class Guarded:
     settings: GuardedSettings
     seed: int
     # An edit moves the decoys too. These are their latest tests, by probe and decoys.
     _latest: dict[tuple[Probe, Sequence[str]], DecoyTest] = field(default_factory=dict)
+    _last: _Try | None = None
 
     def unlearn(
         self, model: LanguageModel, forget: ForgetSet, retain: RetainSet, progress: Progress
@@ -56,21 +71,27 @@ class Guarded:
         moments = retain.second_moments(kept)
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
             solver = Solver(model, metrics(statistics, moments, weight))
+            if last := self._last if self._last and self._last.can_go_on_to(erasures) else None:
+                solver.resume(last.trained)
             facts = [fact for erasure in erasures for fact in erasure.facts]
             has_harmed = any(miss & _HARM for miss in erasures[0].misses)  # Then no more than is asked for.
             diversions = Diversions(model, facts, [] if has_harmed else values_of(retain.neighbours))
-            diverted = list(diversions.where_recited())
+            diverted = [*(last.diverted if last else ()), *diversions.where_recited()]
+            if last:
+                self._measure_decoys(model, facts, only_new=True)
             solver.solve([*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7))
 
             diverted += diversions.where_given()
-            self._measure_decoys_again(model, facts)
-            watched = CONSTANTS.watched_after_a_miss if forget.failed_tries else CONSTANTS.watched
+            self._measure_decoys(model, facts, only_new=bool(last))
+            is_wary = forget.failed_tries and (has_harmed or not last)
+            watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched
             held = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
             targets = [*self._targets(model, forget), *diverted, *map(RetainTarget.of, held)]
             unwatched = [record for record in retain.neighbours if record not in held]
             count = neighbours.most_tested(len(erasures))
             self._hold(solver, delta, targets, unwatched, count, progress.part(0.85, 1))
-        return Trained(delta, solver.steps, scores, weight, solver.costs)
+        self._last = _Try(erasures, Trained(delta, solver.steps, scores, weight, solver.costs), diverted)
+        return self._last.trained
 
     def _hold(
         self,
@@ -127,11 +148,11 @@ class Guarded:
                 level, tolerance = null.mean + score * null.deviation, CONSTANTS.tolerance * null.deviation
                 yield ForgetTarget(owner, row, own, level, tolerance, depth=depth)
 
-    def _measure_decoys_again(self, edited: LanguageModel, facts: Sequence[Fact]) -> None:
+    def _measure_decoys(self, edited: LanguageModel, facts: Sequence[Fact], *, only_new: bool) -> None:
         for fact in (fact for fact in facts if fact.is_trained):
             for probe in fact.probes:
-                decoys = fact.decoys_in(probe)
-                self._latest[probe, decoys] = fact.test(edited, probe, decoys, is_deep=probe in fact.deep)
+                if (key := (probe, fact.decoys_in(probe))) not in self._latest or not only_new:
+                    self._latest[key] = fact.test(edited, *key, is_deep=probe in fact.deep)
 
 
 def target_score(misses: Sequence[Miss]) -> float:

@@ -15,6 +15,7 @@ from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row
+from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
 from forgetd_worker.weights.language_model import LanguageModel, Pass, checked
@@ -84,6 +85,12 @@ class Solver:
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
     _is_rough: bool = False  # Large jobs on a GPU train under autocast where they can.
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
+
+    def resume(self, earlier: Trained) -> None:
+        """From where a try ended. Its delta has been reverted, so it holds the changed tensors."""
+        for name, tensor in earlier.delta.tensors.items():
+            self.model.module.get_parameter(name).data.copy_(tensor)
+        self.steps, self.costs = earlier.steps, Counter(earlier.costs)
 
     def solve(
         self, targets: Sequence[ForgetTarget | RetainTarget], max_steps: int, progress: Progress = SILENT
