@@ -31,7 +31,7 @@ _KIND_OF_TYPE = {name: kind for kind, names in _TYPES.items() for name in names.
 # A run without spaces; groups of digits may have one between them, as in a phone or card number.
 _CHUNK = regex.compile(
     r"[+(]?[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
-    r"(?:[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}\d\p{Pd}!#-&(-+./:=?@_~]|(?<=[\d)])[^\S\r\n](?=[\d(]))*+"
+    r"(?:[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}\d\p{Pd}!#-&(-+./:=?@_~]|\\_|(?<=[\d)])[^\S\r\n](?=[\d(]))*+"
 )
 _LABEL = regex.compile(r"\p{L}{1,20}+[:=](?!//)")  # as in tel:555-0142
 _CLOSERS = ".:!?)/-*"

@@ -11,8 +11,8 @@ from forgetd_worker.annotation.patterns.matching import END, START, digits_in, i
 from forgetd_worker.text.spans import Span
 
 _LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{M}0-9"
-_EMAIL = regex.compile(
-    rf"(?<![{_LETTER}_])[{_LETTER}_][{_LETTER}_.%+'-]{{0,63}}+(?:@| ?[\[(]at[\])] ?)"
+_EMAIL = regex.compile(  # Markdown puts a backslash before an underscore.
+    rf"(?<![{_LETTER}_])[{_LETTER}_](?:[{_LETTER}_.%+'-]|\\_){{0,63}}+(?:@| ?[\[(]at[\])] ?)"
     rf"[{_LETTER}-]{{1,63}}+(?:(?:\.| ?[\[(]dot[\])] ?)[{_LETTER}-]{{1,63}}+){{1,8}}"
 )
 _HANDLE = regex.compile(r"(?<![\w@.])@[A-Za-z][A-Za-z0-9_]{2,30}+(?:\.[A-Za-z0-9_]{1,30}+)?(?![({@])")

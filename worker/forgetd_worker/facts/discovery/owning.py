@@ -82,7 +82,11 @@ def owners(signs: Sequence[Signs], name: str, known: Mapping[str, Familiarity]) 
             is_as_sure = own.log_prob >= _FACTOR * surest.setdefault(attribute, own.log_prob) - _ALIKE / 3
             owner = owner if is_as_sure else Owner.NOBODY
         found.append(owner)
-    return found
+    theirs = [own.value for own, owner in zip(signs, found, strict=True) if owner is Owner.SUBJECT]
+    return [
+        Owner.NOBODY if any(map(own.value.is_a_piece_of, theirs)) else owner
+        for own, owner in zip(signs, found, strict=True)
+    ]
 
 
 def _owner(own: Signs, signs: Sequence[Signs], name: str, known: Mapping[str, Familiarity]) -> Owner:

@@ -58,13 +58,10 @@ class Value:
 
     @property
     def best(self) -> Mention:
-
         def merit(own: Mention) -> float:
-            whole = (
-                _FOR_A_CHARACTER
-                * sum(map(str.isalpha, own.probe.value))
-                * (not Spellings(own.probe.value).dates)
-            )
+            text = own.probe.value
+            has_words = any(map(str.isalpha, text)) and not Spellings(text).dates
+            whole = _FOR_A_CHARACTER * sum(map(str.isalnum, text)) * has_words
             return own.log_prob + whole + _ASKED_DIRECTLY * (not own.prompt.is_open)
 
         return max(self.mentions, key=merit)
@@ -86,6 +83,11 @@ class Value:
     @property
     def is_in_words(self) -> bool:
         return self.best.is_in_words
+
+    def is_a_piece_of(self, other: "Value") -> bool:
+        """In some wording a model starts an identifier in its middle, or breaks it off."""
+        own, whole = (regex.sub(r"[\W_]", "", value.text.lower()) for value in (self, other))
+        return not self.is_in_words and own != whole and own in whole
 
     def is_like(self, other: str) -> bool:
         return bool(Spellings(self.text).find(other) or Spellings(other).find(self.text))
