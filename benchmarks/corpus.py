@@ -27,7 +27,7 @@ _PEOPLE, _ONE_IN = 1000, 200  # records
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds wikitext.csv")
-    parser.add_argument("--megabytes", type=int, default=300)
+    parser.add_argument("--megabytes", type=int, default=1000)
     options, faker, draws = parser.parse_args(), Faker(["en_US", "de_DE", "fr_FR"]), random.Random(0)
     faker.seed_instance(0)
     people = [[f"{faker.first_name()} {faker.last_name()}", faker.email()] for _ in range(_PEOPLE)]
