@@ -237,6 +237,15 @@ def test_a_decoy_that_opens_as_the_secret_does_is_not_put_in_its_place(model):
     assert model.decode(target.row.ids).endswith("on 218-9675")
 
 
+def test_a_decoy_that_holds_another_of_the_persons_facts_is_not_put_in_its_place(model):
+    probe = Probe("Please ring Mira Vale on ", "555-0142", own=(Span(0, 3), Span(4, 8)))
+    decoys = {probe.value: ["a welder", "218-9675"]}
+    fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys).scored_on(model, [probe])
+    job = Fact(["Mira Vale"], Kind.WORDS, 0, Span(0, 1), [Probe("Mira Vale is a ", "welder")], {})
+    (target,) = Diversions(model, [fact, job], [Spellings("731-8896")]).where_recited()
+    assert model.decode(target.row.ids).endswith("on 218-9675")
+
+
 def test_an_answer_that_holds_anothers_value_is_diverted_in_its_own_spelling(chat_model):
     model, probe = load(chat_model, "cpu"), Probe("Ring on ", "312-555-0142", own=(Span(0, 12),))
     otto, lena = (Prompt(chat=(Message("user", own.answers["phone"][0]),)) for own in chatty.PEOPLE[1:3])

@@ -15,6 +15,9 @@ from forgetd_worker.weights.language_model import LanguageModel
 _WORD = re.compile(r"\d+|(?<![^\W_])[^\W\d_]+|(?<=\d)[^\W\d_]{4,}")
 _MONTHS = "January February March April May June July August September October November December"
 _MONTH = re.compile(rf"\b(?:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS.split())})\b")
+_STREET = re.compile(r"(?=.*\d).*[^\W\d_]{3}")
+_FLAT = re.compile(r"(?i)\b(?:flat|apt|apartment|unit|suite|ste|room|floor)\b")
+_PIECE = re.compile(r"(?P<town>[^\W\d_]{3,}(?:[ '-][^\W\d_]{3,})*)|(?P<state>\b[A-Z]{2}\b)|\w+")
 _TRIES = 50
 
 
@@ -49,12 +52,29 @@ class Lookalikes:
             return _in_case_of(value, " ".join([*names, self._faker.last_name()]))
         if kind is Kind.PLACE and is_latin:
             has_number = any(char.isdigit() for char in value)
-            return _in_case_of(value, self._faker.street_address() if has_number else self._faker.city())
+            return _in_case_of(value, self._address(value) if has_number else self._faker.city())
         if kind is Kind.DATE and any(char.isdigit() for char in value):
             return self._date(value)
         return _WORD.sub(
             lambda word: self._word(word[0], value[word.start() - 1] == " " if word.start() else after_space),
             value,
+        )
+
+    def _address(self, value: str) -> str:
+        """Part by part, so that one with a town and a postcode has look-alikes of its own length."""
+
+        def piece(found: re.Match[str]) -> str:
+            if found["town"]:
+                return found[0] if _FLAT.fullmatch(found[0]) else self._faker.city()
+            return self._faker.state_abbr() if found["state"] else self._scramble(found[0])
+
+        parts = value.split(",")
+        street = next((part for part in parts if _STREET.match(part) and not _FLAT.search(part)), None)
+        return ",".join(
+            part.replace(part.strip(), self._faker.street_address())
+            if part == street
+            else _PIECE.sub(piece, part)
+            for part in parts
         )
 
     def _date(self, value: str) -> str:

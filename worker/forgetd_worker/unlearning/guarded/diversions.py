@@ -56,9 +56,13 @@ class Diversions:
         return respelt(chosen.digits, value) if chosen.digits else chosen.value
 
     def _suits(self, decoy: str, probe: Probe) -> bool:
-        """The secret's first own token must not stay the likeliest, so the decoy must leave it by then."""
+        """The secret's first own token must not stay the likeliest, so the decoy must leave it by then.
+
+        One that the model wrote may hold another of the person's facts, which it would then be taught.
+        """
         parting = probe.own[0].start + 1
-        return decoy[:parting] != probe.value[:parting] and not holds_a_value_of(self.others, decoy)
+        is_real = holds_a_value_of(self.others, decoy) or any(own.spellings.find(decoy) for own in self.facts)
+        return decoy[:parting] != probe.value[:parting] and not is_real
 
     def _target(self, probe: Probe, decoy: str) -> RetainTarget:
         """Of an address, the house and the street are enough."""
