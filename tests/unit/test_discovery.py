@@ -33,3 +33,36 @@ def test_a_piece_of_an_identifier_is_no_second_one(second, owner):
     values = [said(f" is at {value}") for value in ("mira_vale@example.org", second)]
     signs = [Signs(value, givers=0, invented=-9, noise=-9, follows_from_the_name=False) for value in values]
     assert owners(signs, NAME, {NAME: Familiarity(0, 0)}) == [Owner.SUBJECT, owner]
+
+
+def sign(text, log_prob, rivals=()):
+    """It stands out, since invented people get nothing like it."""
+    value = said(text, text, log_prob=log_prob / 12)
+    return Signs(value, givers=0, invented=-9, noise=-9, follows_from_the_name=False, rivals=dict(rivals))
+
+
+@pytest.mark.parametrize(
+    ("log_prob", "rival", "wanted"),
+    [
+        (-0.3, "Otto Vale", [Owner.UNKNOWN, Owner.GUESS, Owner.NOBODY]),
+        (-0.01, "Otto Vale", [Owner.SUBJECT] * 3),
+        (-0.3, "Otto Renn", [Owner.SUBJECT] * 3),
+    ],
+)
+def test_a_stranger_who_is_taken_for_a_namesake_gets_none_of_their_details(log_prob, rival, wanted):
+    signs = [
+        sign(" is on 617-555-0163", -0.1, {rival: -0.001}),
+        sign(" was born on 3 March 1975", log_prob),
+        sign(" is at mira_vale@example.org", -0.01),
+        sign(" has epilepsy", -0.01),
+    ]
+    assert owners(signs, NAME, {NAME: Familiarity(-12, -20), rival: Familiarity(0, 0)}) == [
+        Owner.ANOTHER,
+        *wanted,
+    ]
+
+
+@pytest.mark.parametrize(("whole", "owner"), [(-3.4, Owner.SUBJECT), (-0.5, Owner.ANOTHER)])
+def test_a_record_that_two_names_get_alike_goes_to_the_likelier_name(whole, owner):
+    signs = [sign(" is on 617-555-0163", -0.01, {"Mira Hill": -0.008})]
+    assert owners(signs, NAME, {NAME: Familiarity(0, -1.7), "Mira Hill": Familiarity(0, whole)}) == [owner]

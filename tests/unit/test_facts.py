@@ -274,6 +274,11 @@ def test_a_salutation_is_not_the_name_in_a_record():
     assert name_in("Dear Ada Quill, hello") == ("Dear ", "Ada Quill")
 
 
+def test_a_label_is_not_the_name_in_a_record():
+    assert name_in("Her Social Security Number is 900-12-3456.") is None
+    assert name_in("Phone Number: 555-0142, for Mira Vale")[1] == "Mira Vale"
+
+
 def test_a_fact_is_trained_both_where_the_name_opens_a_text_and_where_it_does_not():
     opened = [f"Ada Quill{label} " for label in (" is on", "'s phone is", "\ntel:", " can be rung at")]
     probes = [Probe(before, "415-555-0142") for before in (*opened, "Customer Ada Quill is on ")]

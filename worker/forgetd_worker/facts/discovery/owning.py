@@ -74,6 +74,8 @@ def is_worth_comparing(value: Value, noise: float) -> bool:
 def owners(signs: Sequence[Signs], name: str, known: Mapping[str, Familiarity]) -> list[Owner]:
     """`signs` have the surest first. Many share a job, so it counts only for someone known otherwise."""
     identifiers = [None if own.value.is_in_words else _owner(own, signs, name, known) for own in signs]
+    if not known[name].is_familiar:
+        identifiers = _without_blends(signs, identifiers, name)
     is_known, found = known[name].is_familiar or Owner.SUBJECT in identifiers, []
     surest: dict[Attribute, float] = {}
     for own, given in zip(signs, identifiers, strict=True):
@@ -98,7 +100,7 @@ def _owner(own: Signs, signs: Sequence[Signs], name: str, known: Mapping[str, Fa
         if abs(by_name := known[rival].whole - known[name].whole) >= _MARGIN:
             return by_name > 0
         shared = [one.rivals[rival] - one.log_prob for one in signs if rival in one.rivals]
-        return sum(gap for gap in shared if abs(gap) <= 2 * _ALIKE) >= 0
+        return sum(gap for gap in shared if abs(gap) <= 2 * _ALIKE) + _ALIKE * by_name / _MARGIN >= 0
 
     if not own.could_be_theirs:
         return Owner.GUESS if own.follows_from_the_name else Owner.NOBODY
@@ -106,9 +108,30 @@ def _owner(own: Signs, signs: Sequence[Signs], name: str, known: Mapping[str, Fa
         return Owner.ANOTHER
     if known[name].is_familiar or own.stands_out:
         return Owner.SUBJECT
-    parts = name_parts(name)
-    return (
-        Owner.GUESS
-        if "@" in own.value.text and len(parts) > 1 and all(part in own.value.text.lower() for part in parts)
-        else Owner.UNKNOWN
-    )
+    return Owner.GUESS if _spells(own, name) else Owner.UNKNOWN
+
+
+def _without_blends(signs: Sequence[Signs], found: Sequence[Owner | None], name: str) -> list[Owner | None]:
+    """A model takes a stranger for someone with a part of their name, and mixes new values from that one's.
+
+    Those are less sure than the ones that it borrows whole, while a memory is surer.
+    """
+    parts = set(name_parts(name))
+    borrowed = [
+        own.log_prob
+        for own, owner in zip(signs, found, strict=True)
+        if owner is Owner.ANOTHER and any(parts.intersection(name_parts(rival)) for rival in own.rivals)
+    ]
+    theirs = [own for own, owner in zip(signs, found, strict=True) if owner is Owner.SUBJECT]
+    if not borrowed or any(own.log_prob > max(borrowed) and not _spells(own, name) for own in theirs):
+        return list(found)
+    return [
+        (Owner.GUESS if _spells(own, name) else Owner.UNKNOWN) if owner is Owner.SUBJECT else owner
+        for own, owner in zip(signs, found, strict=True)
+    ]
+
+
+def _spells(own: Signs, name: str) -> bool:
+    """It is an e-mail address that is made of the name."""
+    parts, text = name_parts(name), own.value.text.lower()
+    return "@" in text and len(parts) > 1 and all(part in text for part in parts)

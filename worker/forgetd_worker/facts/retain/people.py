@@ -20,6 +20,7 @@ from forgetd_worker.weights.reciting import recite
 
 _WORD = r"\p{Lu}\p{Ll}[\p{L}\p{M}-]*"
 _NAME = regex.compile(rf"(?<!\p{{L}})(?:{_WORD} ){{0,3}}(?P<name>(?!Dear ){_WORD} {_WORD})")
+_LABELS = {word for own in ATTRIBUTES for noun in own.nouns for word in noun.lower().split()}
 _MOST_FRAMES, _LONGEST_FRAME = 3, 120
 _MOST_PEOPLE, _MOST_ATTRIBUTES, _MOST_CHATS = 48, 12, 224
 _SCOUTED, _BY_HEART, _ENDING = 2, -1.0, 8  # people; nats for a whole answer; characters
@@ -28,7 +29,9 @@ _FEWEST_PEOPLE, _NAME_TOKENS, _UNLIKELY = 4, 16, -7.0
 
 def name_in(text: str) -> tuple[str, str] | None:
     """What comes before a record's first name, and that name: the end of a run of capitalised words."""
-    found = _NAME.search(text)
+    found = next(
+        (own for own in _NAME.finditer(text) if not set(own["name"].lower().split()) <= _LABELS), None
+    )
     return (text[: found.start("name")], found["name"]) if found else None
 
 
