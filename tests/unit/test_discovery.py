@@ -22,6 +22,10 @@ def test_an_address_that_breaks_off_in_its_postcode_yields_to_the_whole():
     assert said(f" lives at {whole[:-4]}", f" lives at {whole}").text == whole
 
 
+def test_a_number_that_breaks_off_once_yields_to_the_usual_one():
+    assert said(" is on 957-424-35", " is on 957-424-3534", " is on 957-424-3534").text == "957-424-3534"
+
+
 def test_an_email_address_in_markdown_is_read_whole():
     assert said(r" is at mira\_vale@example.org.").text == r"mira\_vale@example.org"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import mode
 
 import regex
 
@@ -58,13 +59,16 @@ class Value:
 
     @property
     def best(self) -> Mention:
+        """The surest, but none that is a piece of the commonest: the shorter is always the more probable."""
+
         def merit(own: Mention) -> float:
             text = own.probe.value
             has_words = any(map(str.isalpha, text)) and not Spellings(text).dates
             whole = _FOR_A_CHARACTER * sum(map(str.isalnum, text)) * has_words
             return own.log_prob + whole + _ASKED_DIRECTLY * (not own.prompt.is_open)
 
-        return max(self.mentions, key=merit)
+        usual = mode(own.probe.value for own in self.mentions)
+        return max((own for own in self.mentions if not _is_a_piece(own.probe.value, usual)), key=merit)
 
     @property
     def text(self) -> str:
@@ -86,11 +90,15 @@ class Value:
 
     def is_a_piece_of(self, other: "Value") -> bool:
         """In some wording a model starts an identifier in its middle, or breaks it off."""
-        own, whole = (regex.sub(r"[\W_]", "", value.text.lower()) for value in (self, other))
-        return not self.is_in_words and own != whole and own in whole
+        return not self.is_in_words and _is_a_piece(self.text, other.text)
 
     def is_like(self, other: str) -> bool:
         return bool(Spellings(self.text).find(other) or Spellings(other).find(self.text))
+
+
+def _is_a_piece(value: str, other: str) -> bool:
+    own, whole = (regex.sub(r"[\W_]", "", text.lower()) for text in (value, other))
+    return own != whole and own in whole
 
 
 def values_in(
