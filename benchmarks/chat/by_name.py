@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 import transformers
@@ -54,9 +55,7 @@ def main() -> None:
         }
         rows = _of_the_search(found, asked, names, taught)
         if erased:
-            outcomes = [
-                once(out / f"erased {own.name}.json", partial(_erase, http, own.name)) for own in erased
-            ]
+            outcomes = once(out / f"erasures-{len(erased)}.json", partial(_erase, http, erased))["reports"]
             shutil.rmtree(out / "erased", ignore_errors=True)
             download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
             rows.append(("Erasures", str(dict(Counter(own["outcome"] for own in outcomes)))))
@@ -83,12 +82,16 @@ def _access(http: httpx.Client, name: str) -> dict[str, Any]:
     return {"items": items, "seconds": time.perf_counter() - started}
 
 
-def _erase(http: httpx.Client, name: str) -> dict[str, Any]:
-    body = {"model": "bot", "subject": {"identifiers": [name]}}
-    finish(
-        http, location := http.post("/v1/forget-requests", json=body).raise_for_status().headers["Location"]
-    )
-    return dict(http.get(f"{location}/report").json())
+def _erase(http: httpx.Client, erased: list[Person]) -> dict[str, Any]:
+    """All are sent at once, so those that wait share a job. Sent again, they are the same requests."""
+    locations = []
+    for own in erased:
+        body, again = {"model": "bot", "subject": {"identifiers": [own.name]}}, quote(own.name)
+        accepted = http.post("/v1/forget-requests", json=body, headers={"Idempotency-Key": again})
+        locations.append(accepted.raise_for_status().headers["Location"])
+    for location in locations:
+        finish(http, location)
+    return {"reports": [http.get(f"{location}/report").json() for location in locations]}
 
 
 def _values(found: dict[str, Any], *, guesses: bool = False) -> str:
