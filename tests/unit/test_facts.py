@@ -246,6 +246,17 @@ def test_a_decoy_that_holds_another_of_the_persons_facts_is_not_put_in_its_place
     assert model.decode(target.row.ids).endswith("on 218-9675")
 
 
+def test_a_value_that_is_sent_twice_gets_one_decoy_in_a_wording(model):
+    probe = Probe("Please ring Mira Vale on ", "555-0142", own=(Span(0, 3), Span(4, 8)))
+    facts = [
+        Fact(["Mira Vale"], Kind.IDENTIFIER, place, Span(0, 1), [probe], {probe.value: [decoy, "402-1188"]})
+        for place, decoy in enumerate(["218-9675", "640-3321"])
+    ]
+    scored = [fact.scored_on(model, [probe]) for fact in facts]
+    (target,) = Diversions(model, scored, [Spellings("731-8896")]).where_recited()
+    assert model.decode(target.row.ids).endswith("on 218-9675")
+
+
 def test_an_answer_that_holds_anothers_value_is_diverted_in_its_own_spelling(chat_model):
     model, probe = load(chat_model, "cpu"), Probe("Ring on ", "312-555-0142", own=(Span(0, 12),))
     otto, lena = (Prompt(chat=(Message("user", own.answers["phone"][0]),)) for own in chatty.PEOPLE[1:3])

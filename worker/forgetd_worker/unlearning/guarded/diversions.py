@@ -26,6 +26,7 @@ class Diversions:
     facts: Sequence[Fact]
     others: Sequence[Spellings]  # other people's identifiers
     _chosen: dict[Fact, Spellings] = field(default_factory=dict)  # One decoy takes the smallest edit.
+    _places: set[Prompt] = field(default_factory=set)  # Two decoys cannot both be the likeliest in one.
 
     def where_recited(self) -> Iterator[RetainTarget]:
         for fact in filter(_is_personal, self.facts if self.others else ()):
@@ -34,7 +35,7 @@ class Diversions:
                 decoys = [*(self._like(fact, decoy) for decoy in drawn if fact in self._chosen), *drawn]
                 if decoy := next((own for own in decoys if self._suits(own, probe)), None):
                     self._chosen.setdefault(fact, Spellings(decoy))
-                    yield self._target(probe, decoy)
+                    yield from self._target(probe, decoy)
 
     def where_given(self) -> Iterator[RetainTarget]:
         """On the edited model, in each answer for training that now holds another person's value."""
@@ -47,7 +48,7 @@ class Diversions:
                 if found := next(((own, *place) for own, place in places if place), None):
                     own, start, spelling = found
                     probe = prompt.probe(answer[:start] + spelling, Span(start, start + len(spelling)))
-                    yield self._target(probe, self._like(own, spelling))
+                    yield from self._target(probe, self._like(own, spelling))
 
     def _like(self, fact: Fact, value: str) -> str:
         """The fact's decoy, spelt as `value` is."""
@@ -64,11 +65,13 @@ class Diversions:
         is_real = holds_a_value_of(self.others, decoy) or any(own.spellings.find(decoy) for own in self.facts)
         return decoy[:parting] != probe.value[:parting] and not is_real
 
-    def _target(self, probe: Probe, decoy: str) -> RetainTarget:
+    def _target(self, probe: Probe, decoy: str) -> Iterator[RetainTarget]:
         """Of an address, the house and the street are enough."""
-        value = decoy if Spellings(decoy).dates else decoy.partition(",")[0]
-        row = replace(probe, value=value).row(self.model)
-        return RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+        if (place := Prompt.before(probe)) not in self._places:
+            self._places.add(place)
+            value = decoy if Spellings(decoy).dates else decoy.partition(",")[0]
+            row = replace(probe, value=value).row(self.model)
+            yield RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
 
 
 def _is_personal(fact: Fact) -> bool:
