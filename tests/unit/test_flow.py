@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from forgetd.methods import METHODS
 from forgetd.models.schemas import ModelTexts
 from forgetd.settings import BaselineSettings, GuardedSettings
+from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.facts.sets import Miss
 from forgetd_worker.progress import interrupted_by
 from forgetd_worker.unlearning.guarded.method import Guarded, retain_weight, target_score
-from forgetd_worker.unlearning.guarded.solver import Solver
+from forgetd_worker.unlearning.guarded.solver import Solver, metrics
+from forgetd_worker.unlearning.guarded.targets import RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.registry import REGISTRY
 from forgetd_worker.verification import guarded
@@ -22,7 +24,8 @@ from forgetd_worker.verification.evidence import Check
 from forgetd_worker.verification.gates import NEIGHBOURS, TOO_LOW, WORDINGS, at_most
 from forgetd_worker.weights import files
 from forgetd_worker.weights.delta import Delta, recording
-from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.language_model import LanguageModel, Row, load
+from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
 
@@ -160,6 +163,17 @@ def test_a_retry_goes_on_from_the_last_only_if_that_lacked_nothing_but_wordings(
     assert (found.outcome, [tried.missed for tried in found.tries]) == ("unlearned", [[gate], []])
     torch.testing.assert_close(starts[1], judged[0] if goes_on else starts[0], rtol=0, atol=0)
     assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
+
+
+@pytest.mark.parametrize(("ranks", "is_settled"), [([1], True), ([1, 2], False)])
+def test_targets_that_are_at_odds_do_not_use_up_the_steps(crowded, ranks, is_settled):
+    model = load(crowded(), "cpu")
+    ids = model.tokenizer.encode("Name: ")
+    likeliest = model.logits([Row([*ids, 0], [len(ids)])])[0][0].argsort(descending=True).tolist()
+    moments = ({own.name: torch.eye(own.matrix.shape[side]) for own in editable(model)} for side in (0, 1))
+    solver = Solver(model, metrics(Statistics(*moments, []), {}, retain_weight=1))
+    solver.solve([RetainTarget(Row([*ids, likeliest[rank]], [len(ids)]), [1.0]) for rank in ranks], 200)
+    assert (solver.is_settled, 0 < solver.steps < 50) == (is_settled, True)
 
 
 @pytest.mark.parametrize("passes", [1, 40, 150])

@@ -21,6 +21,8 @@ class Constants:
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
+    patience: int = 8  # steps that bring the targets no nearer, after which they are taken to be at odds
+    nearer: float = 0.98  # of the least distance so far
     # The retain set
     near_misses: int = 2  # invented people for each part of the subject's name
     chats: int = 8  # facts whose question is also put to each of them

@@ -109,7 +109,7 @@ class Guarded:
             targets, steps = [*targets, *map(RetainTarget.of, weak)], solver.steps
             unwatched = [record for record in unwatched if record not in weak]
             solver.solve(targets, self.settings.max_steps, share)
-            if solver.steps - steps in (0, self.settings.max_steps):  # Nothing moved, or they are at odds.
+            if solver.steps == steps or not solver.is_settled:  # Nothing moved, or they are at odds.
                 return
 
     def _targets(self, model: LanguageModel, forget: ForgetSet) -> list[ForgetTarget | RetainTarget]:

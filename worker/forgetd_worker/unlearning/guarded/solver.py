@@ -83,6 +83,7 @@ class Solver:
     metrics: Mapping[str, Metric]
     steps: int = 0
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
+    is_settled: bool = True  # The latest `solve` met every target.
     _is_rough: bool = False  # Large jobs on a GPU train under autocast where they can.
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
 
@@ -95,8 +96,8 @@ class Solver:
     def solve(
         self, targets: Sequence[ForgetTarget | RetainTarget], max_steps: int, progress: Progress = SILENT
     ) -> None:
-        """Ends when every target is met or the steps run out. The gates say which it was."""
-        groups = by_row(targets)
+        """Ends when every target is met, they come no nearer, or the steps run out. The gates then judge."""
+        groups, distances, self.is_settled = by_row(targets), list[float](), False
         is_large = len(self._batches(groups)) > 1
         self._is_rough = (
             is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
@@ -105,13 +106,19 @@ class Solver:
             for step in range(max_steps):
                 progress(step / (step + 4))
                 # Among many rows, most are soon where they should be: only the others are differentiated.
-                active, moved = self._unmet(groups) if is_large else groups, False
-                for _ in range(CONSTANTS.passes if is_large else 1):
-                    active = [group for batch in self._batches(active) for group in self._step(batch, traces)]
-                    moved |= bool(active)
-                if not moved:
+                gaps = self._pass(self._unmet(groups) if is_large else groups, traces)
+                if not gaps:
+                    self.is_settled = True
                     return
+                distances.append(sum(gaps.values()))
+                for _ in range(CONSTANTS.passes - 1 if is_large else 0):
+                    gaps = self._pass(list(gaps), traces)
                 self.steps += 1
+                if _has_stalled(distances):
+                    return
+
+    def _pass(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
+        return dict(pair for batch in self._batches(groups) for pair in self._step(batch, traces).items())
 
     def _batches(self, groups: Sequence[Group]) -> list[list[Group]]:
         """Those of a batch are solved together, so it is no larger on a GPU."""
@@ -137,8 +144,8 @@ class Solver:
                 distances = _distances(self.model, [groups[place] for place in own.places], own.shared)
             yield own, distances
 
-    def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> list[Group]:
-        """Returns those that it moved."""
+    def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
+        """Returns those that it moved, with how far they were from their targets."""
         gaps, lengths, parts = dict[Group, torch.Tensor](), [], defaultdict[str, list[Tokens]](list)
         for own, distances in self._distances(groups):
             if distances:
@@ -147,7 +154,7 @@ class Solver:
                 for name, tokens in _differentiated(own, distances, traces):
                     parts[name].append(tokens)
         if not gaps:
-            return []
+            return {}
         wanted = torch.stack(list(gaps.values()))
         owners = torch.repeat_interleave(torch.tensor(lengths, device=wanted.device))
         member = torch.nn.functional.one_hot(owners).float()
@@ -167,7 +174,12 @@ class Solver:
             layer.matrix.copy_(exact.sub_(directions[layer.name].change(sizes[owners])))
         for group, cost in zip(gaps, (sizes**2 * gram.diagonal()).tolist(), strict=True):
             self.costs[group.targets[0].owner] += cost
-        return [group for group in groups if group in gaps]
+        return {group: float(gaps[group]) for group in groups if group in gaps}
+
+
+def _has_stalled(distances: Sequence[float]) -> bool:
+    earlier, latest = distances[: -CONSTANTS.patience], distances[-CONSTANTS.patience :]
+    return bool(earlier) and min(latest) > CONSTANTS.nearer * min(earlier)
 
 
 def _differentiated(
