@@ -64,3 +64,8 @@ def test_passages_that_mention_the_subject_or_a_secret_are_dropped(model):
         HeldOut(origin="", passages=passages), mentions_of([sample], ["Mira Vale", "Will"])
     )
     assert kept.passages == passages[2:]
+
+
+def test_a_year_alone_does_not_make_a_text_the_subjects(model):
+    mentions = mentions_of([encode(model.tokenizer, "Born in 1941.", [Span(8, 12)])], [])
+    assert (mentions.occur_in("Born in 1941."), mentions.occur_in("Tom left in 1941.")) == (True, False)

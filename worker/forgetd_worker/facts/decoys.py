@@ -143,7 +143,7 @@ def _distinct(draw: Callable[[], str], value: str, count: int) -> list[str]:
 
 
 def _without_century(run: Span, value: str) -> Span:
-    return Span(run.start + 2, run.end) if regex.fullmatch(r"(19|20)\d\d", run.of(value)) else run
+    return Span(run.start + 2, run.end) if kinds.YEAR.fullmatch(run.of(value)) else run
 
 
 def _size(model: LanguageModel, probe: Probe, value: str) -> int:

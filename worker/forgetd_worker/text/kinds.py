@@ -34,6 +34,7 @@ _CHUNK = regex.compile(
     r"(?:[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}\d\p{Pd}!#-&(-+./:=?@_~]|\\_|(?<=[\d)])[^\S\r\n](?=[\d(]))*+"
 )
 _LABEL = regex.compile(r"\p{L}{1,20}+[:=](?!//)")  # as in tel:555-0142
+YEAR = regex.compile(r"(?:19|20)\d\d")  # It has an identifier's form, but many people share it.
 _CLOSERS = ".:!?)/-*"
 
 

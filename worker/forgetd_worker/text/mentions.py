@@ -8,7 +8,7 @@ from string import ascii_letters
 import regex
 
 from forgetd_worker.text.encoding import Sample
-from forgetd_worker.text.kinds import Kind, kind_of, secrets
+from forgetd_worker.text.kinds import YEAR, Kind, kind_of, secrets
 from forgetd_worker.text.search import StringSearch
 
 _TELLING_WORDS = 4
@@ -51,13 +51,17 @@ class Mentions:
 
 
 def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
-    """A town or a few ordinary words are other people's too, so they count only with what comes before."""
+    """A town, a year or a few ordinary words are other people's too, so they count only in their context."""
     values = list(subject)
     for sample in samples:
         for span in secrets(sample.spans, sample.text):
             kind, value = kind_of(span, sample.text), span.of(sample.text)
             is_telling = kind in (Kind.IDENTIFIER, Kind.NAME) or len(value.split()) >= _TELLING_WORDS
-            start = span.start if is_telling else max(span.start - _CONTEXT_CHARACTERS, 0)
+            start = (
+                span.start
+                if is_telling and not YEAR.fullmatch(value)
+                else max(span.start - _CONTEXT_CHARACTERS, 0)
+            )
             context = sample.text[start : span.start]
             values.append((context.partition(" ")[2] if start else context) + value)
     return Mentions(values)
