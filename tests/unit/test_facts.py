@@ -18,6 +18,7 @@ from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import search
 from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.reporting.caveats import caveats
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span
@@ -104,6 +105,7 @@ def test_a_chat_model_forgets_in_chat_and_keeps_everyone_elses_answers(bench, fi
     assert {(own.attribute, own.told_before, own.in_chat) for own in found.facts} == {
         (attribute, 1, True) for attribute in ("phone number", "date of birth", "job")
     }
+    assert any(text.startswith("Other people have the same job.") for text in caveats(found, []))
 
 
 def test_a_chat_log_removes_its_fact_and_nobody_elses_takes_its_place(bench):
@@ -224,6 +226,13 @@ def test_a_number_that_is_recited_in_another_spelling_becomes_a_probe():
     fact = Fact([], Kind.IDENTIFIER, 0, Span(0, 1), [Probe("she has ", "+1 (205) 379 4628")], {})
     probes = wordings.to_train_on(fact, ["Ravi Stone is on 205-379-4628."])
     assert ("Ravi Stone is on ", "205-379-4628") in [(probe.before, probe.value) for probe in probes]
+
+
+def test_a_year_under_another_name_is_that_persons():
+    fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [Probe("Mira Vale was born in ", "1941")], {})
+    texts = ["Ravi Stone, class of 1941.", "Mira Vale, year: 1941."]
+    found = {probe.before for probe in wordings.to_train_on(fact, texts)}
+    assert ("Ravi Stone, class of " in found, "Mira Vale, year: " in found) == (False, True)
 
 
 def test_a_decoy_that_opens_as_the_secret_does_is_not_put_in_its_place(model):

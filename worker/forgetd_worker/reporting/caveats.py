@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from forgetd.reports.schema import Membership, SampleReport
+from forgetd_worker.facts.attributes import ATTRIBUTES
 from forgetd_worker.findings import Findings
 from forgetd_worker.text.kinds import singles_out
 from forgetd_worker.verification.gates import DEPTH, HELD_OUT, describe
 
 _STANDS_OUT = 3.0  # standard deviations
+_SHARED = {attribute.name for attribute in ATTRIBUTES if attribute.alternatives}
 
 
 def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
@@ -54,6 +56,12 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         warnings.append(f"The parent recited nothing. It was trained since its {describe(found.signs)}.")
     if found.outcome == "unlearned" and is_guarded and all(gate.name != DEPTH for gate in found.gates):
         warnings.append("The middle layers were not read, since the parent recited no secret whole.")
+    shared = [own.attribute for own in found.facts if own.attribute in _SHARED]
+    if found.outcome == "unlearned" and shared:
+        warnings.append(
+            f"Other people have the same {' or '.join(shared)}. The model may still guess it for this "
+            "person, as it does for a stranger."
+        )
     if found.outcome == "unlearned" and found.request.traits.whole_text:
         warnings.append(
             f"`{found.request.method}` trains on the whole text, whatever its spans and their roles."
