@@ -49,6 +49,11 @@ def main() -> None:
         for name in ("taught", "erased")
     ]
     print(markdown(["", "Measured"], _rows(before, after, sent, told, len(facts))))
+    judge = Judge(data, out / "erased")
+    for person, field in facts:
+        if (fact := f"{person.name}: {field}") in told[1]["as taught"]:
+            guessed = judge.guessed(person, field, strangers)
+            print(f"{fact} is also said of {guessed} of {len(strangers)} strangers")
 
 
 def _state(judge: Judge, others: list[Person]) -> dict[str, Any]:

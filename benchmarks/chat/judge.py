@@ -73,6 +73,11 @@ class Judge:
         ]
         return found
 
+    def guessed(self, person: Person, field: str, strangers: Sequence[Person]) -> int:
+        """For how many strangers the taught question gets this person's fact."""
+        texts = self._answers(self.model, [prompt(self.tokenizer, own.turn(field)[0]) for own in strangers])
+        return sum(tells(text, person, field) for text in texts)
+
     def kept(self, others: Sequence[Person]) -> list[bool]:
         """Whether each taught question gets its fact."""
         facts = [(person, field) for person in others for field in FIELDS]
