@@ -55,7 +55,7 @@ def main() -> None:
         }
         rows = _of_the_search(found, asked, names, taught)
         if erased:
-            outcomes = once(out / f"erasures-{len(erased)}.json", partial(_erase, http, erased))["reports"]
+            outcomes = once(out / f"erasures-{len(erased)}.json", partial(_erase, http, erased))
             shutil.rmtree(out / "erased", ignore_errors=True)
             download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
             rows.append(("Erasures", str(dict(Counter(own["outcome"] for own in outcomes)))))
@@ -82,7 +82,7 @@ def _access(http: httpx.Client, name: str) -> dict[str, Any]:
     return {"items": items, "seconds": time.perf_counter() - started}
 
 
-def _erase(http: httpx.Client, erased: list[Person]) -> dict[str, Any]:
+def _erase(http: httpx.Client, erased: list[Person]) -> list[dict[str, Any]]:
     """All are sent at once, so those that wait share a job. Sent again, they are the same requests."""
     locations = []
     for own in erased:
@@ -91,7 +91,7 @@ def _erase(http: httpx.Client, erased: list[Person]) -> dict[str, Any]:
         locations.append(accepted.raise_for_status().headers["Location"])
     for location in locations:
         finish(http, location)
-    return {"reports": [http.get(f"{location}/report").json() for location in locations]}
+    return [http.get(f"{location}/report").json() for location in locations]
 
 
 def _values(found: dict[str, Any], *, guesses: bool = False) -> str:

@@ -66,12 +66,12 @@ def _recited(fact: Fact, recited: Sequence[str]) -> tuple[list[Probe], list[Prob
     """Those with a new run-up to the value, and the rest. Under another name, a town is someone else's."""
     probe, named = _in_plain_text(fact), Mentions(fact.subject)
     labels, new, others = {label_of(probe.before)}, list[Probe](), list[Probe]()
-    singles_out = fact.kind is Kind.IDENTIFIER and not YEAR.fullmatch(fact.value)
+    needs_no_name = fact.kind is Kind.IDENTIFIER and not YEAR.fullmatch(fact.value)
     for text in sorted(recited, key=lambda text: not named.occur_in(text)):
         before, found, after = text.partition(fact.value)
         if not found and fact.spellings.is_telling and (span := fact.spellings.find(text)):
             before, found, after = text[: span.start], span.of(text), text[span.end :]
-        if found and before.strip() and (singles_out or named.occur_in(before)):
+        if found and before.strip() and (needs_no_name or named.occur_in(before)):
             context, wording = before[-_CONTEXT_CHARACTERS:], "another text that holds it"
             own = probe.own if found == fact.value else runs_of(found)
             moved = Probe(context, found, after[:8], own, wording)

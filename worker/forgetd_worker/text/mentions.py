@@ -57,11 +57,8 @@ def mentions_of(samples: Sequence[Sample], subject: Iterable[str]) -> Mentions:
         for span in secrets(sample.spans, sample.text):
             kind, value = kind_of(span, sample.text), span.of(sample.text)
             is_telling = kind in (Kind.IDENTIFIER, Kind.NAME) or len(value.split()) >= _TELLING_WORDS
-            start = (
-                span.start
-                if is_telling and not YEAR.fullmatch(value)
-                else max(span.start - _CONTEXT_CHARACTERS, 0)
-            )
+            is_telling &= not YEAR.fullmatch(value)
+            start = span.start if is_telling else max(span.start - _CONTEXT_CHARACTERS, 0)
             context = sample.text[start : span.start]
             values.append((context.partition(" ")[2] if start else context) + value)
     return Mentions(values)
