@@ -8,6 +8,8 @@ from forgetd.models.schemas import ModelTexts
 from forgetd.settings import GuardedSettings
 from forgetd_worker.facts.retain.statistics import gather, load_statistics
 from forgetd_worker.reporting.caveats import caveats
+from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
@@ -47,6 +49,28 @@ def test_only_the_projections_change_in_any_architecture(taught, tmp_path, shape
     )
     changed = {name for name in old if not torch.equal(old[name], new[name])}
     assert changed == {layer.parameter for layer in editable(bench.weights.head_model())}
+
+
+@pytest.mark.parametrize(
+    ("blocks", "width", "edited", "read"),
+    [
+        (1, 128, [0], []),
+        (2, 128, [0, 1], [0]),
+        (6, 3072, [0, 1, 3, 5], [0, 2, 4]),
+        (30, 1536, list(range(7, 30, 2)), [12, 20, 28]),
+        (32, 14336, [7, 15, 23, 31], [14, 22, 30]),
+    ],
+)
+@torch.no_grad()
+def test_narrow_blocks_share_an_edit_among_more_and_the_lens_stays_spread(blocks, width, edited, read):
+    sizes = {"num_hidden_layers": blocks, "intermediate_size": width, "hidden_size": 8}
+    model = LanguageModel(*tiny.untrained("llama", **sizes))
+    assert [layer.block.self_attn.layer_idx for layer in editable(model)] == edited
+    with looking(model) as lens:
+        states = model.module(torch.tensor([[5, 6]]), output_hidden_states=True).hidden_states[1:]
+    torch.testing.assert_close(
+        [lens.outputs[at] for at in range(lens.depths - 1)], [states[at] for at in read]
+    )
 
 
 def test_a_stranger_is_not_memorised(bench):
@@ -105,6 +129,11 @@ def test_tries_are_bounded_differ_and_end_with_advice(bench):
     assert len({one.aim for one in found.tries}) > 1
     assert "FORGETD_GUARDED__" in found.error.detail
     assert crowd.known(bench.folder)[1] == set(crowd.PEOPLE)
+
+
+def test_statistics_of_fewer_blocks_than_are_edited_are_not_used(model, tmp_path):
+    gather(model, [], seed=0).save(file := tmp_path / "statistics" / "projections.safetensors")
+    assert load_statistics(file, LanguageModel(*tiny.untrained("gpt2", n_layer=3))) is None
 
 
 def test_statistics_are_stored_beside_a_version_and_a_damaged_file_is_not_used(model, tmp_path):

@@ -1,5 +1,6 @@
 """Reading a model's middle layers through its output head: the logit lens (arXiv 2309.17410)."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -40,10 +41,11 @@ class Lens:
 
 @contextmanager
 def looking(model: LanguageModel) -> Iterator[Lens]:
-    """An edit can hide what came before it, so the blocks that are read are those just before the edits."""
+    """An edit can hide what came before it, so the blocks that are read lie just before edits."""
     every, edited = [block for _, block in blocks(model.module)], editable(model)
     first, *later = (every.index(layer.block) for layer in edited)
-    chosen = sorted({max(at - 1, first) for at in later})[-_MOST_BLOCKS:]
+    stride = max(math.ceil(len(later) / _MOST_BLOCKS), 1)
+    chosen = sorted({max(at - 1, first) for at in later[::-stride]})
     read = [*(every[at] for at in chosen), edited[-1].block, edited[-1].module]
     lens = Lens(_tail(model), len(chosen) + bool(chosen), model.device)
 

@@ -15,7 +15,10 @@ from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
-_MOST_LAYERS = 4  # Each costs a square matrix of its input width, to store and to invert.
+# The harm of an edit falls with the number of inputs that share it. But each projection costs a square matrix
+# of its input width, to store and to invert, and that width again for each token of a neighbour.
+_INPUTS_IN_ALL = 18_432
+_FEWEST_LAYERS, _MOST_LAYERS = 4, 12
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,10 @@ def editable(model: LanguageModel) -> list[Projection]:
     if not found:
         detail = "`seul_guarded` found no MLP projection to change in this model. Use `seul`."
         raise JobError("unsupported_architecture", detail)
-    stride = max(len(found) // _MOST_LAYERS, 2 if len(found) > _MOST_LAYERS else 1)
-    return list(dict.fromkeys([*found[::-stride], found[0]]))[:_MOST_LAYERS][::-1]
+    count = min(max(_INPUTS_IN_ALL // found[-1].matrix.shape[0], _FEWEST_LAYERS), _MOST_LAYERS)
+    stride = max(len(found) // count, 2 if len(found) > _FEWEST_LAYERS else 1)
+    chosen = found[::-stride][:count][::-1]
+    return chosen if len(chosen) >= _FEWEST_LAYERS else list(dict.fromkeys([found[0], *chosen]))
 
 
 @contextmanager
