@@ -161,6 +161,7 @@ def test_a_retry_goes_on_from_the_last_only_if_that_lacked_nothing_but_wordings(
     monkeypatch.setattr(rewording, "attack", missing_once)
     (found,) = bench.forget(bench.task())
     assert (found.outcome, [tried.missed for tried in found.tries]) == ("unlearned", [[gate], []])
+    assert len(judged) == (2 if goes_on else 3)  # A new start is judged in memory first.
     torch.testing.assert_close(starts[1], judged[0] if goes_on else starts[0], rtol=0, atol=0)
     assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
 

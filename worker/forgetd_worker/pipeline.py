@@ -124,9 +124,9 @@ class _Job:
 
             verifying = progress.phase("verifying", 0.5, 0.95)
             trial = Trial(current.requests, trained.delta, retain, utility)
-            # What is published is judged as it will be served: saved, and loaded again. Most first tries
-            # pass, so they go straight to that. A later one must first pass in memory.
-            if not current.findings or (judgement := standard.judge(model, trial, verifying)).passed:
+            # What is published is judged as it will be served: saved, and loaded again. A try that is not
+            # likely to pass must first do so in memory.
+            if current.is_likely_to_pass or (judgement := standard.judge(model, trial, verifying)).passed:
                 weights.save(model)
                 del model
                 model = weights.saved_model()

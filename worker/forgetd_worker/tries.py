@@ -9,7 +9,7 @@ from forgetd.reports.schema import TaskScore, Try
 from forgetd.store.snapshots import Snapshot
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.marking import Marked
-from forgetd_worker.facts.sets import ForgetSet
+from forgetd_worker.facts.sets import ForgetSet, Miss
 from forgetd_worker.findings import Findings
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.verification import earlier
@@ -34,6 +34,11 @@ class Round:
         ]
         again = [erased for own in self.returned.values() for erased in own]
         return ForgetSet(erasures, again, self.failed_tries)
+
+    @property
+    def is_likely_to_pass(self) -> bool:
+        """Most first tries do, and most of those that only have more wordings to close."""
+        return all(miss in Miss.REWORDED for erasure in self.forget.erasures for miss in erasure.misses)
 
     def after(self, trained: Trained, judgement: Judgement, utility: Utility) -> "Round":
         """With what this try found."""
