@@ -11,7 +11,7 @@ from forgetd.requests.schemas import NewRequest
 from forgetd.settings import GuardedSettings
 from forgetd_worker.facts import telling, wordings
 from forgetd_worker.facts.asking import ask
-from forgetd_worker.facts.attributes import PHONE
+from forgetd_worker.facts.attributes import PHONE, attribute_named
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
@@ -185,6 +185,15 @@ def test_the_lens_reads_the_model_with_its_last_mlp_switched_off(shape):
         model.module(ids)
     editable(model)[-1].module.register_forward_hook(lambda _layer, _inputs, outputs: 0 * outputs)
     torch.testing.assert_close(lens.logits(lens.depths - 1, ...), model.module(ids).logits)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "value", "count"), [(PHONE, "415-555-0142", 3), (attribute_named("job"), "midwife", 6)]
+)
+def test_a_common_word_is_trained_in_every_wording_that_draws_it(model, attribute, value, count):
+    fact = Fact(["Ada Quill"], Kind.IDENTIFIER, 0, Span(0, 1), [Probe("Ada: ", value)], {}, attribute)
+    answers = {Prompt(f"{opening} Ada Quill:"): f" {value}." for opening in "ABCDEF"}
+    assert len(telling.own_wordings(model, fact, list(answers), answers)) == count
 
 
 def test_questions_go_through_the_system_prompt_and_only_to_a_model_with_a_template(chat_model, model):

@@ -45,7 +45,9 @@ def own_wordings(
     found = []
     for in_chat in (False, True):
         own = [prompt for prompt in prompts if bool(prompt.chat) == in_chat]
-        told = _varied(fact.told_by(answers, own), fact.subject)
+        told = fact.told_by(answers, own)
+        # A number stays hidden if any digit is wrong. A word is often one token, so it needs every wording.
+        told = told if fact.is_shared else _varied(told, fact.subject)
         found += told or _likeliest(parent, _instead(fact, own, answers))
     return found
 
