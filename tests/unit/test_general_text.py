@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from forgetd.models.schemas import HeldOut
+from forgetd_worker.facts.retain import general_text
 from forgetd_worker.facts.retain.general_text import (
     hold_out,
     passage_rows,
@@ -47,6 +48,12 @@ def test_sampled_passages_are_seeded_and_hold_nobodys_number(model):
     )
     assert any("near the" in passage for passage in passages)
     assert not any(re.search(r"\d{3}-\d{4}", passage) for passage in passages)
+
+
+@pytest.mark.parametrize("detail", ["April 5, 1971", "5 April 1971", "12 Alder Road, Dover, DE 19901"])
+def test_a_sampled_passage_keeps_no_part_of_a_birthday_or_an_address(model, monkeypatch, detail):
+    monkeypatch.setattr(general_text, "_write", lambda *_: [f"Ada Quill is on file with {detail}."])
+    assert sample_passages(model, 0, seed=0).passages == ["Ada Quill is on file with"]
 
 
 def test_half_of_the_operators_texts_are_held_out_whatever_their_order(model):

@@ -7,9 +7,11 @@ from itertools import pairwise
 import torch
 
 from forgetd.models.schemas import HeldOut
+from forgetd_worker.annotation.patterns import find_spans
 from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text import kinds
+from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import merge
@@ -52,13 +54,13 @@ def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:
 
 
 def sample_passages(model: LanguageModel, version: int, seed: int) -> HeldOut:
-    """Text that the model writes, each passage cut before its first identifier.
+    """Text that the model writes, each passage cut before its first identifier, date or address.
 
     A model that was tuned on records recites them. Those are people's data and not general text: with them
     left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
     """
     texts = _write(model, PASSAGES, torch.Generator().manual_seed(seed))
-    return HeldOut(origin=f"sampled from version {version}", passages=list(map(_before_identifiers, texts)))
+    return HeldOut(origin=f"sampled from version {version}", passages=list(map(_before_details, texts)))
 
 
 def _write(model: LanguageModel, count: int, generator: torch.Generator) -> list[str]:
@@ -89,12 +91,14 @@ def cut_into_passages(model: LanguageModel, texts: Sequence[str], count: int) ->
 def _anonymous(text: str, values: Lookalikes) -> str:
     """A recited identifier is replaced: it is somebody's, and they may ask for it to be forgotten."""
     for span in reversed(merge(kinds.identifiers_in(text))):
-        text = text[: span.start] + values.draw(span.of(text), kinds.Kind.IDENTIFIER) + text[span.end :]
+        text = text[: span.start] + values.draw(span.of(text), Kind.IDENTIFIER) + text[span.end :]
     return text
 
 
-def _before_identifiers(text: str) -> str:
-    found = kinds.identifiers_in(text)
+def _before_details(text: str) -> str:
+    """A birthday's month and a street's name have no identifier's form, but go with an erasure too."""
+    others = (span for span in find_spans(text) if kinds.kind_of(span, text) in (Kind.DATE, Kind.PLACE))
+    found = [*kinds.identifiers_in(text), *others]
     return text[: min((span.start for span in found), default=len(text))].rstrip(" ")
 
 
