@@ -30,7 +30,7 @@ Tokens = tuple[
 
 @dataclass(frozen=True)
 class Metric:
-    """For one projection, the Cholesky factors of what a change costs."""
+    """For one projection, the inverses of what a change costs."""
 
     inputs: torch.Tensor
     outputs: torch.Tensor
@@ -44,7 +44,7 @@ def metrics(
     for name, general in statistics.inputs.items():
         kept = general.add(neighbours.get(name, 0), alpha=retain_weight)
         outputs = statistics.outputs[name]
-        found[name] = Metric(_factor(kept, general), _factor(outputs.clone(), outputs))
+        found[name] = Metric(_inverse(kept, general), _inverse(outputs.clone(), outputs))
     return found
 
 
@@ -52,8 +52,8 @@ def metrics(
 class Direction:
     """One projection's preconditioned gradient, kept as a sum over tokens until it is applied."""
 
-    left: torch.Tensor  # inputs by tokens
-    right: torch.Tensor  # outputs by tokens
+    left: torch.Tensor  # tokens by inputs
+    right: torch.Tensor  # tokens by outputs
     reach: torch.Tensor  # how much each token's part acts on each token
     overlap: torch.Tensor  # the same, on the loss; unlike the rest it lies on the model's first device
     stream: torch.Tensor  # each token's norm in the residual stream
@@ -61,18 +61,17 @@ class Direction:
     @classmethod
     def of(cls, parts: Sequence[Tokens], metric: Metric, first: torch.device) -> "Direction":
         inputs, outputs, stream = (torch.cat(own).float() for own in zip(*parts, strict=True))
-        left = torch.cholesky_solve(inputs.T, metric.inputs)
-        right = torch.cholesky_solve(outputs.T, metric.outputs)
-        reach = inputs @ left
-        return cls(left, right, reach, (reach * (outputs @ right)).to(first), stream.norm(dim=-1))
+        left, right = product(inputs, metric.inputs.T), product(outputs, metric.outputs.T)
+        reach = product(inputs, left.T)
+        return cls(left, right, reach, product(outputs, right.T).mul_(reach).to(first), stream.norm(dim=-1))
 
     def shifts(self, sizes: torch.Tensor) -> torch.Tensor:
         """How far each token would move, as a share of its norm."""
-        moved = ((self.reach * sizes.to(self.reach.device)) @ self.right.T).norm(dim=-1)
+        moved = product(self.reach * sizes.to(self.reach.device), self.right).norm(dim=-1)
         return torch.as_tensor(moved / self.stream).to(sizes.device)
 
     def change(self, sizes: torch.Tensor) -> torch.Tensor:
-        return product(self.left * sizes.to(self.left.device), self.right.T)
+        return product(self.left.T * sizes.to(self.left.device), self.right)
 
 
 @dataclass
@@ -228,14 +227,14 @@ def _odds(logits: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, tor
     return checked(true - rest), others.amax(dim=-1) - rest
 
 
-def _factor(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+def _inverse(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
     """Overwrites `moment`. Rounding can leave it short of positive definite, which more damping mends."""
     damping = CONSTANTS.damping * float(scale.diagonal().mean()) + 1e-20
     for _ in range(4):
         moment.diagonal().add_(damping)
         factor, failed = torch.linalg.cholesky_ex(moment)
         if not failed:
-            return torch.as_tensor(factor)
+            return torch.cholesky_inverse(factor).contiguous()
         damping *= 10
     raise JobError(
         "numerical_failure",
