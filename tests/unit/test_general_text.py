@@ -56,6 +56,18 @@ def test_a_sampled_passage_keeps_no_part_of_a_birthday_or_an_address(model, monk
     assert sample_passages(model, 0, seed=0).passages == ["Ada Quill is on file with"]
 
 
+def test_a_model_that_mostly_recites_is_sampled_until_it_has_written_general_text(model, monkeypatch):
+    general = iter(tiny.general_texts(64, seed=5))
+
+    def write(_model, count, _generator):
+        return [f"Ada was born on 5 April {1900 + at}." if at % 8 else next(general) for at in range(count)]
+
+    monkeypatch.setattr(general_text, "_write", write)
+    passages = sample_passages(model, 0, seed=0).passages
+    assert len(passages) == general_text.PASSAGES
+    assert sum(not passage.startswith("Ada was") for passage in passages) >= len(passages) / 2
+
+
 def test_half_of_the_operators_texts_are_held_out_whatever_their_order(model):
     texts = tiny.general_texts(10, seed=5)
     held_out = hold_out(model, texts)

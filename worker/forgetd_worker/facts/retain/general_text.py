@@ -20,6 +20,7 @@ from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 PASSAGES, PASSAGE_TOKENS = 32, 64
+_MOST_DRAWS = 6
 
 
 def hold_out(model: LanguageModel, general_texts: Sequence[str]) -> HeldOut:
@@ -58,9 +59,16 @@ def sample_passages(model: LanguageModel, version: int, seed: int) -> HeldOut:
 
     A model that was tuned on records recites them. Those are people's data and not general text: with them
     left in, removing one phone number multiplied this perplexity by 2.4 while WikiText's rose by 5%.
+    What is left of a record is too short to tell harm from noise, so more are drawn until half are whole.
     """
-    texts = _write(model, PASSAGES, torch.Generator().manual_seed(seed))
-    return HeldOut(origin=f"sampled from version {version}", passages=list(map(_before_details, texts)))
+    generator, kept = torch.Generator().manual_seed(seed), dict[str, str]()
+    for _ in range(_MOST_DRAWS):
+        kept |= {text: _before_details(text) for text in _write(model, PASSAGES, generator)}
+        if 2 * sum(text.rstrip(" ") == own for text, own in kept.items()) >= PASSAGES:
+            break
+    longest = sorted(kept, key=lambda text: len(kept[text]), reverse=True)[:PASSAGES]
+    passages = [own for text, own in kept.items() if text in longest]
+    return HeldOut(origin=f"sampled from version {version}", passages=passages)
 
 
 def _write(model: LanguageModel, count: int, generator: torch.Generator) -> list[str]:
