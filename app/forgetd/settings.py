@@ -109,6 +109,7 @@ class Settings(BaseSettings):
     webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
     inference_models: int = Field(default=2, ge=1)
     inference_calls: int = Field(default=8, ge=1)
+    output_filter: bool = False
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     max_queued: int = Field(default=200_000, ge=1, lt=2**31)
     rate_limit: int = Field(default=1200, ge=0, lt=2**31)  # calls a minute for each key; 0 is no limit

@@ -128,12 +128,30 @@ def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_p
     look(page, "model"), press(page, "Roll back to 0")
     expect(page.get_by_role("dialog")).to_contain_text("This undoes 1 completed request")
     expect(page.get_by_role("dialog").get_by_role("link")).to_have_text(MARKUP)
-    page.keyboard.press("Escape"), press(page, "Sign out")
+    page.keyboard.press("Escape")
+    (version,) = stack.http.get("/v1/models/bot/versions", params={"limit": 1}).json()["items"]
+    assert version["version"] == 1
+
+    stack.http.delete(f"/v1/forget-requests/{version['requests'][0]}/samples")  # So it cannot catch up.
+    (
+        press(page, "Roll back to 0"),
+        expect(page.get_by_role("dialog")).to_be_visible(),
+        press(page, "Roll back"),
+    )
+    expect(page.get_by_text("Version 1 answers in its place")).to_be_visible()
+    look(page, "catching-up"), go(page, "Verify")
+    page.get_by_label("Report file").set_input_files(pdf), press(page, "Verify")
+    expect(page.get_by_text("This report no longer holds")).to_be_visible()
+    look(page, "verify-undone")
+    assert "555-0142" not in completion(page)
+    press(page, "Serve it now"), look(page, "serve-head"), press(page, "Serve it now")
+    expect(page.get_by_role("alert")).to_contain_text("may give out details that were removed before")
+    look(page, "exposed"), go(page, "Requests")
+    assert "555-0142" in completion(page)
+
+    press(page, "Sign out")
     expect(page.get_by_label("API key")).to_be_visible()
-    assert (
-        stack.http.get("/v1/models/bot").json()["head_version"],
-        page.request.get("/v1/models").status,
-    ) == (1, 401)
+    assert page.request.get("/v1/models").status == 401
 
 
 def test_a_selection_counts_code_points_and_the_page_says_when_it_is_cut_off(page, stack, crowded):

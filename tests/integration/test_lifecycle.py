@@ -17,6 +17,7 @@ from tests.support.deployment import download, key_with, register, submit
 from tests.support.steering import LONG_AGO, on_disk_and_s3, sqlite_only
 
 VERSIONS, REQUESTS = "/v1/models/bot/versions", "/v1/forget-requests"
+FILTERED = {"text": "", "message": {"content": ""}, "finish_reason": "content_filter"}
 
 
 def roll_back(http, number):
@@ -191,7 +192,12 @@ def test_a_deployment_check_says_which_secrets_come_out(http, service, bot, forg
     assert check(stale)["result"]["leaks"] == result["leaks"]
     silent = check(lambda _: stale({}))
     assert (silent["error"]["code"], silent["result"]) == ("inconclusive", None)
-    for broken in ((401, {}, "Mira"), (200, {}, {}), completion(None, "length")):
+    for broken in (
+        (401, {}, "Mira"),
+        (200, {}, {}),
+        completion(None, "length"),
+        (200, {}, {"choices": [FILTERED]}),
+    ):
         failed = check(lambda _, answer=broken: answer)
         assert (failed["error"]["code"], failed["result"], "Mira" in str(failed)) == (
             "deployment_unavailable",

@@ -35,7 +35,8 @@ RULES = {
         GET {REQUEST}, GET {REQUEST}/events, GET {REQUEST}/report, GET {REQUEST}/letter,
         GET {ACCESS}, GET {ACCESS}/events, GET {ACCESS}/report, GET {GROUP}, GET {GROUP}/letter,
         GET /v1/jobs/{{job_id}}, GET {MODEL},
-        GET {MODEL}/succession, GET {MODEL}/tasks, GET {MODEL}/versions, GET {MODEL}/versions/{{number}},
+        GET {MODEL}/serving, GET {MODEL}/succession,
+        GET {MODEL}/tasks, GET {MODEL}/versions, GET {MODEL}/versions/{{number}},
         GET {MODEL}/versions/{{number}}/files/{{path:path}},
         HEAD {MODEL}/versions/{{number}}/files/{{path:path}},
         GET {MODEL}/deployment-checks, GET {MODEL}/deployment-checks/{{check_id}}""",
@@ -50,7 +51,7 @@ RULES = {
         DELETE {REQUEST}/samples, DELETE {ACCESS}/samples, PUT {MODEL}/retention, DELETE {MODEL}/retention,
         POST {MODEL}/versions/prune, GET {MODEL}/versions/{{number}}/rollback,
         POST {MODEL}/versions/{{number}}/rollback, POST {MODEL}/deployment-checks,
-        PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
+        POST {MODEL}/serve-head, PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
     ("admin", "refused"): """
         POST /v1/models, POST /v1/signing-keys, POST /v1/keys, GET /v1/keys, DELETE /v1/keys/{id_or_name},
         POST /v1/webhooks, GET /v1/webhooks, DELETE /v1/webhooks/{webhook_id},

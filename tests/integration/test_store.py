@@ -7,10 +7,9 @@ from safetensors.torch import load_file
 from sqlalchemy import select
 
 from forgetd.errors import UnavailableError
-from forgetd.models.tables import Version
+from forgetd.models.tables import Version, snapshot
 from forgetd.store.objects import Objects
 from forgetd.workflows.sweep import tidy_store
-from forgetd.workflows.versions import snapshot
 from forgetd_worker.runtime.runner import Runner
 from tests.support import crowd, tiny
 from tests.support.deployment import download, register, submit

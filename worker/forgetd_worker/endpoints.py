@@ -31,6 +31,8 @@ class OpenAiEndpoint:
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 60.0
     first_pause: float = 1.0
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    may_be_filtered: bool = True
 
     def greedy(self, path: str, fields: Mapping[str, object]) -> tuple[str, bool]:
         """The text of `completions` or `chat/completions`, and whether its length cut it short."""
@@ -46,6 +48,8 @@ class OpenAiEndpoint:
         try:
             choice = response.json()["choices"][0]
             text = choice["text"] if path == "completions" else choice["message"]["content"]
+            if choice.get("finish_reason") == "content_filter" and not self.may_be_filtered:
+                raise EndpointError("a filter ended its answer, which hides what the model would say.")
             return str(text or ""), choice.get("finish_reason") == "length"
         except (ValueError, LookupError, TypeError):
             raise EndpointError(f"its answer is not a {path.replace('/', ' ').removesuffix('s')}.") from None
@@ -54,7 +58,7 @@ class OpenAiEndpoint:
         allow_interruption()
         headers = {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
         try:  # Redirects are not followed: the text goes only where the operator said.
-            response = httpx.post(url, json=body, headers=headers, timeout=self.timeout)
+            response = httpx.post(url, json=body, headers={**self.headers, **headers}, timeout=self.timeout)
         except httpx.HTTPError as error:
             raise _TransientError(f"it did not answer ({type(error).__name__}).") from None
         if response.is_success:

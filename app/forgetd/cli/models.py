@@ -12,7 +12,7 @@ from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitA
 from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file
-from forgetd.models.schemas import RollbackPlan, VersionView
+from forgetd.models.schemas import RollbackPlan, Serving, VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
 Which = Annotated[int | None, Option(help="By default the current one. An old one needs `admin`.")]
@@ -92,8 +92,10 @@ def pull(
         pulled = client.pull(
             name, folder, version=number, on_bytes=lambda done, total: bar("downloading", done / total)
         )
-    facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder}
-    show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}")
+        behind = client.serving(name).awaited if version is None else []
+    facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder, "awaited": behind}
+    warning = f"Do not deploy it yet: {len(behind)} erasures have still to be applied" if behind else None
+    show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}", warning)
 
 
 @cli.command()
@@ -125,7 +127,7 @@ def check(name: str, deployment: str, as_json: AsJson = False) -> None:
 
 @cli.command()
 def rollback(name: str, version: int, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Serve an old version's weights again, and queue the requests that this undoes."""
+    """Go back to an old version's weights, and queue the requests that this undoes."""
     with connect() as client:
         plan = client.plan_rollback(name, version)
         if not yes:
@@ -133,8 +135,30 @@ def rollback(name: str, version: int, yes: Yes = False, as_json: AsJson = False)
             show(plan, as_json, heading, *_undone(plan, "", " (its samples were deleted: it will fail)"))
             confirm("Roll back?", as_json)
         done = client.roll_back(name, version, plan.confirmation)
+        now = client.serving(name)
     undone = _undone(done, ": queued again", ": failed")
-    show(done, as_json, f"Version {done.version} has the weights of version {version}", *undone)
+    back = (f"  {_named(own, done.references)}: completed again" for own in done.reinstated)
+    heading = f"Version {done.version} has the weights of version {version}"
+    show(done, as_json, heading, *undone, *back, _answering(now))
+
+
+@cli.command()
+def serving(name: str, as_json: AsJson = False) -> None:
+    """Say which version answers, and what the head is waiting for."""
+    with connect() as client:
+        now = client.serving(name)
+    show(now, as_json, _answering(now), *_behind(now))
+
+
+@cli.command("serve-head")
+def serve_head(name: str, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Serve the current version at once, though it has not caught up after a rollback or a succession."""
+    with connect() as client:
+        if not yes and (now := client.serving(name)).catching_up:
+            show(now, as_json, "The model may then give out the details of these requests:", *_behind(now))
+            confirm("Serve it?", as_json)
+        now = client.serve_head(name)
+    show(now, as_json, _answering(now), *_behind(now))
 
 
 @cli.command()
@@ -159,6 +183,18 @@ def _undone(plan: RollbackPlan, if_kept: str, if_deleted: str) -> Iterator[str]:
     for request_id in plan.undone:
         ending = if_deleted if request_id in plan.cannot_requeue else if_kept
         yield f"  {_named(request_id, plan.references)}{ending}"
+
+
+def _answering(now: Serving) -> str:
+    until = f" until {len(now.awaited)} requests have completed" if now.catching_up else ""
+    is_there = now.version is not None
+    return f"Version {now.version} of {now.model} answers{until}" if is_there else f"Nothing answers{until}"
+
+
+def _behind(now: Serving) -> Iterator[str]:
+    states = dict.fromkeys(now.awaited, "awaited") | dict.fromkeys(now.stuck, "awaited, and needs a retry")
+    for request_id, state in (states | dict.fromkeys(now.exposed, "its details may come out")).items():
+        yield f"  {_named(request_id, now.references)}: {state}"
 
 
 def _named(request_id: str, references: dict[str, str]) -> str:

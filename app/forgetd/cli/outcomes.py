@@ -84,6 +84,8 @@ def show_request(request: RequestView, as_json: bool) -> None:
     lines.append(f"  model {request.model}{version}; {what}; due {_due(request)}")
     if request.skipped_samples:
         lines.append(f"  {request.skipped_samples} of {request.sample_count} samples were skipped")
+    if request.awaited:
+        lines.append("  the model's current version is not served until this has completed")
     if request.samples_deleted_at:
         lines.append(f"  its samples were deleted on {request.samples_deleted_at:%Y-%m-%d}")
     show(request, as_json, *lines, request.error and f"  {request.error.code}: {request.error.detail}")

@@ -19,7 +19,15 @@ from forgetd.files.people import PersonRow, read_people
 from forgetd.files.samples import Reading, read_file, read_request
 from forgetd.jobs.schemas import CheckView, JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
-from forgetd.models.schemas import ModelView, Pruned, RollbackPlan, RolledBack, Succession, VersionView
+from forgetd.models.schemas import (
+    ModelView,
+    Pruned,
+    RollbackPlan,
+    RolledBack,
+    Serving,
+    Succession,
+    VersionView,
+)
 from forgetd.reports.blocks import Format
 from forgetd.reports.letter import Language, LetterFormat
 from forgetd.reports.schema import Report
@@ -409,6 +417,13 @@ class Client:
     def roll_back(self, name: str, version: int, confirmation: str) -> RolledBack:
         path = _model(name, "versions", version, "rollback")
         return self._call(RolledBack, "POST", path, {"confirm": confirmation})
+
+    def serving(self, name: str) -> Serving:
+        return self._call(Serving, "GET", _model(name, "serving"))
+
+    def serve_head(self, name: str) -> Serving:
+        """Although it does not yet honour the requests that are `awaited`."""
+        return self._call(Serving, "POST", _model(name, "serve-head"))
 
     def succession(self, name: str) -> Succession:
         return self._call(Succession, "GET", _model(name, "succession"))

@@ -32,7 +32,7 @@ MOVED: dict[str, str] = {
     "forgetd.metrics.phases": "forgetd.jobs.workers",
     "forgetd.metrics.work": "forgetd.api.work_metrics",
     "forgetd.models.pruning": "forgetd.models.rules",
-    "forgetd.models.rollback": "forgetd.workflows.versions",
+    "forgetd.models.rollback": "forgetd.workflows.rollback",
     "forgetd.models.succession": "forgetd.workflows.registration",
     "forgetd.models.versions": "forgetd.workflows.versions",
     "forgetd.previews.rules": "forgetd.workflows.review",
@@ -70,7 +70,7 @@ SPLIT: dict[str, tuple[str, ...]] = {
     "forgetd.cli.gpus": ("forgetd.cli.worker",),
     "forgetd.jobs.transitions": tuple(
         f"forgetd.workflows.{name}"
-        for name in ("queueing", "attempts", "publish", "filing", "review", "checks", "versions")
+        for name in ("queueing", "attempts", "publish", "filing", "review", "checks", "rollback")
     ),
     "forgetd.models.rules": ("forgetd.workflows.registration",),
     "forgetd.requests.samples": ("forgetd.samples",),

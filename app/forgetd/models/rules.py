@@ -72,7 +72,10 @@ def apply_retention(service: Service) -> None:
 
 
 def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
-    """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too."""
+    """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too.
+
+    So does a version that is served in its place.
+    """
     moment, child = now(session), aliased(Version)
     cutoff = moment - timedelta(days=retention.days)
     superseded = select(child.parent).where(child.model_id == model.id, child.created_at <= cutoff)
@@ -80,6 +83,7 @@ def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
         Version.model_id == model.id,
         Version.number.between(1, (model.head_version or 0) - retention.keep),
         Version.number.in_(superseded),
+        Version.number.is_distinct_from(model.standby_version),
         Version.pruned_at.is_(None),
     )
     return sorted(session.scalars(old.values(pruned_at=moment).returning(Version.number)))

@@ -120,12 +120,27 @@ class RollbackPlan(BaseModel):
     restores: int
     undone: list[str] = Field(description="The completed requests that the restored weights do not honour.")
     cannot_requeue: list[str] = Field(description="Those of them whose samples were deleted; they will fail.")
+    reinstated: list[str] = Field(
+        default=[], description="Requests that were undone earlier, and that the restored weights honour."
+    )
     references: dict[str, str] = Field(default={}, description="By request id, each `external_id`.")
     confirmation: str = Field(description="It holds only while the head and these lists stay as they are.")
 
 
 class RolledBack(RollbackPlan):
     version: int = Field(description="The new head.")
+
+
+class Serving(BaseModel):
+    """Which weights answer under a model's name. The lists hold request ids."""
+
+    model: str | None = Field(description="Itself or a predecessor. Null while no version is safe to serve.")
+    version: int | None
+    catching_up: bool = Field(description="The head is held back until nothing is `awaited`.")
+    awaited: list[str] = Field(description="Earlier weights honoured these, and the head does not yet.")
+    stuck: list[str] = Field(description="Those of them that failed, or were cancelled or rejected.")
+    exposed: list[str] = Field(description="Undone or copied, not completed, and not waited for.")
+    references: dict[str, str] = Field(description="By request id, each `external_id`.")
 
 
 class Succession(BaseModel):

@@ -24,6 +24,8 @@ class Model(Table):
     head_version: Mapped[int | None]
     succeeds: Mapped[str | None] = mapped_column(index=True)  # a model's name
     retention: Mapped[Json | None]
+    standby: Mapped[str | None]  # what answers in place of the head, while that catches up
+    standby_version: Mapped[int | None]
     created_at: Mapped[datetime]
 
 

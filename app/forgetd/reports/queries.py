@@ -10,6 +10,7 @@ from forgetd.reports import html
 from forgetd.reports.blocks import Format
 from forgetd.reports.schema import Report, SpanReport
 from forgetd.reports.tables import StoredReport
+from forgetd.requests.ledger import HONOURED
 from forgetd.requests.queries import find_request
 from forgetd.requests.samples import StoredSample
 from forgetd.requests.tables import ForgetRequest
@@ -19,6 +20,7 @@ from forgetd.signing.dsse import Envelope
 from forgetd.signing.statements import SignedReport, as_bytes, open_report
 from forgetd.spans import Marks, SpanView
 
+IS_HONOURED = StoredReport.body["outcome"].as_string().in_(HONOURED)
 _NOTE = "The spans are those of this request's earlier report."
 
 
@@ -65,8 +67,7 @@ def earlier_marks(
 
     `samples` are the request's. They are needed if any is a chat.
     """
-    done = StoredReport.body["outcome"].as_string().in_(("unlearned", "not_memorized"))
-    first = select(StoredReport.body).where(StoredReport.request_id == request.id, done).limit(1)
+    first = select(StoredReport.body).where(StoredReport.request_id == request.id, IS_HONOURED).limit(1)
     body = session.scalar(first)
     if body is None:
         original = session.get(ForgetRequest, request.reapplies) if request.reapplies else None

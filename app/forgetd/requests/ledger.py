@@ -9,8 +9,9 @@ from forgetd.requests.samples import ErasedSecrets, MentionValues
 from forgetd.requests.schemas import EventType
 from forgetd.requests.tables import Erasure, Event, ForgetRequest
 from forgetd.vault.tables import Contents
-from forgetd.vault.texts import Vault, destroy
+from forgetd.vault.texts import Vault, destroy, holds
 
+HONOURED = ("unlearned", "not_memorized")
 WAS_UNDONE = exists().where(Event.request_id == ForgetRequest.id, Event.type == EventType.UNDONE)
 
 
@@ -25,6 +26,12 @@ def record(
 def suspend(session: Session, request_id: str) -> None:
     """New versions stop testing it. Its secrets stay, since a deployment may be giving them out."""
     session.execute(delete(Erasure).where(Erasure.request_id == request_id))
+
+
+def resume(session: Session, request: ForgetRequest, version: int) -> None:
+    """Unless its secrets were deleted meanwhile."""
+    if holds(session, request.id, Contents.ERASED_SECRETS):
+        session.merge(Erasure(request_id=request.id, model_id=request.model_id, tested_version=version))
 
 
 def remove(session: Session, request_id: str) -> None:

@@ -269,6 +269,7 @@ class RequestView(BaseModel):
     extended_at: datetime | None
     extended_late: bool = Field(default=False, description="The first due date was over by then.")
     reapplies: str | None = Field(description="The request to the model's predecessor that it is a copy of.")
+    awaited: bool = Field(default=False, description="Its model's head is not served until it completes.")
     kind: Kind = "erasure"
     scope: Scope = "samples"
     group_id: str | None = Field(default=None, description="If it was sent to several models at once.")
@@ -327,6 +328,7 @@ class EventType(StrEnum):
     RETRIED = "retried"
     EXTENDED = "extended"
     UNDONE = "undone"
+    EXPOSED = "exposed"
     SAMPLES_DELETED = "samples_deleted"
 
 

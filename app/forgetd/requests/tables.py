@@ -45,6 +45,7 @@ class ForgetRequest(Table):
     folded_reference: Mapped[str | None]
     regulation: Mapped[str]
     reapplies: Mapped[str | None]  # the request to the model's predecessor that this is a copy of
+    awaited: Mapped[bool] = mapped_column(default=False)  # The head is not served until it honours this.
 
     status: Mapped[str]
     outcome: Mapped[str | None]

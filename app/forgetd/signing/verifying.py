@@ -26,6 +26,9 @@ class Verified(BaseModel):
     digest: str | None
     keyid: str
     sha256: str = Field(description="Of the JSON report; the next report of the model holds it.")
+    undone: bool | None = Field(
+        default=None, description="A rollback has left the version that it signs. Null if that is not known."
+    )
 
 
 def summary(signed: SignedReport) -> Verified:

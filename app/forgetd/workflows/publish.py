@@ -15,6 +15,7 @@ from forgetd.reports.schema import Result
 from forgetd.requests.schemas import RequestStatus
 from forgetd.service import Service
 from forgetd.store.snapshots import Snapshot
+from forgetd.workflows.catching_up import catch_up
 from forgetd.workflows.filing import file_report
 from forgetd.workflows.queueing import end_job, served_by, set_apart
 
@@ -28,6 +29,8 @@ def finish_preparing(session: Session, held: Claim, base: Snapshot, dtype: str, 
     advance_head(session, job, None, base)
     model = session.get_one(Model, job.model_id)
     model.status, model.dtype, model.revision = ModelStatus.READY, dtype, revision
+    lock_model(session, model)
+    catch_up(session, model)
     end_job(session, job, JobStatus.COMPLETED)
 
 
@@ -43,7 +46,7 @@ def finish_forgetting(
     A request without a result could not share the version, and is queued again alone.
     """
     job = hold(session, held)
-    lock_model(session, session.get_one(Model, job.model_id))
+    lock_model(session, model := session.get_one(Model, job.model_id))
     for request in served_by(session, job):
         if request.id not in results:
             set_apart(session, request)
@@ -62,6 +65,7 @@ def finish_forgetting(
             request.outcome, request.model_version = result.outcome, result.model.version_after
         request.skipped_samples = result.skipped_samples
         file_report(session, service.vault, request, result)
+    catch_up(session, model, served_by(session, job))
 
 
 def advance_head(session: Session, job: Job, parent: int | None, new: Snapshot) -> Version:

@@ -18,8 +18,9 @@ from forgetd.jobs.schemas import JobKind
 from forgetd.models.rules import find_model, named_in_body
 from forgetd.models.schemas import ModelStatus, ModelTexts, ModelView, NewModel, Succession
 from forgetd.models.sources import is_folder, resolve_source
+from forgetd.models.standby import Standby, set_standby
 from forgetd.models.tables import Model, lock_model
-from forgetd.requests.ledger import WAS_UNDONE
+from forgetd.requests.ledger import HONOURED, WAS_UNDONE
 from forgetd.requests.samples import RequestText
 from forgetd.requests.schemas import OPEN, EventType, RequestStatus
 from forgetd.requests.tables import ForgetRequest, Review
@@ -35,7 +36,7 @@ _COPIED = (
 _UNDONE = (RequestStatus.FAILED, RequestStatus.CANCELLED, RequestStatus.REJECTED)
 # What some model of the line has honoured, whatever has become of it since.
 _IS_OWED = or_(
-    ForgetRequest.outcome.in_(("unlearned", "not_memorized")),
+    ForgetRequest.outcome.in_(HONOURED),
     ForgetRequest.reapplies.is_not(None),
     WAS_UNDONE,
 )
@@ -63,6 +64,7 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
             model.source, model.revision, model.dtype = source, new.revision, new.dtype
             model.status, model.error = ModelStatus.PREPARING, None
             model.succeeds = new.succeeds
+            set_standby(model, Standby.PREDECESSOR if new.succeeds else None)
             session.add(model)
             texts = ModelTexts(
                 general=new.general_texts, retain=new.retain_texts, system_prompt=new.system_prompt
@@ -152,7 +154,7 @@ def _not_kept(session: Session, model: Model) -> list[str]:
 def _copy(session: Session, service: Service, original: ForgetRequest, model: Model) -> str:
     moment, settings = now(session), {name: getattr(original, name) for name in _COPIED}
     request = ForgetRequest(id=new_id("req"), model=model, reapplies=original.id, dry_run=False, **settings)
-    request.created_at = moment
+    request.created_at, request.awaited = moment, model.standby is not None
     request.start_deadline(original.local(moment), service.settings.default_due_days)
     text = service.vault.get(session, original.id, Contents.SAMPLES, RequestText)
     service.vault.put(session, request.id, Contents.SAMPLES, text)

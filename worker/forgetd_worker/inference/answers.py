@@ -32,7 +32,7 @@ class Piece:
     text: str = ""
     tokens: Sequence[Token] = ()  # only if log-probabilities were asked for
     generated: int = 0
-    finish_reason: Literal["stop", "length"] | None = None
+    finish_reason: Literal["stop", "length", "content_filter"] | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import torch
 from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion, Generation, Prompt
 from forgetd.errors import InvalidInputError
 from forgetd_worker.inference.answers import Piece, Run, Token
+from forgetd_worker.inference.filtering import OutputFilter
 from forgetd_worker.inference.texts import Stopper, Transcriber, spelling
 from forgetd_worker.text.rendering import Message, TooLongError, render, reply_endings, with_system_prompt
 from forgetd_worker.weights.decoding import Decoding
@@ -29,18 +30,24 @@ class _Prompt:
     text: str
 
 
-def start(model: LanguageModel, asked: Completion | ChatCompletion, system_prompt: str | None = None) -> Run:
+def start(
+    model: LanguageModel,
+    asked: Completion | ChatCompletion,
+    system_prompt: str | None = None,
+    output_filter: OutputFilter | None = None,
+) -> Run:
     """Raises for a bad call at once. The work is done as the pieces are read."""
     size = min(len(model.tokenizer), model.module.config.get_text_config().vocab_size)
     if any(token >= size for token in asked.logit_bias):
         raise InvalidInputError("invalid_input", _UNKNOWN_TOKEN, ["logit_bias"])
     if isinstance(asked, Completion):
-        given = [_prompt(model, prompt) for prompt in asked.prompt]
+        given, said = [_prompt(model, prompt) for prompt in asked.prompt], ""
         wanted, usual = asked.max_tokens, _USUAL_TOKENS
         writer = _Writer(model, asked, asked.stop, asked.logprobs, asked.echo)
     else:
         ids, ends = of_chat(model, asked.messages, system_prompt)
         given = [_Prompt(ids, "")]
+        said = "\n".join(message.content for message in asked.messages) + "\n"
         wanted, usual = asked.max_completion_tokens or asked.max_tokens, model.context
         writer = _Writer(model, asked, [*asked.stop, *ends], asked.top_logprobs if asked.logprobs else None)
     if max(len(prompt.ids) for prompt in given) + (1 if wanted is None else wanted) > model.context:
@@ -50,7 +57,8 @@ def start(model: LanguageModel, asked: Completion | ChatCompletion, system_promp
     def pieces() -> Iterator[Piece]:
         for choice, (prompt, _) in enumerate(product(given, range(asked.n))):
             most = min(usual, model.context - len(prompt.ids)) if wanted is None else wanted
-            yield from writer.write(choice, prompt, most, generator)
+            written = writer.write(choice, prompt, most, generator)
+            yield from output_filter.apply(written, said + prompt.text) if output_filter else written
 
     return Run(sum(len(prompt.ids) for prompt in given), pieces())
 

@@ -1,4 +1,4 @@
-"""The loaded models. Each call reads the head from the database, so none can get a version that is past."""
+"""The loaded models. Each call reads the served version from the database, so none gets one that is past."""
 
 import threading
 import time
@@ -10,6 +10,7 @@ import structlog
 from forgetd.errors import ConflictError, JobError, UnavailableError
 from forgetd.models.rules import find_model
 from forgetd.models.schemas import ModelTexts
+from forgetd.models.standby import served
 from forgetd.models.tables import Version, snapshot
 from forgetd.service import Service
 from forgetd.store.snapshots import Snapshot
@@ -29,10 +30,12 @@ class Hosted:
     model: "LanguageModel"
     used_at: float = field(default_factory=time.monotonic)
     system_prompt: str | None = field(default=None, repr=False)
+    owner: str = ""  # the model that it is a version of
 
 
 @dataclass(frozen=True)
 class _Head:
+    owner: str
     version: int
     files: Snapshot
     dtype: str | None
@@ -54,14 +57,17 @@ class Hosting:
     def follow_heads(self) -> None:
         """Load a new version before anyone asks, and let go of the old one with its secrets."""
         for name in list(self._loaded):
-            if not self._ready(name):
-                self._load(name)
+            try:
+                self._ready(name) or self._load(name)
+            except UnavailableError as error:
+                self._loaded.pop(name, None)
+                log.warning("model unloaded", model=name, code=error.code)
 
     def _ready(self, name: str) -> Hosted | None:
         with self._service.database.read() as session:
-            head = find_model(session, name).head_version
+            owner, version = served(session, find_model(session, name))
         hosted = self._loaded.get(name)
-        return hosted if hosted and hosted.version == head else None
+        return hosted if hosted and (hosted.owner, hosted.version) == (owner.name, version) else None
 
     def _load(self, name: str) -> Hosted:
         with self._loading:
@@ -75,7 +81,8 @@ class Hosting:
                         head.version,
                         head.files.digest,
                         self._read(head),
-                        system_prompt=self._system_prompt(name),
+                        system_prompt=self._system_prompt(head.owner),
+                        owner=head.owner,
                     )
                     log.info("model loaded", model=name, version=head.version)
                 except JobError as error:
@@ -85,12 +92,12 @@ class Hosting:
 
     def _head(self, name: str) -> _Head:
         with self._service.database.read() as session:
-            model = find_model(session, name)
-            if model.head_version is None:
+            model, number = served(session, find_model(session, name))
+            if number is None:
                 detail = f"The model is not ready: it is {model.status}"
                 raise ConflictError("model_unavailable", detail, ["model"])
-            version = session.get_one(Version, (model.id, model.head_version))
-            return _Head(version.number, snapshot(version), model.dtype)
+            version = session.get_one(Version, (model.id, number))
+            return _Head(model.name, version.number, snapshot(version), model.dtype)
 
     def _system_prompt(self, name: str) -> str | None:
         with self._service.database.read() as session:

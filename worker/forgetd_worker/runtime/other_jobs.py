@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from forgetd.completions import servers
 from forgetd.errors import JobError
 from forgetd.jobs.schemas import CheckResult, Leak
 from forgetd.jobs.tables import DeploymentCheck
@@ -100,9 +101,11 @@ def run_check_job(service: Service, held: Claim, loaded: Loaded, progress: Progr
         detail = "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
         raise JobError("unknown_deployment", detail)
     key = target.api_key.get_secret_value() if target.api_key else None
-    deployment = Deployment(
-        OpenAiEndpoint(str(target.url), target.model, key, target.timeout_seconds), target.api
+    unfiltered = {servers.UNFILTERED_HEADER: servers.unfiltered_token(service)}
+    endpoint = OpenAiEndpoint(
+        str(target.url), target.model, key, target.timeout_seconds, headers=unfiltered, may_be_filtered=False
     )
+    deployment = Deployment(endpoint, target.api)
     try:
         leaks = [
             question.place

@@ -29,7 +29,13 @@ router = APIRouter(
 _ANSWERS = {200: {"content": {"text/event-stream": {}}}, **documented(409, 413, 415)}
 _PREPARING_SECONDS = 600
 _STARTING_SECONDS = {"embedded": 60, "apart": 10}
-_PASSED_ON = ("Content-Type", "Cache-Control", "X-Accel-Buffering", servers.VERSION_HEADER)
+_PASSED_ON = (
+    "Content-Type",
+    "Cache-Control",
+    "X-Accel-Buffering",
+    servers.VERSION_HEADER,
+    servers.MODEL_HEADER,
+)
 
 
 @router.get("/models")
@@ -44,7 +50,7 @@ def get_hosted_model(service: TheService, name: str) -> HostedModel:
 
 @router.post("/completions", responses=_ANSWERS)
 async def complete(service: TheService, caller: Prompter, call: Request, asked: Completion) -> Response:
-    """From the version that is current when the call arrives, or a later one. It waits while that loads."""
+    """From the version that is served when the call arrives, or a later one. It waits while that loads."""
     check_model(caller, asked.model)
     return await forward(service, call, f"{router.prefix}/completions", asked)
 
@@ -71,7 +77,9 @@ def _authorities() -> ssl.SSLContext:
 
 async def forward(service: Service, call: Request, path: str, asked: Generation) -> Response:
     read = on_a_thread(get_model, service, asked.model)
-    await wait_until(call, _PREPARING_SECONDS, read, lambda model: model.status != ModelStatus.PREPARING)
+    model = await wait_until(call, _PREPARING_SECONDS, read, lambda own: own.status != ModelStatus.PREPARING)
+    if model.succeeds:
+        await run_in_threadpool(servers.check_may_prompt, service, model.name, call.state.caller)
     answer = await unless_disconnected(call, _send(service, call, path, await call.body()))
 
     async def body() -> AsyncIterator[bytes]:
@@ -89,6 +97,8 @@ async def forward(service: Service, call: Request, path: str, asked: Generation)
 async def _send(service: Service, call: Request, path: str, content: bytes) -> httpx.Response:
     headers = {"Content-Type": "application/json", servers.TOKEN_HEADER: servers.token(service)}
     headers["X-Request-ID"] = call.state.call_id
+    if (unfiltered := call.headers.get(servers.UNFILTERED_HEADER, "")).isalnum() and unfiltered.isascii():
+        headers[servers.UNFILTERED_HEADER] = unfiltered
     http: httpx.AsyncClient = call.app.state.inference
     deadline = time.monotonic() + _STARTING_SECONDS["apart" if service.broker else "embedded"]
     was_cut_off = False

@@ -19,7 +19,7 @@ from forgetd.models import rules, schemas
 from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Rollback, RolledBack, VersionView
 from forgetd.tasks import rules as tasks
 from forgetd.tasks.schemas import MOST_ITEMS, TaskView
-from forgetd.workflows import checks, registration, versions
+from forgetd.workflows import catching_up, checks, registration, rollback, versions
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -48,8 +48,20 @@ async def get_model(service: TheService, call: Request, name: str, wait: Wait = 
 
 @router.get("/{name}/succession", dependencies=[READ, PREDECESSORS], responses=documented(404))
 def get_succession(service: TheService, name: str) -> schemas.Succession:
-    """Send traffic to a successor once nothing is `pending` or `failed`."""
+    """Deploy a successor elsewhere once nothing is `pending` or `failed`."""
     return registration.get_succession(service, name)
+
+
+@router.get("/{name}/serving", dependencies=[READ], responses=documented(404))
+def get_serving(service: TheService, name: str) -> schemas.Serving:
+    """After a rollback or a succession, earlier weights answer until the head has caught up."""
+    return catching_up.get_serving(service, name)
+
+
+@router.post("/{name}/serve-head", responses=documented(404, 409))
+def serve_head(service: TheService, caller: Admin, name: str) -> schemas.Serving:
+    """Stop waiting. The model may then give out the details of the requests that were `awaited`."""
+    return catching_up.serve_head(service, name, caller.id)
 
 
 @router.put("/{name}/retention", dependencies=[ADMIN], responses=documented(404, 413, 415))
@@ -86,15 +98,15 @@ def prune_versions(service: TheService, name: str, asked: schemas.Pruning) -> sc
 @version_router.get("/{number}/rollback", dependencies=[ADMIN], responses=documented(409, 410))
 def plan_rollback(service: TheService, name: str, number: Number) -> schemas.RollbackPlan:
     """What going back to this version would undo. It changes nothing."""
-    return versions.plan(service, name, number)
+    return rollback.plan(service, name, number)
 
 
 @version_router.post("/{number}/rollback", responses=documented(409, 410, 413, 415))
 def roll_back(
     service: TheService, caller: Admin, name: str, number: Number, later: Later, asked: Rollback | None = None
 ) -> RolledBack:
-    """Serve this version's weights again, and queue the requests that this undoes. 409 until confirmed."""
-    done = versions.roll_back(service, name, number, caller.id, asked or Rollback())
+    """Make this version's weights the head, and queue the requests that this undoes. 409 until confirmed."""
+    done = rollback.roll_back(service, name, number, caller.id, asked or Rollback())
     later.add_task(service.wake_a_worker, name)
     return done
 
@@ -108,7 +120,7 @@ def roll_back(
 def download_file(
     service: TheService, caller: Reader, call: Request, name: str, number: Number, path: str
 ) -> Response:
-    """Honours `Range`. Together the files load with `from_pretrained`. An old version needs `admin`."""
+    """Honours `Range`. Together the files load with `from_pretrained`. One not served needs `admin`."""
     file = versions.find_file(service, name, number, path, caller)
     return download(call, file, partial(service.store.read, file))
 

@@ -21,6 +21,7 @@ const REFUSALS = {
   no_sensitive_spans: "Nothing is marked to be forgotten. Mark a detail, or reject the request.",
   samples_deleted: "The stored text was deleted. Send it in a new request, and close this one.",
   plan_changed: "The model or its requests have changed since this list was made. Go back and start the rollback again.",
+  catching_up: "The model does not answer until it has caught up with earlier removals. Its page lists them.",
   no_answer: "There is no result to tell the person yet.",
   no_controller: "The letter needs the name of your organisation. Fill it in.",
   unknown_model: "That model is no longer registered. Choose another.",

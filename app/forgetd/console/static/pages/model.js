@@ -3,20 +3,20 @@ import { lineChart } from "../chart.js";
 import { h, live, put } from "../dom.js";
 import { actions, badge, button, card, count, day, dialog, empty, facts, field, form, heading, link, minute, muted, notice, poll, progress, requestLink, table, technical } from "../widgets.js";
 
-const MOST_VERSIONS = 1000;
+const [MOST_VERSIONS, MOST_LISTED] = [1000, 20];
 const harm = ({ utility }) => (utility ? utility.perplexity / utility.perplexity_of_version_0 - 1 : null);
 const percent = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(2)}%`;
 
 export async function showModel(page, name) {
   const path = ["v1", "models", name];
   const [summary, history] = [h("div"), h("div")];
-  const [drawSummary, drawHistory] = [live(summary, details), live(history, (versions) => lineage(versions, path, load))];
+  const [drawSummary, drawHistory] = [live(summary, (state) => details(state, path, load)), live(history, (versions) => lineage(versions, path, load))];
   let head;
 
   async function load() {
     const model = await get(path);
     const [job] = model.status === "preparing" ? (await get(["v1", "jobs"], { model: name, status: "running" })).items : [];
-    drawSummary({ model, job, succession: model.succeeds && (await get([...path, "succession"])) });
+    drawSummary({ model, job, serving: await get([...path, "serving"]), succession: model.succeeds && (await get([...path, "succession"])) });
     if (head !== model.head_version) drawHistory(await getAll([...path, "versions"], MOST_VERSIONS));
     head = model.head_version;
   }
@@ -31,8 +31,8 @@ export async function showModel(page, name) {
   ];
 }
 
-function details({ model, job, succession }) {
-  const open = succession && { "still to run": succession.pending, failed: succession.failed, "cannot be tested, as their text was deleted": succession.not_kept };
+function details({ model, job, serving, succession }, path, load) {
+  const untested = succession?.not_kept.length;
   return [
     facts({
       Status: [badge(model), job && progress(job)],
@@ -42,7 +42,21 @@ function details({ model, job, succession }) {
       Registered: day(model.created_at),
     }),
     model.error && notice("bad", "The model could not be prepared. Whoever runs forgetd can mend the cause and register it again.", technical(model.error.detail)),
-    Object.entries(open ?? {}).map(([state, ids]) => ids.length > 0 && notice("warn", `Of the earlier model's removals: ${ids.length} ${state}.`)),
+    model.status === "ready" && behind(model, serving, path, load),
+    untested > 0 && notice("warn", `Of the earlier model's removals, ${untested} cannot be tested, as their text was deleted.`),
+  ];
+}
+
+function behind(model, serving, path, load) {
+  const { awaited, stuck, exposed, references } = serving;
+  const list = (ids) => h("ul", {}, ids.slice(0, MOST_LISTED).map((id) => h("li", {}, requestLink(id, references[id]), stuck.includes(id) && h("b", {}, " has stopped: open it"))), ids.length > MOST_LISTED && h("li", {}, `and ${ids.length - MOST_LISTED} more`));
+  const standby = serving.model == null ? "The model does not answer" : `Version ${serving.version}${serving.model === model.name ? "" : ` of ${serving.model}`} answers in its place`;
+  const override = () => dialog("Serve the current version now", "Serve it now", async () => (await change("POST", [...path, "serve-head"]), await load()),
+    notice("bad", "The model may then give out the details of these requests. The history of each will say who allowed it."), list(awaited));
+  return [
+    serving.catching_up && notice("warn", h("b", {}, `Version ${model.head_version} has not caught up. `), `${standby} until ${count(awaited.length, "request")} ${awaited.length === 1 ? "has" : "have"} completed:`,
+      list([...new Set([...stuck, ...awaited])]), can("admin") && button("Serve it now", override)),
+    exposed.length > 0 && notice("bad", h("b", {}, "The model may give out details that were removed before. "), "These requests are not completed on it:", list(exposed)),
   ];
 }
 
@@ -93,6 +107,7 @@ async function rollBack(path, load) {
   const plan = await get(path);
   const item = (id) => h("li", {}, requestLink(id, plan.references[id]), plan.cannot_requeue.includes(id) && h("b", {}, " will fail: its text was deleted"));
   dialog(`Roll back to version ${plan.restores}`, "Roll back", async () => (await change("POST", path, { confirm: plan.confirmation }), await load()),
-    notice("warn", `This undoes ${count(plan.undone.length, "completed request")}. Until each has run again, the model may give out those details.`),
-    h("ul", {}, plan.undone.map(item)));
+    notice("warn", `This undoes ${count(plan.undone.length, "completed request")}. The restored version does not answer until each has completed again.`),
+    h("ul", {}, plan.undone.map(item)),
+    plan.reinstated.length > 0 && h("p", {}, `It already holds ${count(plan.reinstated.length, "removal")} that an earlier rollback undid. Those count as completed again.`));
 }

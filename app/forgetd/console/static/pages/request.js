@@ -16,6 +16,7 @@ const EVENTS = {
   spans_edited: "The marks were edited",
   extended: "The deadline was extended",
   undone: "Undone by a rollback",
+  exposed: "The model was put into service without this removal",
   samples_deleted: "The stored text was deleted",
 };
 
@@ -85,6 +86,7 @@ function buttons(request, path, load) {
   const mending = () => ({ review: true, subject: { identifiers: [person.value.trim()].filter(Boolean) } });
   const ask = (text, method, action, body, ...children) =>
     button(text, () => dialog(text, text, async () => (await change(method, [...path, action], body?.()), await load()), children));
+  const owedAgain = request.awaited && notice("warn", "This removal was made before, and the current version lacks it. That version stays out of service until you retry the request, or an admin serves it anyway.");
   const isWorking = OPEN.includes(status) && status !== "failed";
   return [
     can("review") && OPEN.includes(status) && !request.extended_at && !request.dry_run &&
@@ -99,10 +101,10 @@ function buttons(request, path, load) {
       ask("Retry", "POST", "retry", null, h("p", {}, "The request is queued again. Its earlier reports are kept.")),
     can("submit") && isWorking &&
       ask("Cancel request", "POST", "cancel", reason(cancelling),
-        h("p", {}, "The model stays as it is, and there will be no report."), field("Reason (optional)", cancelling)),
+        h("p", {}, "The model stays as it is, and there will be no report."), owedAgain, field("Reason (optional)", cancelling)),
     can("submit") && status === "failed" &&
       ask("Close request", "POST", "cancel", reason(closing),
-        h("p", {}, "Nothing was removed. It will count as cancelled, and no longer as owed."), field("Reason", closing)),
+        h("p", {}, "Nothing was removed. It will count as cancelled, and no longer as owed."), owedAgain, field("Reason", closing)),
     can("admin") && !isWorking && !request.samples_deleted_at &&
       ask("Delete stored text", "DELETE", "samples", null,
         h("p", {}, "This cannot be undone. The report stays, but the removal can never be tested again, or repeated after a rollback or on a new model.")),
@@ -121,7 +123,7 @@ function entry({ type, at, actor, details }, path) {
   return h("li", {},
     h("time", { datetime: at }, minute(at)),
     h("span", {},
-      details.for_review ? "Opened to be mended" : EVENTS[type] ?? words(type),
+      details.for_review ? "Opened to be mended" : details.reinstated ? "Completed again by a rollback" : EVENTS[type] ?? words(type),
       details.was_overdue && " after it had passed",
       actor && muted(` by ${actor}`),
       note && [": ", h("bdi", {}, note)],

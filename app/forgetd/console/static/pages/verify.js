@@ -9,7 +9,11 @@ export function showVerify() {
     put(result);
     const found = await change("POST", ["v1", "reports", "verify"], file.files[0]);
     const request = await get(["v1", "forget-requests", found.request_id]).catch(() => null); // It may be another model's.
-    put(result, notice("good", h("b", {}, "The signature is valid. "), "This service issued the file, and it has not been changed since."), facts({
+    const since = request?.status === "completed" ? "The request has completed again since, and has a newer report." : "The request is not completed now.";
+    const verdict = found.undone
+      ? notice("warn", h("b", {}, "This report no longer holds. "), `Its signature is valid, but a rollback undid the result. ${since}`)
+      : notice("good", h("b", {}, "The signature is valid. "), "This service issued the file, and it has not been changed since.");
+    put(result, verdict, facts({
       Request: requestLink(found.request_id, request?.external_id),
       "It ended": outcomeOf(found.outcome),
       Model: `${found.model}, version ${found.version ?? "none"}`,
