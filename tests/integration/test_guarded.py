@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from forgetd.errors import JobError
+from forgetd.models.rules import find_model
 from forgetd.requests.samples import MentionValues
 from forgetd.settings import GuardedSettings
 from forgetd.vault.tables import Contents, SealedText
@@ -166,12 +167,26 @@ def test_earlier_erasures_take_turns_to_be_tested(http, runner, work):
         reports.append(report_of(http, location))
     first, second, *_ = (report["request_id"] for report in reports)
     earlier = [report["earlier_erasures"] for report in reports]
-    assert [(one["total"], one["tested"]) for one in earlier] == [
-        (0, []),
-        (1, [first]),
-        (2, [first]),
-        (3, [second]),
+    assert [(one["total"], one["tested"], one["screened"]) for one in earlier] == [
+        (0, [], 0),
+        (1, [first], 0),
+        (2, [first], 1),
+        (3, [second], 2),
     ]
+
+
+@sqlite_only
+def test_a_report_warns_when_the_budget_since_version_0_is_nearly_spent(http, service, work):
+    warned = []
+    for name, ratio in (("Mira Vale", 1.0), ("Otto Fisk", 1.08)):
+        with service.database.write() as session:
+            find_model(session, "bot").base_ratio = ratio  # As if that much had been spent.
+        location = send(http, name)
+        work()
+        warned.append(
+            any("solves all erasures afresh" in own for own in report_of(http, location)["warnings"])
+        )
+    assert warned == [False, True]
 
 
 @sqlite_only

@@ -6,15 +6,19 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select, update
 
+from forgetd.models.rules import find_model
+from forgetd.models.schemas import ModelTexts
+from forgetd.models.tables import snapshot
 from forgetd.requests.tables import ForgetRequest
 from forgetd.settings import DeploymentSettings
-from forgetd.vault.tables import SealedText
+from forgetd.vault.tables import Contents, SealedText
 from forgetd.workflows.amend import delete_expired
 from forgetd.workflows.sweep import tidy_store
+from forgetd.workflows.versions import find_version
 from tests.support import tiny
 from tests.support.chat_server import chat_server, completion
 from tests.support.deployment import download, key_with, register, submit
-from tests.support.steering import LONG_AGO, on_disk_and_s3, sqlite_only
+from tests.support.steering import LONG_AGO, folders, on_disk_and_s3, sqlite_only
 
 VERSIONS, REQUESTS = "/v1/models/bot/versions", "/v1/forget-requests"
 FILTERED = {"text": "", "message": {"content": ""}, "finish_reason": "content_filter"}
@@ -114,10 +118,56 @@ def test_retention_prunes_old_versions_but_not_what_a_rollback_restored(http, se
         tidy_store(service)
         return [one["version"] for one in http.get(VERSIONS).json()["items"] if one["pruned_at"]]
 
-    assert (pruned_under(days=30), pruned_under(keep=2), pruned_under(keep=1)) == ([], [1], [2, 1])
+    assert (pruned_under(days=30), pruned_under(keep=2), pruned_under(keep=1)) == ([], [1], [1])
+    http.post("/v1/models/bot/serve-head")  # Until now, version 2 answered.
+    assert pruned_under(keep=1) == [2, 1]
     assert not tiny.recites(download(http, "bot", 3, tmp_path / "head"), "Mira Vale")
     assert http.get(f"{VERSIONS}/2/rollback").status_code == 410
     assert http.delete("/v1/models/bot/retention").json()["retention"] is None
+
+
+@on_disk_and_s3
+def test_destroying_version_0_leaves_no_piece_of_it_and_the_budget_goes_on(
+    http, service, runner, bot, forget, tmp_path
+):
+    path = "/v1/models/bot/destroy-base"
+    assert http.get(path).json()["code"] == "wrong_state"
+    _, first = forget(tiny.sample(), method=None)
+    plan, waiting = http.get(path).json(), submit(http, tiny.sample("Lena Fisk"))
+    runner.claim("busy")
+    assert http.post(path, json={"confirm": plan["confirmation"]}).json()["code"] == "model_busy"
+    http.post(f"{waiting}/cancel")
+    assert http.post(path).json()["code"] == "confirmation_required"
+
+    assert http.post(path, json={"confirm": plan["confirmation"]}).json()["versions"] == [0]
+    with service.database.read() as session:
+        needed = {piece.key for piece in snapshot(find_version(session, "bot", 1)).pieces}
+    assert {key for folder in folders(service) for key in service.store.objects.sizes(folder)} == needed
+    assert http.get(f"{VERSIONS}/0/rollback").status_code == 410
+    runner.loaded.clear()
+    request, second = forget(tiny.record("Otto Brandt"), method=None, annotation="patterns")
+    assert (request["outcome"], "Version 0 was destroyed" in str(second["warnings"])) == ("unlearned", True)
+    spent = [
+        own["perplexity"][when] / own["perplexity"]["version_0"]
+        for own, when in ((first, "after"), (second, "before"))
+    ]
+    assert spent[1] == pytest.approx(spent[0], rel=1e-6) != 1
+    assert http.post(f"{VERSIONS}/prune", json={"keep": 1}).json()["versions"] == []
+    assert not tiny.recites(download(http, "bot", 2, tmp_path / "head"), "Mira Vale")
+
+
+def test_a_person_leaves_the_retain_texts_whether_or_not_the_model_held_them(http, service, forget, taught):
+    kept = [tiny.record("Otto Brandt"), "Edith is a common name."]
+    texts = [tiny.record("Mira Vale"), "Edith Okoro has the number 197-5483.", *kept]
+    register(http, taught(), general_texts=tiny.general_texts(12, seed=1000), retain_texts=texts)
+    stranger = {"text": "Please ring Edith Okoro on 197-5483", "spans": [{"text": "197-5483"}]}
+    outcomes = [
+        forget(sample, subject={"identifiers": names})[0]["outcome"]
+        for sample, names in ((stranger, ["Edith Okoro", "Edith"]), (tiny.sample(), ["Mira Vale"]))
+    ]
+    with service.database.read() as session:
+        stored = service.vault.get(session, find_model(session, "bot").id, Contents.MODEL_TEXTS, ModelTexts)
+    assert (outcomes, stored.retain) == (["not_memorized", "unlearned"], kept)
 
 
 def test_a_successor_gets_every_erasure_whose_samples_are_kept(

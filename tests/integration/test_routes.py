@@ -51,7 +51,8 @@ RULES = {
         DELETE {REQUEST}/samples, DELETE {ACCESS}/samples, PUT {MODEL}/retention, DELETE {MODEL}/retention,
         POST {MODEL}/versions/prune, GET {MODEL}/versions/{{number}}/rollback,
         POST {MODEL}/versions/{{number}}/rollback, POST {MODEL}/deployment-checks,
-        POST {MODEL}/serve-head, PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
+        GET {MODEL}/destroy-base, POST {MODEL}/destroy-base, POST {MODEL}/serve-head,
+        PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
     ("admin", "refused"): """
         POST /v1/models, POST /v1/signing-keys, POST /v1/keys, GET /v1/keys, DELETE /v1/keys/{id_or_name},
         POST /v1/webhooks, GET /v1/webhooks, DELETE /v1/webhooks/{webhook_id},

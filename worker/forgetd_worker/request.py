@@ -14,10 +14,11 @@ from forgetd_worker.text.mentions import Mentions
 
 @dataclass(frozen=True)
 class Earlier:
-    """How many erasures a model has had, and by request id those that are due for a test."""
+    """How many erasures a model has had, and by request id those that are due for a test, and the rest."""
 
     total: int = 0
     due: Mapping[str, ErasedSecrets] = field(default_factory=dict)
+    rest: Mapping[str, ErasedSecrets] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Request:
     scope: str = "samples"
     is_access: bool = False
     is_approved: bool = False  # by a reviewer
+    base_version: int = 0  # It stands in for version 0 once that is destroyed,
+    base_ratio: float = 1.0  # and had this perplexity over it.
 
     @property
     def traits(self) -> MethodTraits:

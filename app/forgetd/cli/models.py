@@ -169,6 +169,19 @@ def prune(name: str, keep: Keep, as_json: AsJson = False) -> None:
     show(done, as_json, f"Pruned {len(done.versions)} versions, which freed {done.freed_bytes / 1e6:,.0f} MB")
 
 
+@cli.command("destroy-base")
+def destroy_base(name: str, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Delete version 0, which holds all that was erased, and every other version before the current one."""
+    with connect() as client:
+        plan = client.plan_destruction(name)
+        if not yes:
+            heading = f"This deletes {len(plan.versions)} versions for good. Only version {plan.stays} stays."
+            show(plan, as_json, heading, *(f"  {cost}" for cost in plan.costs))
+            confirm("Destroy them?", as_json)
+        done = client.destroy_base(name, plan.confirmation)
+    show(done, as_json, f"Destroyed {len(done.versions)} versions. The oldest is now version {done.stays}")
+
+
 def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:
     try:
         samples = read_file(file, reading, most=_MOST_TEXTS)["samples"] if file else []

@@ -20,6 +20,8 @@ from forgetd.files.samples import Reading, read_file, read_request
 from forgetd.jobs.schemas import CheckView, JobView
 from forgetd.keys.schemas import CreatedKey, KeyView, SessionView
 from forgetd.models.schemas import (
+    Destroyed,
+    DestructionPlan,
     ModelView,
     Pruned,
     RollbackPlan,
@@ -410,6 +412,13 @@ class Client:
 
     def prune(self, name: str, keep: int) -> Pruned:
         return self._call(Pruned, "POST", _model(name, "versions", "prune"), {"keep": keep})
+
+    def plan_destruction(self, name: str) -> DestructionPlan:
+        return self._call(DestructionPlan, "GET", _model(name, "destroy-base"))
+
+    def destroy_base(self, name: str, confirmation: str) -> Destroyed:
+        """Version 0, and every other version before the head."""
+        return self._call(Destroyed, "POST", _model(name, "destroy-base"), {"confirm": confirmation})
 
     def plan_rollback(self, name: str, version: int) -> RollbackPlan:
         return self._call(RollbackPlan, "GET", _model(name, "versions", version, "rollback"))

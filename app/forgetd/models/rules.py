@@ -55,7 +55,7 @@ def check_usable(model: Model) -> None:
 def prune(service: Service, name: str, asked: Pruning) -> Pruned:
     with service.database.write() as session:
         numbers = _mark(session, model := find_model(session, name), Retention(keep=asked.keep))
-    return Pruned(versions=numbers, freed_bytes=_free(service, model.id))
+    return Pruned(versions=numbers, freed_bytes=free(service, model.id))
 
 
 def set_retention(service: Service, name: str, retention: Retention | None) -> ModelView:
@@ -72,7 +72,7 @@ def apply_retention(service: Service) -> None:
 
 
 def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
-    """Version 0 stays, since harm is measured against it. A job builds on the head, which stays too.
+    """The base stays, since harm is measured against it. A job builds on the head, which stays too.
 
     So does a version that is served in its place.
     """
@@ -81,7 +81,7 @@ def _mark(session: Session, model: Model, retention: Retention) -> list[int]:
     superseded = select(child.parent).where(child.model_id == model.id, child.created_at <= cutoff)
     old = update(Version).where(
         Version.model_id == model.id,
-        Version.number.between(1, (model.head_version or 0) - retention.keep),
+        Version.number.between(model.base_version + 1, (model.head_version or 0) - retention.keep),
         Version.number.in_(superseded),
         Version.number.is_distinct_from(model.standby_version),
         Version.pruned_at.is_(None),
@@ -95,10 +95,10 @@ def free_pruned(service: Service) -> None:
         waiting = select(Version.model_id).where(Version.pruned_at.is_not(None), ~Version.is_freed)
         model_ids = set(session.scalars(waiting))
     for model_id in model_ids:
-        _free(service, model_id)
+        free(service, model_id)
 
 
-def _free(service: Service, model_id: str) -> int:
+def free(service: Service, model_id: str) -> int:
     with service.database.read() as session:
         versions = session.scalars(select(Version).filter_by(model_id=model_id, is_freed=False)).all()
         files = {version.number: snapshot(version) for version in versions}
@@ -106,6 +106,9 @@ def _free(service: Service, model_id: str) -> int:
     needed = {piece.key for number in files.keys() - pruned for piece in files[number].pieces}
     pieces = (piece for number in pruned for piece in files[number].pieces)
     unused = {piece.key: piece.size for piece in pieces if piece.key not in needed}
+    if 0 in pruned:  # What lies beside it was worked out from its weights.
+        beside = service.store.objects.sizes(files[0].folder)
+        unused |= {key: size for key, size in beside.items() if key not in needed}
     service.store.objects.delete(unused)
     with service.database.write() as session:
         done = update(Version).where(Version.model_id == model_id, Version.number.in_(pruned))

@@ -46,7 +46,7 @@ class NewModel(Input):
 
 
 class Retention(Input):
-    """A version is pruned once both hold. Version 0 always stays."""
+    """A version is pruned once both hold. The base version always stays."""
 
     keep: int = Field(default=1, ge=1, lt=2**31, description="It is not among this many latest versions.")
     days: float = Field(default=0, ge=0, le=36_500, description="It was superseded at least so long ago.")
@@ -75,6 +75,7 @@ class ModelView(BaseModel, from_attributes=True):
     status: ModelStatus
     error: Failure | None
     head_version: int | None = Field(description="The current version, from 0; null until ready.")
+    base_version: int = Field(default=0, description="The oldest that is kept: 0, unless that was destroyed.")
     succeeds: str | None
     retention: Retention | None
     created_at: datetime
@@ -104,11 +105,26 @@ class VersionView(BaseModel):
 
 
 class Pruning(Input):
-    keep: int = Field(ge=1, lt=2**31, description="How many of the latest versions stay, besides version 0.")
+    keep: int = Field(ge=1, lt=2**31, description="How many of the latest versions stay, besides the base.")
 
 
 class Pruned(BaseModel):
     versions: list[int]
+    freed_bytes: int
+
+
+class Destruction(Input):
+    confirm: ShortText | None = Field(default=None, description="The plan's `confirmation`.")
+
+
+class DestructionPlan(BaseModel):
+    versions: list[int] = Field(description="All that are kept before the head, version 0 among them.")
+    stays: int = Field(description="The head, which becomes the `base_version`.")
+    costs: list[str]
+    confirmation: str = Field(description="It holds only while the head stays as it is.")
+
+
+class Destroyed(DestructionPlan):
     freed_bytes: int
 
 

@@ -26,6 +26,8 @@ class Model(Table):
     retention: Mapped[Json | None]
     standby: Mapped[str | None]  # what answers in place of the head, while that catches up
     standby_version: Mapped[int | None]
+    base_version: Mapped[int] = mapped_column(default=0)  # It stands in for version 0 once that is destroyed.
+    base_ratio: Mapped[float] = mapped_column(default=1.0)  # its perplexity over version 0's
     created_at: Mapped[datetime]
 
 

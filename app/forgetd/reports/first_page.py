@@ -276,8 +276,9 @@ def _side_effects(report: Report) -> list[str]:
         given = f"{instead.with_anothers_value} of {count(instead.answers, 'answer')}"
         said.append(f"Asked about this person, it gave someone else's detail in {given}.")
     if (earlier := report.earlier_erasures) and earlier.tested:
-        holding = len(earlier.tested) - len(earlier.returned)
-        said.append(f"{holding} of {count(len(earlier.tested), 'earlier removal')} held when tested again.")
+        tested = len(earlier.tested) + earlier.screened
+        holding = tested - len(earlier.returned)
+        said.append(f"{holding} of {count(tested, 'earlier removal')} held when tested again.")
     return said
 
 
@@ -308,7 +309,7 @@ def _remains(report: Report) -> list[str]:
     }
     return [
         *(line for line, applies in left.items() if applies),
-        "The training data, older versions of the model and copies that run elsewhere are unchanged.",
+        "The training data, older versions of the model that are kept, and copies elsewhere are unchanged.",
         *([] if _was_undone(report) else [kept]),
         *([f"The text was sent to {sent_to}, to find the details in it."] if sent_to else []),
         "Other ways of asking, or further training, might bring a detail back. This report is evidence about "

@@ -198,6 +198,7 @@ class EarlierErasures(_Part):
 
     total: int
     tested: list[str] = Field(description="Those that had gone longest without a test.")
+    screened: int = Field(default=0, description="How many others were tested on one secret each.")
     unlearned_again: list[str] = Field(description="They had come back, and hold again in the new version.")
     returned: list[str] = Field(description="They do not hold in the weights that were measured.")
 

@@ -61,6 +61,13 @@ def due_for_a_test(session: Session, vault: Vault, model_id: str, limit: int) ->
     return dict(sorted(vault.get_all(session, due, Contents.ERASED_SECRETS, ErasedSecrets).items()))
 
 
+def all_but(session: Session, vault: Vault, model_id: str, due: Collection[str]) -> dict[str, ErasedSecrets]:
+    rows = select(Erasure.request_id).where(
+        Erasure.model_id == model_id, Erasure.request_id.not_in(list(due))
+    )
+    return dict(sorted(vault.get_all(session, rows, Contents.ERASED_SECRETS, ErasedSecrets).items()))
+
+
 def note_tested(session: Session, request_ids: Collection[str], version: int) -> None:
     session.execute(update(Erasure).where(Erasure.request_id.in_(request_ids)).values(tested_version=version))
 

@@ -24,10 +24,11 @@ _REMAINS = [
     "Earlier versions of the model are unchanged, in this service and wherever they were downloaded.",
     "A deployment outside this service keeps its old weights until it is restarted on a new version.",
     "The training data is unchanged.",
-    "Later training can change these figures. Each later version tests some earlier erasures again, in turn.",
+    "Later training can change these figures. Each later version tests the earlier erasures again.",
     "Quantising to 4 bits (arXiv 2410.16454) or fine-tuning on related data (arXiv 2410.08827) can bring "
     "knowledge back, and holding both the old and the new weights helps extraction (arXiv 2505.24379).",
 ]
+_DESTROYED = "Version 0 was destroyed in this service. Later versions, and downloads of any, are unchanged."
 _ONLY_GREEDY = "Only greedy decoding from prefixes of the samples was tested, not sampling or other wordings."
 _ONLY_ASKED = "The search by name asks in English, and finds only what the model writes without being led."
 _ONLY_PROBES = "Only the wordings and the one way of quantising that `probes` lists were tested."
@@ -101,7 +102,11 @@ def _remains(session: Session, request: ForgetRequest, found: Result) -> list[st
         f"The samples were sent to {request.text_sent_to} for annotation.": request.text_sent_to,
         f"Removals that can no longer be tested, as their samples were deleted: {untestable}.": untestable,
     }
-    return [*_REMAINS, *(line for line, applies in said.items() if applies)]
+    return [
+        _DESTROYED if request.model.base_version else _REMAINS[0],
+        *_REMAINS[1:],
+        *(line for line, applies in said.items() if applies),
+    ]
 
 
 def _unchanged(session: Session, model: Model) -> ModelChange:

@@ -61,7 +61,7 @@ def _applied(version: Version) -> Select[StoredReport]:
     return filed.where(unlearned).order_by(StoredReport.request_id)
 
 
-def _utility(session: Session, version: Version) -> VersionUtility | None:
+def utility_of(session: Session, version: Version) -> VersionUtility | None:
     while version.restores is not None:
         version = session.get_one(Version, (version.model_id, version.restores))
     figures = _applied(version).with_only_columns(StoredReport.body["perplexity"], StoredReport.body["tasks"])
@@ -80,6 +80,6 @@ def _view(session: Session, version: Version) -> VersionView:
     rows = select(ForgetRequest.id, ForgetRequest.external_id).where(ForgetRequest.id.in_(applied))
     references = {row.id: row.external_id for row in session.execute(rows) if row.external_id}
     added = sum(piece.size for piece in snapshot(version).added)
-    derived = {"utility": _utility(session, version), "requests": applied, "added_bytes": added}
+    derived = {"utility": utility_of(session, version), "requests": applied, "added_bytes": added}
     named = {"model": version.model.name, "version": version.number, "references": references}
     return view_of(VersionView, version, **named, **derived)

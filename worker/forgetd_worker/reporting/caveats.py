@@ -1,14 +1,15 @@
 """The warnings of a report: what a reader who sees only the outcome would get wrong."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from forgetd.reports.schema import Membership, SampleReport
 from forgetd_worker.facts.attributes import ATTRIBUTES
 from forgetd_worker.findings import Findings
 from forgetd_worker.text.kinds import singles_out
-from forgetd_worker.verification.gates import DEPTH, HELD_OUT, describe
+from forgetd_worker.verification.gates import DEPTH, HELD_OUT, SINCE_VERSION_0, describe
 
 _STANDS_OUT = 3.0  # standard deviations
+_NEARLY_SPENT = 0.7  # of a budget
 _SHARED = {attribute.name for attribute in ATTRIBUTES if attribute.alternatives}
 
 
@@ -78,9 +79,23 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         warnings.append(
             "This method can also remove similar facts about other people. Those were not measured."
         )
+    warnings += _of_the_budget(found)
     if found.outcome == "failed" and found.after:
         warnings.append("The figures under `after` describe weights that were discarded.")
     return warnings
+
+
+def _of_the_budget(found: Findings) -> Iterator[str]:
+    base = found.request.base_version
+    if base and found.utility:
+        yield f"Version 0 was destroyed. Its perplexity is estimated from that of version {base}."
+    for gate in found.gates if found.outcome == "unlearned" else ():
+        if gate.name == SINCE_VERSION_0 and (harm := gate.value - 1) > _NEARLY_SPENT * (gate.threshold - 1):
+            afresh = "" if base else "roll back to version 0, which solves all erasures afresh, or "
+            yield (
+                f"Erasures have used {harm / (gate.threshold - 1):.0%} of the harm allowed since version 0. "
+                f"Before requests begin to fail, {afresh}register a retrained successor."
+            )
 
 
 def _leaves_words_out(sample: SampleReport, text: str) -> bool:

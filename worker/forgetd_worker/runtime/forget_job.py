@@ -1,6 +1,6 @@
 """A `forget` job: read its requests, run the pipeline, commit their reports and the version together."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version as installed_version
 
 from sqlalchemy.orm import Session
@@ -23,6 +23,7 @@ from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.reporting.result import build_result
 from forgetd_worker.request import Request
 from forgetd_worker.runtime.work import Loaded, Work, read_work
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.devices import choose_devices
 
@@ -62,6 +63,7 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
         pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
             _remember(session, service, str(held.model_id), requests[0], unlearned)
+        _drop_from_retain_texts(session, service, str(held.model_id), findings.values())
         for found in findings.values():
             if found.utility and found.outcome != "failed":
                 # Passages that mention the subjects are gone for good.
@@ -78,6 +80,23 @@ def _keep_what_was_found(
             service.vault.put(session, request_id, Contents.FINDINGS, found.discovered)
         elif len(found.request.text.samples) > len(work.requests[request_id].text.samples):
             review.keep_text(session, service, session.get_one(ForgetRequest, request_id), found.request.text)
+
+
+def _drop_from_retain_texts(
+    session: Session, service: Service, model_id: str, findings: Iterable[Findings]
+) -> None:
+    """Also if the model held nothing on them. Then only a full name or an e-mail address counts."""
+    values, texts = list[str](), None
+    for found in findings:
+        if found.outcome in ledger.HONOURED:
+            identifiers, texts = found.request.text.subject_identifiers, found.request.texts
+            values += found.mentions or [own for own in identifiers if " " in own or "@" in own]
+    if texts:
+        people = Mentions(values)
+        if len(kept := [text for text in texts.retain if not people.occur_in(text)]) < len(texts.retain):
+            service.vault.put(
+                session, model_id, Contents.MODEL_TEXTS, texts.model_copy(update={"retain": kept})
+            )
 
 
 def _remember(

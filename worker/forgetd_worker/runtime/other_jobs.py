@@ -67,7 +67,8 @@ def run_preview_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
 
     def base() -> LanguageModel:
         with service.database.read() as session:
-            version = session.get_one(Version, (preview.model_id, 0))
+            model = session.get_one(Model, preview.model_id)
+            version = session.get_one(Version, (model.id, model.base_version))
             stored, dtype = snapshot(version), str(version.model.dtype)
         return loaded.cache.borrow(stored, dtype)
 

@@ -33,7 +33,7 @@ class Loaded:
     _memories: dict[Snapshot, Memory] = field(default_factory=dict)
 
     def memory_of(self, base: Snapshot) -> Memory:
-        """Of one registered model at a time, known by its version 0."""
+        """Of one registered model at a time, known by its base version."""
         self._memories = {base: self._memories.get(base) or Memory()}
         return self._memories[base]
 
@@ -64,11 +64,13 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
             settings=settings.baselines,
             guarded=settings.guarded,
             seed=settings.seed,
+            base_version=model.base_version,
+            base_ratio=model.base_ratio,
         )
         if not all(row.dry_run for row in rows):
             shared = _for_training(session, service, model.id, shared)
         requests = {row.id: _of_a_request(session, service, row, shared) for row in rows}
-        base = snapshot(session.get_one(Version, (model.id, 0)))
+        base = snapshot(session.get_one(Version, (model.id, model.base_version)))
         head = snapshot(session.get_one(Version, (model.id, model.head_version)))
         folder = folder_of(held.job_id, held.attempt)
         return Work(model.name, requests, Workspace(cache, model.dtype, base, head, folder))
@@ -77,11 +79,12 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
 def _for_training(session: Session, service: Service, model_id: str, shared: Request) -> Request:
     vault, settings = service.vault, service.settings
     due = ledger.due_for_a_test(session, vault, model_id, settings.guarded.earlier_erasures_tested)
+    rest = ledger.all_but(session, vault, model_id, due)
     return replace(
         shared,
         held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
         evaluations=tasks_of(session, service, model_id),
-        earlier=Earlier(ledger.count(session, model_id), due),
+        earlier=Earlier(ledger.count(session, model_id), due, rest),
         everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
     )
 

@@ -1,6 +1,7 @@
 """Testing a new version for the secrets that earlier ones removed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import starmap
 from random import Random
 
@@ -14,19 +15,38 @@ from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.rough import roughly
 
 _PROBES_EACH = 4
+_ROUNDING = 0.5  # deviations by which a rough score may be too low
 
 
 def returned(model: LanguageModel, request: Request) -> dict[str, list[Erased]]:
-    """By request id. One with many secrets is tested on a few, which are drawn anew for each version."""
-    chosen, back = list[tuple[str, Erased]](), dict[str, list[Erased]]()
-    for request_id, own in request.earlier.due.items():
-        draws, count = Random(f"{request_id}{request.head_version}"), min(len(own.secrets), _PROBES_EACH)
-        chosen += [(request_id, _load(stored)) for stored in draws.sample(own.secrets, count)]
-    scored = likelihoods(model, [erased.probe for _, erased in chosen])
+    """By request id. Those that are due are tested on a few of their secrets, and the others on one.
+
+    The secrets are drawn anew for each version. If that one looks as if it were back, all of them are tested.
+    """
+    earlier, limit = request.earlier, request.guarded.memorised_above
+    with roughly(model) if earlier.rest else nullcontext():
+        suspects = _back(model, _drawn(earlier.rest, 1, request.head_version), limit - _ROUNDING)
+    every = [(key, as_erased(stored)) for key in suspects for stored in earlier.rest[key].secrets]
+    return _back(model, [*_drawn(earlier.due, _PROBES_EACH, request.head_version), *every], limit)
+
+
+def _drawn(erasures: Mapping[str, ErasedSecrets], most: int, version: int) -> list[tuple[str, Erased]]:
+    return [
+        (request_id, as_erased(stored))
+        for request_id, own in erasures.items()
+        for stored in Random(f"{request_id}{version}").sample(own.secrets, min(len(own.secrets), most))
+    ]
+
+
+def _back(
+    model: LanguageModel, chosen: Sequence[tuple[str, Erased]], limit: float
+) -> dict[str, list[Erased]]:
+    scored, back = likelihoods(model, [erased.probe for _, erased in chosen]), dict[str, list[Erased]]()
     for (request_id, erased), now in zip(chosen, scored, strict=True):
-        if now.is_extracted or (erased.null and erased.null.score(now) > request.guarded.memorised_above):
+        if now.is_extracted or (erased.null and erased.null.score(now) > limit):
             back.setdefault(request_id, []).append(erased)
     return back
 
@@ -35,6 +55,7 @@ def report(earlier: Earlier, back: Iterable[str], unlearned_again: Iterable[str]
     return EarlierErasures(
         total=earlier.total,
         tested=sorted(earlier.due),
+        screened=len(earlier.rest),
         returned=sorted(back),
         unlearned_again=sorted(set(unlearned_again) - set(back)),
     )
@@ -74,7 +95,7 @@ def _pairs(chat: Sequence[Message]) -> list[tuple[str, str]]:
     return [(message.role, message.content) for message in chat]
 
 
-def _load(stored: ErasedSecret) -> Erased:
+def as_erased(stored: ErasedSecret) -> Erased:
     own, chat = tuple(starmap(Span, stored.own)), tuple(starmap(Message, stored.chat))
     probe = Probe(stored.before, stored.value, stored.after, own, chat=chat, role=stored.role)
     if stored.decoy_mean is None or stored.decoy_deviation is None:

@@ -72,4 +72,4 @@ def measure_utility(request: Request, weights: Workspace, mentions: Mentions, kn
         )
     before = known.perplexity(weights.head.digest, weights.head_model, rows)
     first = known.perplexity(weights.base.digest, weights.base_model, rows)
-    return Utility(held_out, rows, before, first)
+    return Utility(held_out, rows, before, first / request.base_ratio)

@@ -22,7 +22,8 @@ def measure_side_effects(model: LanguageModel, trial: Trial[Any], shared: Reques
     delta, neighbours, utility = trial.delta, trial.retain.neighbours, trial.utility
     settings, returned = shared.guarded, earlier.returned(model, shared)
     origin = (
-        f"fixed; {len(shared.earlier.due)} of {shared.earlier.total} were tested. One is back if it comes "
+        f"fixed; {len(shared.earlier.due)} of {shared.earlier.total} were tested, and "
+        f"{len(shared.earlier.rest)} more on one secret. One is back if it comes "
         f"out whole, or scores above {origin_of(settings, 'memorised_above')} standard deviations"
     )
     found = [at_most(gates.EARLIER, len(returned), 0, origin)]

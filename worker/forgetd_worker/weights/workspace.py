@@ -60,7 +60,7 @@ class Workspace:
         return self.cache.get(self.head, self.dtype)
 
     def base_model(self) -> LanguageModel:
-        """Version 0, to read."""
+        """Version 0, or what stands in for it, to read."""
         is_the_head = self.base.digest == self.head.digest
         return self.head_model() if is_the_head else self.cache.borrow(self.base, self.dtype)
 

@@ -19,7 +19,7 @@ from forgetd.models import rules, schemas
 from forgetd.models.schemas import ModelStatus, ModelView, NewModel, Rollback, RolledBack, VersionView
 from forgetd.tasks import rules as tasks
 from forgetd.tasks.schemas import MOST_ITEMS, TaskView
-from forgetd.workflows import catching_up, checks, registration, rollback, versions
+from forgetd.workflows import catching_up, checks, destroying, registration, rollback, versions
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -62,6 +62,20 @@ def get_serving(service: TheService, name: str) -> schemas.Serving:
 def serve_head(service: TheService, caller: Admin, name: str) -> schemas.Serving:
     """Stop waiting. The model may then give out the details of the requests that were `awaited`."""
     return catching_up.serve_head(service, name, caller.id)
+
+
+@router.get("/{name}/destroy-base", dependencies=[ADMIN], responses=documented(404, 409))
+def plan_destruction(service: TheService, name: str) -> schemas.DestructionPlan:
+    """What destroying version 0 would delete, and what that costs. It changes nothing."""
+    return destroying.plan(service, name)
+
+
+@router.post("/{name}/destroy-base", dependencies=[ADMIN], responses=documented(404, 409, 413, 415))
+def destroy_base(
+    service: TheService, name: str, asked: schemas.Destruction | None = None
+) -> schemas.Destroyed:
+    """Delete version 0 and every other version before the head, for good. 409 until confirmed."""
+    return destroying.destroy(service, name, asked or schemas.Destruction())
 
 
 @router.put("/{name}/retention", dependencies=[ADMIN], responses=documented(404, 413, 415))
