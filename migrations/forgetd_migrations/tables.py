@@ -1,5 +1,6 @@
 """Every table in one place, for Alembic and for the test that tables and migrations agree."""
 
+import forgetd.audits.tables
 import forgetd.completions.tables
 import forgetd.jobs.tables
 import forgetd.keys.tables

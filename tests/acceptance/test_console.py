@@ -125,6 +125,9 @@ def test_from_a_leaking_completion_to_a_verified_pdf(page, stack, crowded, tmp_p
 
     assert "555-0142" not in completion(page)
     expect(page.locator("figure circle")).to_have_count(2)
+    press(page, "Audit the current version")
+    expect(page.get_by_text("Not conclusive")).to_be_visible()  # One person is too few.
+    expect(page.get_by_role("link", name="Download audit")).to_be_visible()
     look(page, "model"), press(page, "Roll back to 0")
     expect(page.get_by_role("dialog")).to_contain_text("This undoes 1 completed request")
     expect(page.get_by_role("dialog").get_by_role("link")).to_have_text(MARKUP)

@@ -39,6 +39,7 @@ RULES = {
         GET {MODEL}/tasks, GET {MODEL}/versions, GET {MODEL}/versions/{{number}},
         GET {MODEL}/versions/{{number}}/files/{{path:path}},
         HEAD {MODEL}/versions/{{number}}/files/{{path:path}},
+        GET {MODEL}/audits, GET {MODEL}/audits/{{audit_id}}, GET {MODEL}/audits/{{audit_id}}/report,
         GET {MODEL}/deployment-checks, GET {MODEL}/deployment-checks/{{check_id}}""",
     ("read", "refused"): "GET /metrics",
     ("review", "hidden"): f"""
@@ -50,7 +51,7 @@ RULES = {
     ("admin", "hidden"): f"""
         DELETE {REQUEST}/samples, DELETE {ACCESS}/samples, PUT {MODEL}/retention, DELETE {MODEL}/retention,
         POST {MODEL}/versions/prune, GET {MODEL}/versions/{{number}}/rollback,
-        POST {MODEL}/versions/{{number}}/rollback, POST {MODEL}/deployment-checks,
+        POST {MODEL}/versions/{{number}}/rollback, POST {MODEL}/deployment-checks, POST {MODEL}/audits,
         GET {MODEL}/destroy-base, POST {MODEL}/destroy-base, POST {MODEL}/serve-head,
         PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
     ("admin", "refused"): """

@@ -11,7 +11,17 @@ from forgetd.api.answering import AccessLog, CallMetrics, DefaultHeaders
 from forgetd.api.auth import RequireKey
 from forgetd.api.batches import Batches
 from forgetd.api.limits import Limits
-from forgetd.api.routes import access, completions, groups, keys, models, operations, reports, requests
+from forgetd.api.routes import (
+    access,
+    audits,
+    completions,
+    groups,
+    keys,
+    models,
+    operations,
+    reports,
+    requests,
+)
 from forgetd.api.work_metrics import WorkMetrics
 from forgetd.console.files import add_console
 from forgetd.keys.rules import install_admin_key
@@ -19,7 +29,7 @@ from forgetd.service import Service
 
 _BEHIND_A_KEY = (  # in the order of the OpenAPI document
     *(requests.submission_router, requests.router, requests.review_router, reports.router),
-    *(access.router, groups.router),
+    *(access.router, groups.router, audits.router),
     *(requests.preview_router, completions.router, models.router, models.version_router, models.check_router),
     *(models.task_router, operations.job_router, reports.signing_router, operations.webhook_router),
     *(keys.router, keys.session_router, operations.metrics_router),

@@ -8,13 +8,15 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from forgetd.cli import audits
 from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
 from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file
 from forgetd.models.schemas import RollbackPlan, Serving, VersionView
 
-cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check and roll back models.")
+cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check, audit and roll back models.")
+cli.add_typer(audits.cli)
 Which = Annotated[int | None, Option(help="By default the current one. An old one needs `admin`.")]
 Keep = Annotated[int, Option(min=1, help="How many of the latest stay.")]
 _MOST_TEXTS = 400_000  # A model takes far more texts than a request, up to the values of one JSON body.

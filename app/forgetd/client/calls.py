@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 import httpx
 from pydantic_core import to_jsonable_python
 
+from forgetd.audits.schemas import AuditView
 from forgetd.client import pulling
 from forgetd.client.connection import Connection, OnBusy, Shape, find_service, path_of
 from forgetd.client.errors import ApiError, ClientError, UnreachableError, WaitTimeoutError
@@ -443,6 +444,24 @@ class Client:
         """It waits for the result."""
         check = self._call(CheckView, "POST", _model(name, "deployment-checks"), {"deployment": deployment})
         return self._wait(CheckView, _model(name, "deployment-checks", check.id), None, on_progress)
+
+    def audit(
+        self,
+        name: str,
+        *,
+        version: int | None = None,
+        secrets: int = 32,
+        on_progress: OnProgress[AuditView] = None,
+    ) -> AuditView:
+        """A deep audit, by default of the head. It waits for the result."""
+        audit = self._call(
+            AuditView, "POST", _model(name, "audits"), {"version": version, "secrets": secrets}
+        )
+        return self._wait(AuditView, _model(name, "audits", audit.id), None, on_progress)
+
+    def audit_report(self, name: str, audit_id: str, form: Format = "pdf") -> bytes:
+        path = _model(name, "audits", audit_id, "report")
+        return self.connection.send("GET", path, query={"format": form}).content
 
     def whoami(self) -> SessionView:
         return self._call(SessionView, "GET", "/v1/session")

@@ -15,6 +15,7 @@ class JobKind(StrEnum):
     FORGET = "forget"
     ANNOTATE = "annotate"
     CHECK = "check"
+    AUDIT = "audit"
     ROLLBACK = "rollback"
 
 
@@ -34,7 +35,9 @@ class JobQuery(PageQuery):
 class JobView(BaseModel):
     id: str = Field(examples=["job_18d4c0a1b2c3d4e5a1b2c3d4e5f6"])
     kind: JobKind
-    model: str | None = Field(description="Null for a preview or a check.", examples=["support-bot"])
+    model: str | None = Field(
+        description="Null for a preview, a check or an audit.", examples=["support-bot"]
+    )
     status: JobStatus
     phase: str | None = Field(examples=["unlearning"])
     progress: float = Field(description="From 0 to 1 over the whole attempt.", examples=[0.42])

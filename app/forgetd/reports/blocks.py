@@ -71,6 +71,15 @@ class Section:
     blocks: Sequence[Block]
 
 
+@dataclass(frozen=True)
+class Document:
+    title: str
+    id: str
+    verdict: Headline
+    first_page: Sequence[Section]
+    later_pages: Sequence[Section]
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

@@ -7,18 +7,18 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from forgetd.reports import first_page, later_pages
-from forgetd.reports.blocks import figure
-from forgetd.reports.schema import Report
+from forgetd.reports import later_pages
+from forgetd.reports.blocks import Document, figure
 from forgetd.signing.statements import SignedReport
 
 
-def render(signed: SignedReport) -> bytes:
-    report = Report.model_validate(signed.body)
+def render(signed: SignedReport, document: Document | None = None) -> bytes:
+    document = document or later_pages.document(signed)
     page = _template().render(
-        request_id=report.request_id,
-        verdict=first_page.verdict(report),
-        pages=[first_page.sections(report), later_pages.sections(report, signed)],
+        title=document.title,
+        id=document.id,
+        verdict=document.verdict,
+        pages=[document.first_page, document.later_pages],
         envelope=signed.envelope.model_dump_json(),  # Base64 and fixed words, so it needs no escaping.
         style=_read("page.css"),
         policy=policy(),

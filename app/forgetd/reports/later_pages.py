@@ -4,7 +4,20 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from forgetd.methods import METHODS
-from forgetd.reports.blocks import Bar, Block, Bullets, Chart, Facts, Paragraph, Section, Table, day, figure
+from forgetd.reports import first_page
+from forgetd.reports.blocks import (
+    Bar,
+    Block,
+    Bullets,
+    Chart,
+    Document,
+    Facts,
+    Paragraph,
+    Section,
+    Table,
+    day,
+    figure,
+)
 from forgetd.reports.schema import Metrics, Report, SampleReport
 from forgetd.requests.deadlines import late_from, local
 from forgetd.signing.statements import SignedReport
@@ -36,6 +49,17 @@ _GATES = {
     "perplexity_ratio": "Harm on ordinary text, beside the version before",
     "perplexity_ratio_to_version_0": "Harm on ordinary text, beside version 0",
 }
+
+HOW_TO_VERIFY = (
+    "This file is signed, and holds the signed JSON report. A printout proves nothing: check the "
+    "file with “forgetd verify FILE --public-key PEM”, with a key from the service's operator."
+)
+
+
+def document(signed: SignedReport) -> Document:
+    report = Report.model_validate(signed.body)
+    first, later = first_page.sections(report), sections(report, signed)
+    return Document("Audit report", report.request_id, first_page.verdict(report), first, later)
 
 
 def sections(report: Report, signed: SignedReport) -> list[Section]:
@@ -200,8 +224,4 @@ def _signature(report: Report, signed: SignedReport) -> list[Block]:
         if chain.previous_sha256:
             before = f"follows {chain.previous_request_id}\n{chain.previous_sha256}"
         facts.append(("Place in the chain", f"number {chain.number} of this model's reports, {before}"))
-    how = (
-        "This file is signed, and holds the signed JSON report. A printout proves nothing: check the "
-        "file with “forgetd verify FILE --public-key PEM”, with a key from the service's operator."
-    )
-    return [Paragraph(how), Facts([*facts, ("Signing key", signed.keyid)])]
+    return [Paragraph(HOW_TO_VERIFY), Facts([*facts, ("Signing key", signed.keyid)])]

@@ -10,10 +10,20 @@ import noto_cjk_sans_jp_regular
 import pymupdf_fonts
 from fpdf import FPDF, FontFace
 
-from forgetd.reports import first_page, later_pages
-from forgetd.reports.blocks import Block, Bullets, Chart, Facts, Headline, Paragraph, Section, Table, figure
+from forgetd.reports import later_pages
+from forgetd.reports.blocks import (
+    Block,
+    Bullets,
+    Chart,
+    Document,
+    Facts,
+    Headline,
+    Paragraph,
+    Section,
+    Table,
+    figure,
+)
 from forgetd.reports.letter import Letter
-from forgetd.reports.schema import Report
 from forgetd.signing.statements import SignedReport
 
 _INK, _MUTED, _RULE, _RED = "#1b2430", "#566273", "#d9dee5", "#a3231b"
@@ -23,14 +33,14 @@ _BAR, _LABELS, _NAMES = 3.6, 76, 34  # millimetres: a bar's height, and the widt
 FAMILY, _CJK = "fira", "cjk"
 
 
-def render(signed: SignedReport) -> bytes:
-    report = Report.model_validate(signed.body)
+def render(signed: SignedReport, document: Document | None = None) -> bytes:
+    document = document or later_pages.document(signed)
     with tempfile.TemporaryDirectory() as folder:
-        pdf = _Pdf(report, Path(folder))
-        pdf.opening(first_page.verdict(report))
-        pdf.draw(first_page.sections(report), size=10.5)
+        pdf = _Pdf(document, Path(folder))
+        pdf.opening(document.verdict)
+        pdf.draw(document.first_page, size=10.5)
         pdf.add_page()
-        pdf.draw(later_pages.sections(report, signed), size=9)
+        pdf.draw(document.later_pages, size=9)
         _attach(pdf, signed)
         return bytes(pdf.output())
 
@@ -64,10 +74,10 @@ def _needs_shaping(text: str) -> bool:
 
 
 class _Pdf(FPDF):
-    def __init__(self, report: Report, folder: Path) -> None:
+    def __init__(self, document: Document, folder: Path) -> None:
         super().__init__(format="A4")
-        self._request_id, self._fonts = report.request_id, Fonts(self, folder)
-        self.set_title(f"Audit report {report.request_id}")
+        self._document, self._fonts = document, Fonts(self, folder)
+        self.set_title(f"{document.title} {document.id}")
         self.set_lang("en")
         self.set_margins(20, 18)
         self.set_auto_page_break(True, 20)
@@ -78,13 +88,13 @@ class _Pdf(FPDF):
     def footer(self) -> None:
         self.set_y(-14)
         self._style(8, _MUTED)
-        self.cell(text=f"forgetd · {self._request_id}")
+        self.cell(text=f"forgetd · {self._document.id}")
         self.cell(0, text=f"Page {self.page_no()}", align="R")
 
     def opening(self, verdict: Headline) -> None:
         self.add_page()
         self._style(20, bold=True)
-        self._write("Audit report")
+        self._write(self._document.title)
         self.ln(3)
         ink, ground = _TONES[verdict.tone]
         write = partial(self.multi_cell, 0, fill=True, align="L", new_x="LMARGIN")
@@ -143,7 +153,7 @@ class _Pdf(FPDF):
             for cells in (block.header, *block.rows):
                 row = table.row()
                 for cell in cells:
-                    style = FontFace(emphasis="B", color=_RED) if cell == "MISSED" else None
+                    style = FontFace(emphasis="B", color=_RED) if cell in ("MISSED", "RECOVERS") else None
                     row.cell(self._fonts.printable(cell), style=style)
         self.ln(2)
 

@@ -16,7 +16,7 @@ from forgetd.signing import dsse
 
 Json = dict[str, Any]
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
-PREDICATE_TYPE = "urn:forgetd:report:v1"
+PREDICATE_TYPE, AUDIT_TYPE = "urn:forgetd:report:v1", "urn:forgetd:audit:v1"
 _NO_FILES = hashlib.sha256().hexdigest()  # the digest of a model that was never prepared
 PDF, HTML = "application/pdf", "text/html"
 _COMMENTS = {PDF: "%{}\n", HTML: "<!--{}-->\n"}
@@ -44,12 +44,12 @@ def sha256_of(report: Json) -> str:
     return hashlib.sha256(as_bytes(report)).hexdigest()
 
 
-def sign_report(key: dsse.PrivateKey, report: Json) -> dsse.Envelope:
+def sign_report(key: dsse.PrivateKey, report: Json, kind: str = PREDICATE_TYPE) -> dsse.Envelope:
     model = report["model"]
     statement = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{"name": model["name"], "digest": {"sha256": model["digest_after"] or _NO_FILES}}],
-        "predicateType": PREDICATE_TYPE,
+        "predicateType": kind,
         "predicate": report,
     }
     return dsse.enclose(key, PAYLOAD_TYPE, as_bytes(statement))
@@ -58,7 +58,7 @@ def sign_report(key: dsse.PrivateKey, report: Json) -> dsse.Envelope:
 def open_report(keys: dsse.PublicKeys, envelope: dsse.Envelope) -> SignedReport:
     payload, keyid = dsse.unpack(keys, envelope)
     statement = json.loads(payload) if envelope.payloadType == PAYLOAD_TYPE else {}
-    if statement.get("predicateType") != PREDICATE_TYPE:
+    if statement.get("predicateType") not in (PREDICATE_TYPE, AUDIT_TYPE):
         raise VerificationError("not_a_report", "What was signed is not a forgetd report")
     return SignedReport(statement["predicate"], keyid, envelope)
 

@@ -19,7 +19,7 @@ _NOT_THE_MODEL = {".git", ".gitattributes", ".github", ".gitignore"}  # as in Op
 
 
 class Verified(BaseModel):
-    request_id: str
+    request_id: str = Field(description="For a deep audit, the audit's id.")
     outcome: str = Field(description="A valid signature can stand under a failure.")
     model: str
     version: int | None
@@ -34,7 +34,7 @@ class Verified(BaseModel):
 def summary(signed: SignedReport) -> Verified:
     body, model = signed.body, signed.body["model"]
     return Verified(
-        request_id=body["request_id"],
+        request_id=body.get("request_id") or body["audit_id"],
         outcome=body["outcome"],
         model=model["name"],
         version=model["version_after"],

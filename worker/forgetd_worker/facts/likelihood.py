@@ -112,13 +112,18 @@ def extracted(model: LanguageModel, probes: Sequence[Probe]) -> set[Probe]:
 
 @torch.no_grad()
 def decoy_test(
-    model: LanguageModel, probe: Probe, decoys: Sequence[str], *, is_deep: bool = False
+    model: LanguageModel,
+    probe: Probe,
+    decoys: Sequence[str],
+    *,
+    is_deep: bool = False,
+    at_every_block: bool = False,
 ) -> DecoyTest:
     """The wording is run once, and all the values continue from its cache."""
     placed = [(value, replace(probe, value=value).row(model)) for value in (probe.value, *decoys)]
     values, rows = zip(*((value, row) for value, row in placed if row.positions), strict=True)
     scored = dict[int, Likelihood]()
-    with looking(model) if is_deep else nullcontext() as lens:
+    with looking(model, at_every_block=at_every_block) if is_deep else nullcontext() as lens:
         depths = [[0.0] * len(rows) for _ in range(lens.depths if lens else 0)]
         for own in model.passes_after(rows, range(len(rows))):
             logits, targets = model.logits(own.rows, own.shared)

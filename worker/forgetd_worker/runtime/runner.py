@@ -20,6 +20,7 @@ from forgetd.workflows import attempts
 from forgetd.workflows.sweep import remove_orphans
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress, Stopwatch
+from forgetd_worker.runtime.audit_job import run_audit_job
 from forgetd_worker.runtime.forget_job import run_forget_job
 from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.other_jobs import run_check_job, run_prepare_job, run_preview_job
@@ -37,6 +38,7 @@ _JOBS = {
     JobKind.FORGET: run_forget_job,
     JobKind.ANNOTATE: run_preview_job,
     JobKind.CHECK: run_check_job,
+    JobKind.AUDIT: run_audit_job,
 }
 
 

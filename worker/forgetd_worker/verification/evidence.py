@@ -15,7 +15,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _DECOYS_ELSEWHERE = 12  # in wordings other than the sample's
 _DOUBTFUL = 2.0  # deviations
-_GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
+GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Evidence:
         return self.tests[fact][fact.probes[0]]
 
     def is_guessable(self, fact: Fact) -> bool:
-        return fmean(decoy.log_prob for decoy in self.in_sample(fact).decoys) > _GUESSABLE
+        return fmean(decoy.log_prob for decoy in self.in_sample(fact).decoys) > GUESSABLE
 
     def was_trained(self, fact: Fact) -> bool:
         return self.is_edited and fact.is_trained

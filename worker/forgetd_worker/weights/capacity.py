@@ -103,13 +103,22 @@ def spare_bytes() -> int:
     return int(_cpu_budget() * _share.get())
 
 
+def free_bytes(module: PreTrainedModel) -> int:
+    """Where the model lies."""
+    return _free_on_the_host() if (budget := _gpu_budget(module)) is None else 2 * budget
+
+
 def _cpu_budget() -> int:
     """A third of what is free, since a process that takes too much is killed and cannot try again."""
+    return min(_free_on_the_host() // 3, _MOST_CPU_CACHE_BYTES)
+
+
+def _free_on_the_host() -> int:
     free = psutil.virtual_memory().available
     for limit in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             free = min(free, int(limit.read_text()) - psutil.Process().memory_info().rss)
-    return min(int(free) // 3, _MOST_CPU_CACHE_BYTES)
+    return int(free)
 
 
 def _gpu_budget(module: PreTrainedModel) -> int | None:

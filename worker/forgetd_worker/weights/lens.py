@@ -40,12 +40,13 @@ class Lens:
 
 
 @contextmanager
-def looking(model: LanguageModel) -> Iterator[Lens]:
+def looking(model: LanguageModel, *, at_every_block: bool = False) -> Iterator[Lens]:
     """An edit can hide what came before it, so the blocks that are read lie just before edits."""
     every, edited = [block for _, block in blocks(model.module)], editable(model)
     first, *later = (every.index(layer.block) for layer in edited)
     stride = max(math.ceil(len(later) / _MOST_BLOCKS), 1)
     chosen = sorted({max(at - 1, first) for at in later[::-stride]})
+    chosen = list(range(len(every) - 1)) if at_every_block else chosen
     read = [*(every[at] for at in chosen), edited[-1].block, edited[-1].module]
     lens = Lens(_tail(model), len(chosen) + bool(chosen), model.device)
 

@@ -39,8 +39,11 @@ def get_report(
     service: TheService, request_id: str, form: Form = "json", job_id: EarlierJob = None
 ) -> Response:
     """Every completed, failed or rejected request has one."""
-    content = queries.get_report(service, request_id, form, job_id)  # After this, the id is one of ours.
-    headers = {"Content-Disposition": f'inline; filename="{file_name(request_id, form)}"'}
+    return as_report(queries.get_report(service, request_id, form, job_id), request_id, form)
+
+
+def as_report(content: bytes, known_id: str, form: Format) -> Response:
+    headers = {"Content-Disposition": f'inline; filename="{file_name(known_id, form)}"'}
     if form == "html":
         headers["Content-Security-Policy"] = f"{html.policy()}; frame-ancestors 'self'"
     return Response(content, headers=headers, media_type=MEDIA_TYPES[form])

@@ -16,6 +16,10 @@ const STATES = {
   rejected: ["Rejected", "plain"],
   preparing: ["Preparing", "busy"],
   ready: ["Ready", "good"],
+  leaking: ["Details can be recovered", "bad"],
+  nothing_found: ["No attack succeeded", "good"],
+  inconclusive: ["Not conclusive", "warn"],
+  nothing_tested: ["Nothing to test", "plain"],
 };
 export const OPEN = ["queued", "running", "awaiting_review", "failed"];
 let ids = 0;

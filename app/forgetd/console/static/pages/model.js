@@ -2,6 +2,7 @@ import { can, change, get, getAll } from "../api.js";
 import { lineChart } from "../chart.js";
 import { h, live, put } from "../dom.js";
 import { actions, badge, button, card, count, day, dialog, empty, facts, field, form, heading, link, minute, muted, notice, poll, progress, requestLink, table, technical } from "../widgets.js";
+import { audits } from "./audits.js";
 
 const [MOST_VERSIONS, MOST_LISTED] = [1000, 20];
 const harm = ({ utility }) => (utility ? utility.perplexity / utility.perplexity_of_version_0 - 1 : null);
@@ -28,6 +29,7 @@ export async function showModel(page, name) {
     card(null, summary),
     can("infer") && trial(name),
     history,
+    await audits(page, path),
   ];
 }
 
