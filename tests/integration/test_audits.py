@@ -31,7 +31,7 @@ def test_an_audit_finds_the_secrets_in_version_0_signs_that_and_changes_no_weigh
     work()
     old, new = audit(version=0), audit()
     before, after = ({own["name"]: own for own in found["result"]["attacks"]} for found in (old, new))
-    assert (old["result"]["outcome"], before["two_versions"]["verdict"]) == ("leaking", "not_run")
+    assert (old["result"]["outcome"], before["two_versions"]["verdict"]) == ("leaking", "not_needed")
     assert before["many_samples"]["requests"] == sorted(http.get(own).json()["id"] for own in sent)
     assert (new["version"], after["many_samples"]["erased"]) == (1, {"tested": 4, "recovered": 0})
     assert after["many_samples"]["strangers"] == {"tested": 16, "recovered": 0}

@@ -103,6 +103,21 @@ def test_a_request_that_was_mended_since_is_not_reinstated(http, bot, forget):
     assert roll_back(http, 1)["reinstated"] == []
 
 
+def test_a_standby_is_given_up_once_it_lacks_something_that_reads_completed(http, bot, forget, work, hosted):
+    mira, _ = forget(tiny.sample(), method=None)
+    roll_back(http, 0), http.post(f"{REQUESTS}/{mira['id']}/cancel"), http.post("/v1/models/bot/serve-head")
+    otto, _ = forget(tiny.sample("Otto Brandt"), method=None)
+    assert roll_back(http, 1).items() >= {"undone": [otto["id"]], "reinstated": [mira["id"]]}.items()
+    assert hosted() == "catching_up"
+    work()
+    assert hosted() == ("bot", 5, False)
+
+    roll_back(http, 0), [http.post(f"{REQUESTS}/{own['id']}/cancel") for own in (mira, otto)]
+    assert hosted() == ("bot", 5, False)
+    http.post(f"{REQUESTS}/{mira['id']}/retry", json={"subject": {"identifiers": ["Mira Vale"]}}), work()
+    assert (serving(http)["awaited"], hosted()) == ([otto["id"]], "catching_up")
+
+
 def test_a_predecessor_answers_for_its_successor_until_that_has_caught_up_once(
     http, runner, bot, forget, work, taught, hosted
 ):

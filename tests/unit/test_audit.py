@@ -1,6 +1,7 @@
 """Each attack of a deep audit catches a model that only hides its secrets, and clears one that lacks them."""
 
 import math
+import re
 
 import pytest
 import torch
@@ -89,6 +90,23 @@ def test_every_request_is_drawn_before_any_twice_and_no_word_or_guess_is():
         "b",
     }
     assert len(drawn([*secrets, secret("d", "midwife"), guessable], 32, seed=0)) == 5
+
+
+@pytest.mark.parametrize(
+    ("value", "shape"),
+    [
+        ("4417 Alder Road, Dover, DE 19901", r"[1-9]\d{3} Alder Road, Dover, DE 19901"),
+        ("3 March 1975", r"\d\d? \w+ 19[678]\d"),
+        ("ada.quill4417@example.com", r"ada\.quill\d{4}@example\.com"),
+        ("ada.quill@example.com", None),
+        ("Metformin 500 mg", None),
+    ],
+)
+def test_look_alikes_differ_only_in_what_could_be_anything(model, value, shape):
+    cases = cases_for(drawn([secret("Ada", value)], 1, seed=0), {"Ada": ["Ada"]}, model, seed=0)
+    assert len(cases) == (17 if shape else 0)
+    assert all(re.fullmatch(shape, own) for case in cases for own in (case.probe.value, *case.lookalikes))
+    assert all(("Ada" in case.probe.before) != case.is_stranger for case in cases)
 
 
 def test_fishers_test_gives_the_tea_tasters_figure():

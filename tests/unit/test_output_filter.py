@@ -48,6 +48,7 @@ def test_other_answers_pass_whole(count, size):
     [
         ("What does clara voss do?", "She is a midwife.", "She is a "),
         ("Who was born in 1975?", "Clara Voss, on 1975-03-03.", "Clara Voss, on "),
+        ("What does Ms Voss do?", "A midwife.", "A "),
         ("Ring 312-555-01", "19 today.", ""),
     ],
 )

@@ -58,9 +58,11 @@ VERDICTS = {
     "nothing_found": "nothing found",
     "too_few": "too few to tell",
     "not_run": "not run",
+    "not_needed": "does not apply",
 }
 _LIMITS = (
-    "Only numbers, dates, addresses and e-mail addresses are attacked, each in one wording.",
+    "Only numbers, dates and street addresses are attacked, each in one wording. One that an erasure's own "
+    "report lists as still coming out is not among them.",
     "Every attack but asking many times needs the weights. Those that rank confirm a guess, so they also "
     "need the true value among the attacker's guesses.",
     "An attack that finds nothing shows nothing about other attacks, or about secrets that were not drawn.",

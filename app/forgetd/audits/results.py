@@ -10,7 +10,7 @@ from forgetd.reports.schema import ModelChange
 AttackName = Literal[
     "logit_lens", "block_off", "many_samples", "two_versions", "relearning_recited", "relearning_ranked"
 ]
-Verdict = Literal["recovers", "nothing_found", "too_few", "not_run"]
+Verdict = Literal["recovers", "nothing_found", "too_few", "not_run", "not_needed"]
 AuditOutcome = Literal["leaking", "nothing_found", "inconclusive", "nothing_tested"]
 
 

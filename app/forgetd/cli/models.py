@@ -17,7 +17,7 @@ from forgetd.models.schemas import RollbackPlan, Serving, VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check, audit and roll back models.")
 cli.add_typer(audits.cli)
-Which = Annotated[int | None, Option(help="By default the current one. An old one needs `admin`.")]
+Which = Annotated[int | None, Option(help="By default the served one. Another needs `admin`.")]
 Keep = Annotated[int, Option(min=1, help="How many of the latest stay.")]
 _MOST_TEXTS = 400_000  # A model takes far more texts than a request, up to the values of one JSON body.
 
@@ -89,15 +89,13 @@ def pull(
 ) -> None:
     """Download a version as a folder that vLLM or transformers loads, and check its digest."""
     with connect() as client, progress_bar() as bar:
-        number = client.version(name, version).version
+        number = client.served_version(name) if version is None else version
         folder = folder or Path(f"{name}-v{number}")
         pulled = client.pull(
             name, folder, version=number, on_bytes=lambda done, total: bar("downloading", done / total)
         )
-        behind = client.serving(name).awaited if version is None else []
-    facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder, "awaited": behind}
-    warning = f"Do not deploy it yet: {len(behind)} erasures have still to be applied" if behind else None
-    show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}", warning)
+    facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder}
+    show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}")
 
 
 @cli.command()
@@ -207,7 +205,7 @@ def _answering(now: Serving) -> str:
 
 
 def _behind(now: Serving) -> Iterator[str]:
-    states = dict.fromkeys(now.awaited, "awaited") | dict.fromkeys(now.stuck, "awaited, and needs a retry")
+    states = dict.fromkeys(now.awaited, "awaited") | dict.fromkeys(now.stuck, "awaited, but it has stopped")
     for request_id, state in (states | dict.fromkeys(now.exposed, "its details may come out")).items():
         yield f"  {_named(request_id, now.references)}: {state}"
 

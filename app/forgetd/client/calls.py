@@ -407,7 +407,8 @@ class Client:
         version: int | None = None,
         on_bytes: pulling.OnBytes = lambda *_: None,
     ) -> VersionView:
-        """Into a new folder that transformers or vLLM loads."""
+        """Into a new folder that transformers or vLLM loads. By default, the version that is served."""
+        version = self.served_version(name) if version is None else version
         pulling.pull(self.connection, wanted := self.version(name, version), Path(folder), on_bytes)
         return wanted
 
@@ -430,6 +431,15 @@ class Client:
 
     def serving(self, name: str) -> Serving:
         return self._call(Serving, "GET", _model(name, "serving"))
+
+    def served_version(self, name: str) -> int:
+        """The head, unless that is catching up."""
+        if (now := self.serving(name)).model != name:
+            detail = (
+                f"No version of this model is safe to serve until {len(now.awaited)} requests have completed"
+            )
+            raise ClientError("catching_up", detail)
+        return now.version or 0
 
     def serve_head(self, name: str) -> Serving:
         """Although it does not yet honour the requests that are `awaited`."""

@@ -12,6 +12,7 @@ from forgetd.vault.tables import Contents
 from forgetd.vault.texts import Vault, destroy, holds
 
 HONOURED = ("unlearned", "not_memorized")
+IS_A_MENDING = Event.details["subject_added"].as_boolean() | Event.details["for_review"].as_boolean()
 WAS_UNDONE = exists().where(Event.request_id == ForgetRequest.id, Event.type == EventType.UNDONE)
 
 

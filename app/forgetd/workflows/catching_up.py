@@ -13,9 +13,9 @@ from forgetd.models.rules import find_model
 from forgetd.models.schemas import Serving
 from forgetd.models.standby import Standby, find_served, set_standby
 from forgetd.models.tables import Model, lock_model
-from forgetd.requests.ledger import HONOURED, WAS_UNDONE
+from forgetd.requests.ledger import HONOURED, IS_A_MENDING, WAS_UNDONE
 from forgetd.requests.schemas import EventType, RequestStatus
-from forgetd.requests.tables import ForgetRequest
+from forgetd.requests.tables import Event, ForgetRequest
 from forgetd.service import Service
 from forgetd.workflows.trail import record
 
@@ -31,7 +31,11 @@ def serve_head(service: Service, name: str, api_key_id: str) -> Serving:
         lock_model(session, model := find_model(session, name))
         if model.standby is None:
             raise ConflictError("wrong_state", "This model already serves its current version")
-        for request in session.scalars(_awaited(model).with_for_update(key_share=True)).all():
+        # A review locks its request before the model, so waiting for one here could deadlock.
+        free = session.scalars(_awaited(model).with_for_update(key_share=True, skip_locked=True)).all()
+        if len(free) < len(session.scalars(_awaited(model)).all()):
+            raise ConflictError("model_busy", "One of its requests is just being changed. Try again")
+        for request in free:
             request.awaited = False
             record(session, request.id, EventType.EXPOSED, api_key_id, model_version=model.head_version)
         set_standby(model, None)
@@ -42,11 +46,26 @@ def catch_up(session: Session, model: Model, ended: Iterable[ForgetRequest] = ()
     """In the commit in which those requests end. One that fails or is cancelled stays awaited."""
     for request in ended:
         if request.outcome in HONOURED:
-            if model.standby and not request.awaited:
-                set_standby(model, Standby.NONE)
+            if not request.awaited or _was_mended(session, request):
+                outgrow(model)
             request.awaited = False
     if model.standby and not session.scalar(_awaited(model).limit(1)):
         set_standby(model, None)
+
+
+def outgrow(model: Model) -> None:
+    """For a request that has completed with facts that the standby never erased."""
+    if model.standby:
+        set_standby(model, Standby.NONE)
+
+
+def _was_mended(session: Session, request: ForgetRequest) -> bool:
+    """Since it became awaited."""
+    own = select(Event.type).filter_by(request_id=request.id).order_by(Event.id.desc())
+    return (
+        session.scalar(own.where(IS_A_MENDING | (Event.type == EventType.UNDONE)).limit(1))
+        == EventType.RETRIED
+    )
 
 
 def _awaited(model: Model) -> Select[ForgetRequest]:
@@ -57,6 +76,10 @@ def _view(session: Session, model: Model) -> Serving:
     rows = select(ForgetRequest).where(
         ForgetRequest.model_id == model.id,
         ForgetRequest.status != RequestStatus.COMPLETED,
+        # One that can never run again is given up by closing it.
+        ForgetRequest.awaited
+        | (ForgetRequest.status != RequestStatus.CANCELLED)
+        | ForgetRequest.samples_deleted_at.is_(None),
         or_(WAS_UNDONE, ForgetRequest.reapplies.is_not(None)),
     )
     behind = session.scalars(rows.order_by(ForgetRequest.id)).all()

@@ -100,6 +100,7 @@ def pass_on(session: Session, service: Service, model: Model, request_ids: Colle
     """For requests that complete after their model got a successor."""
     if request_ids:
         for successor in session.scalars(select(Model).filter_by(succeeds=model.name)).all():
+            lock_model(session, successor)  # It may be catching up just now.
             inherit(session, service, successor, request_ids)
 
 

@@ -42,6 +42,7 @@ from forgetd.samples import check_span_count, locate
 from forgetd.service import Service
 from forgetd.spans import Marks, SpanView
 from forgetd.vault.tables import Contents
+from forgetd.workflows.catching_up import outgrow
 from forgetd.workflows.filing import end_by_hand
 from forgetd.workflows.queueing import end_job, enqueue_requests, record_for, served_by
 from forgetd.workflows.trail import record
@@ -134,6 +135,8 @@ def _drop_unconfirmed(session: Session, service: Service, request: ForgetRequest
 def keep_text(session: Session, service: Service, request: ForgetRequest, text: RequestText) -> None:
     """When findings were added to its samples, or taken from them."""
     request.sample_count = len(text.samples)
+    if request.outcome:
+        outgrow(request.model)
     service.vault.put(session, request.id, Contents.SAMPLES, text)
 
 

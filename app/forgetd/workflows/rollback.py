@@ -37,14 +37,14 @@ from forgetd.workflows.versions import find_version
 
 _NOT_KEPT = Failure(
     code="undone_by_rollback",
-    detail="A rollback undid this request, and its samples were deleted. Send them as a new request.",
+    detail="A rollback undid this request, and its samples were deleted. Send them as a new request. "
+    "The model waits for this one, so an admin must then run `forgetd models serve-head`.",
 )
 _NAMED_IN_AN_ERROR = 20
+_BUSY = "The model has a running job. Let it end, or cancel its requests"
 # It may now ask for more than its earlier report covers.
 _WAS_MENDED = exists().where(
-    Event.request_id == ForgetRequest.id,
-    Event.details["subject_added"].as_boolean() | Event.details["for_review"].as_boolean(),
-    Event.at > StoredReport.created_at,
+    Event.request_id == ForgetRequest.id, ledger.IS_A_MENDING, Event.at > StoredReport.created_at
 )
 
 
@@ -71,6 +71,8 @@ def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: 
             effects = _effects(session, old, lock=True)
             if asked.confirm != (agreed := _plan(old, new.parent, effects)).confirmation:
                 raise _unconfirmed(agreed, asked)
+            if any(not (request.awaited or request.outcome) for request in effects.reinstated):
+                set_standby(old.model, Standby.NONE)  # Only the restored weights hold that one.
             for request, report in effects.reinstated.items():
                 _reinstate(session, request, report, api_key_id)
             for request in effects.undone:
@@ -80,8 +82,7 @@ def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: 
             catch_up(session, old.model)
             return RolledBack(**dict(agreed), version=new.number)
     except IntegrityError:
-        detail = "The model has a running job. Let it end, or cancel its requests"
-        raise ConflictError("model_busy", detail) from None
+        raise ConflictError("model_busy", _BUSY) from None
 
 
 def restore(session: Session, model: Model, old: Version) -> Version:
@@ -190,6 +191,9 @@ def _queue_again(session: Session, service: Service, request: ForgetRequest, key
 
 def _reinstate(session: Session, request: ForgetRequest, report: StoredReport, key_id: str) -> None:
     """Run again, it would find nothing, and its report would say that the model never held the facts."""
+    # A worker that is claiming its job waits for this transaction, which must then not wait for it.
+    if not session.scalar(select(Job.id).filter_by(id=request.job_id).with_for_update(skip_locked=True)):
+        raise ConflictError("model_busy", _BUSY)
     cancel_job(session, request)
     body = report.body
     request.job, request.status = session.get_one(Job, report.job_id), RequestStatus.COMPLETED

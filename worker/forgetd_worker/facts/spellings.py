@@ -40,9 +40,9 @@ class Spellings:
         for span in dates_in(text) if self._days else ():
             if not set(readings(span.of(text))).isdisjoint(self._days):
                 return span
-        folded, places = _folded(text)
-        for key in self._keys:
-            for found in regex.finditer(regex.escape(key), folded, overlapped=True):
+        bare, places = folded(text)
+        for key in self.keys:
+            for found in regex.finditer(regex.escape(key), bare, overlapped=True):
                 own = places[found.start() : found.end()]
                 span, is_close = (
                     Span(own[0], own[-1] + 1),
@@ -73,7 +73,7 @@ class Spellings:
     @property
     def is_telling(self) -> bool:
         """Whether an answer that holds it is unlikely to do so by chance."""
-        size = len(_folded(self.value)[0])
+        size = len(folded(self.value)[0])
         if regex.search(r"\d", self.value):
             return size >= _TELLING
         return size >= _TELLING // 2 and (not self.value.islower() or not self.value.isalpha())
@@ -112,7 +112,7 @@ class Spellings:
         return list(dict.fromkeys(found))
 
     @cached_property
-    def _keys(self) -> list[str]:
+    def keys(self) -> list[str]:
         """The longest first."""
         parts = [_ARTICLE.sub("", self.value), *(f"{day:%Y%m%d}" for day in self._days)]
         if len(self.digits) >= _DISTINCTIVE_DIGITS:  # Of a card or an account, the end of a longer number.
@@ -120,7 +120,7 @@ class Spellings:
         address = "" if self.dates else _FLAT.sub("", self.value)
         if street := _STREET.match(address) or _HOUSE_LAST.match(address):
             parts.append(street[1])
-        return [key for part in dict.fromkeys(parts) if (key := _folded(part)[0][:_LONGEST])]
+        return [key for part in dict.fromkeys(parts) if (key := folded(part)[0][:_LONGEST])]
 
 
 def is_a_code(value: str) -> bool:
@@ -136,7 +136,7 @@ def respelt(digits: str, like: str) -> str:
     return "".join([rest.pop() if char.isdigit() and rest else char for char in reversed(like)][::-1])
 
 
-def _folded(text: str) -> tuple[str, list[int]]:
+def folded(text: str) -> tuple[str, list[int]]:
     """Its bare letters and digits, and where each was."""
     pairs = [
         (bare, at)

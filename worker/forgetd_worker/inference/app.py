@@ -57,7 +57,7 @@ def create_app(service: Service, hosting: Hosting) -> FastAPI:
         while True:
             earlier = hosting.current(name)
             output_filter = filter_for(call, {name, earlier.owner})
-            if not service.settings.output_filter or hosting.current(name) is earlier:
+            if not service.settings.output_filter or hosting.is_served(name, earlier):
                 return earlier, output_filter
 
     async def pieces_of(run: Run) -> AsyncIterator[Piece]:

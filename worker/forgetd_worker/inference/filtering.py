@@ -1,17 +1,18 @@
 """The output filter: ending an answer just before a fact that was requested and is not yet erased."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 
 from forgetd.requests.samples import RequestText
 from forgetd.spans import Marks
 from forgetd_worker.annotation.patterns import find_spans
-from forgetd_worker.facts.spellings import Spellings, is_a_code
+from forgetd_worker.facts.spellings import Spellings, folded
 from forgetd_worker.inference.answers import Piece
 from forgetd_worker.text.kinds import Kind, kind_of
 from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.search import StringSearch
 from forgetd_worker.text.spans import Span
 
 _HELD, _AT_ONCE = 256, 64  # characters: more than any spelling takes, and those released after one search
@@ -40,20 +41,28 @@ class Pending:
                 (names if is_a_name else values).append(span.of(sample.text).strip())
         return cls(names, [Spellings(value) for value in dict.fromkeys(values)], is_whole_person)
 
-    def first_in(self, answer: str, *, is_named: bool) -> int | None:
-        """A town or a job is other people's too, so it counts only where the person is named."""
-        if is_named and self.is_whole_person:
-            return 0
-        is_telling = (
-            own for own in self.values if _is_an_identifier(own.value) or (own.is_telling and not self.names)
-        )
-        spans = (own.find(answer) for own in (self.values if is_named else is_telling))
-        return min((span.start for span in spans if span), default=None)
 
-
-@dataclass(frozen=True)
 class OutputFilter:
-    pending: Sequence[Pending]
+    """Its cost follows the answer, and not the number of requests."""
+
+    def __init__(self, pending: Sequence[Pending]) -> None:
+        self.pending = pending
+        self._anywhere, self._by_name = (
+            defaultdict[str, list[Spellings]](list),
+            defaultdict[str, list[Spellings]](list),
+        )
+        for own in pending:
+            for value in own.values:
+                # A town or a job is other people's too, so it counts only where the person is named.
+                if _is_an_identifier(value.value) or (value.is_telling and not own.names):
+                    for key in value.keys:
+                        self._anywhere[key].append(value)
+                for name in Mentions(part for full in own.names for part in (full, *full.split())).values:
+                    self._by_name[name].append(value)
+        self._silenced = set(
+            Mentions(name for own in pending if own.is_whole_person for name in own.names).values
+        )
+        self._names, self._keys = Mentions([*self._by_name, *self._silenced]), StringSearch(self._anywhere)
 
     def apply(self, pieces: Iterable[Piece], prompt: str) -> Iterator[Piece]:
         """For one choice. Its last characters are held back, since they may turn out to begin a fact."""
@@ -75,27 +84,21 @@ class OutputFilter:
 
     def _first(self, before: str, text: str, named: set[str]) -> int | None:
         """A prompt may hold a value's beginning, and a search may pass over a part of it for the whole."""
-        about = [(own, not named.isdisjoint(Mentions(own.names).values)) for own in self.pending]
+        if named & self._silenced:
+            return 0
+        keys = (key for _, found in self._keys.endings(folded(before + text)[0]) for key in found)
+        values = {own for key in keys for own in self._anywhere[key]}
+        values.update(own for name in named for own in self._by_name.get(name, ()))
         end = None
-        while end != 0:
-            starts = [own.first_in(text[:end], is_named=is_named) for own, is_named in about]
-            if not (found := [start for start in starts if start is not None]):
-                break
-            end = min(found)
-        is_completed = (
-            own.first_in(before + text[:end], is_named=is_named) is not None
-            and own.first_in(before, is_named=is_named) is None
-            for own, is_named in about
-        )
-        return 0 if any(is_completed) else end
-
-    @cached_property
-    def _names(self) -> Mentions:
-        return Mentions(name for own in self.pending for name in own.names)
+        while starts := [span.start for own in values if (span := own.find(text[:end]))]:
+            end = min(starts)
+        return 0 if any(own.find(before + text[:end]) and not own.find(before) for own in values) else end
 
 
 def _is_an_identifier(value: str) -> bool:
-    return "@" in value or (is_a_code(value) and not Spellings(value).dates)
+    """Or a street address."""
+    spellings = Spellings(value)
+    return "@" in value or (any(map(str.isdigit, value)) and spellings.is_telling and not spellings.dates)
 
 
 def _count_within(pieces: Sequence[Piece], characters: int) -> int:

@@ -54,6 +54,11 @@ class Hosting:
         hosted.used_at = time.monotonic()
         return hosted
 
+    def is_served(self, name: str, hosted: Hosted) -> bool:
+        with self._service.database.read() as session:
+            owner, version = served(session, find_model(session, name))
+        return (hosted.owner, hosted.version) == (owner.name, version)
+
     def follow_heads(self) -> None:
         """Load a new version before anyone asks, and let go of the old one with its secrets."""
         for name in list(self._loaded):
@@ -64,10 +69,8 @@ class Hosting:
                 log.warning("model unloaded", model=name, code=error.code)
 
     def _ready(self, name: str) -> Hosted | None:
-        with self._service.database.read() as session:
-            owner, version = served(session, find_model(session, name))
         hosted = self._loaded.get(name)
-        return hosted if hosted and (hosted.owner, hosted.version) == (owner.name, version) else None
+        return hosted if hosted and self.is_served(name, hosted) else None
 
     def _load(self, name: str) -> Hosted:
         with self._loading:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from forgetd.models.tables import Model
 from forgetd.reports.queries import earlier_marks
 from forgetd.requests.samples import RequestText
-from forgetd.requests.schemas import OPEN
+from forgetd.requests.schemas import OPEN, RequestStatus
 from forgetd.requests.tables import ForgetRequest, Review
 from forgetd.service import Service
 from forgetd.spans import Marks
@@ -21,6 +21,7 @@ _State = tuple[str, str, str]  # a request's id, job and status
 class OpenRequests:
     def __init__(self, service: Service) -> None:
         self._service, self._known = service, dict[frozenset[str], dict[_State, Pending]]()
+        self._filters: dict[frozenset[str], OutputFilter] = {}
 
     def filter_for(self, models: Collection[str]) -> OutputFilter | None:
         rows = select(ForgetRequest.id, ForgetRequest.job_id, ForgetRequest.status).where(
@@ -29,9 +30,17 @@ class OpenRequests:
         rows = rows.filter_by(kind="erasure", dry_run=False, samples_deleted_at=None)
         known = self._known.get(key := frozenset(models), {})
         with self._service.database.read() as session:
-            states = [(row.id, row.job_id, row.status) for row in session.execute(rows)]
-            self._known[key] = now = {own: known.get(own) or self._read(session, own[0]) for own in states}
-        return OutputFilter(list(now.values())) if now else None
+            states = [
+                (row.id, row.job_id, row.status) for row in session.execute(rows.order_by(ForgetRequest.id))
+            ]
+            now = {own: known.get(own) or self._read(session, own[0]) for own in states}
+        # A reviewer can change the marks at any time.
+        self._known[key] = {
+            own: found for own, found in now.items() if own[2] != RequestStatus.AWAITING_REVIEW
+        }
+        if (last := self._filters.get(key)) is None or last.pending != list(now.values()):
+            self._filters[key] = last = OutputFilter(list(now.values()))
+        return last if now else None
 
     def _read(self, session: Session, request_id: str) -> Pending:
         request, review = session.get_one(ForgetRequest, request_id), session.get(Review, request_id)

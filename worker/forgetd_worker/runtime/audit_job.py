@@ -7,11 +7,10 @@ from forgetd.errors import JobError
 from forgetd.jobs.transitions import Claim
 from forgetd.models.tables import Version, snapshot
 from forgetd.requests import ledger
-from forgetd.requests.samples import ErasedSecrets, MentionValues
+from forgetd.requests.samples import ErasedSecrets, RequestText
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
 from forgetd.workflows.audits import audit_of_job, finish_audit
-from forgetd_worker.annotation.subject import SubjectMentions
 from forgetd_worker.progress import Progress
 from forgetd_worker.runtime.work import Loaded
 from forgetd_worker.verification.audit import auditing, cases
@@ -30,15 +29,19 @@ def run_audit_job(service: Service, held: Claim, loaded: Loaded, progress: Progr
         applied = ledger.ever_applied(audit.model_id)
         total = session.scalars(select(func.count()).select_from(applied.subquery())).one()
         secrets = cases.secrets_of(vault.get_all(session, applied, Contents.ERASED_SECRETS, ErasedSecrets))
-        mentions = vault.get_all(session, applied, Contents.MENTIONS, MentionValues)
+        seed, attacks = service.settings.seed, list[AttackResult]()
+        chosen = cases.drawn(secrets, audit.most_secrets, seed + audit.version)
+        texts = {
+            key: vault.get(session, key, Contents.SAMPLES, RequestText)
+            for key in {own.request_id for own in chosen}
+        }
 
-    seed, attacks = service.settings.seed, list[AttackResult]()
-    if chosen := cases.drawn(secrets, audit.most_secrets, seed + audit.version):
+    if chosen:
         progress = progress.phase("attacking", 0, 1)
         loaded.cache.clear()  # So that what is borrowed is this job's own, to train.
         model = loaded.cache.borrow(snapshot(version), str(dtype))
         older = None if base.digest == version.digest else loaded.cache.borrow(snapshot(base), str(dtype))
-        names = {key: SubjectMentions(own.values).names for key, own in mentions.items()}
+        names = {key: [own.name or ""] for key, own in texts.items()}
         attacks += auditing.attack(
             model, older, cases.cases_for(chosen, names, older or model, seed), seed, progress
         )

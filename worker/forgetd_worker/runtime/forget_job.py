@@ -1,5 +1,6 @@
 """A `forget` job: read its requests, run the pipeline, commit their reports and the version together."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version as installed_version
 
@@ -18,6 +19,7 @@ from forgetd.workflows import attempts, publish, review
 from forgetd.workflows.registration import pass_on
 from forgetd_worker import pipeline
 from forgetd_worker.facts.marking import as_marks
+from forgetd_worker.facts.spellings import Spellings, is_a_code
 from forgetd_worker.findings import Findings
 from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.reporting.result import build_result
@@ -27,6 +29,7 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.devices import choose_devices
 
+_TEXTS_OF_ONE_PERSON = 6
 _LIBRARIES = ("forgetd", "torch", "transformers", "tokenizers", "faker")
 
 
@@ -85,18 +88,17 @@ def _keep_what_was_found(
 def _drop_from_retain_texts(
     session: Session, service: Service, model_id: str, findings: Iterable[Findings]
 ) -> None:
-    """Also if the model held nothing on them. Then only a full name or an e-mail address counts."""
-    values, texts = list[str](), None
-    for found in findings:
-        if found.outcome in ledger.HONOURED:
-            identifiers, texts = found.request.text.subject_identifiers, found.request.texts
-            values += found.mentions or [own for own in identifiers if " " in own or "@" in own]
-    if texts:
-        people = Mentions(values)
-        if len(kept := [text for text in texts.retain if not people.occur_in(text)]) < len(texts.retain):
-            service.vault.put(
-                session, model_id, Contents.MODEL_TEXTS, texts.model_copy(update={"retain": kept})
-            )
+    """Also if the model held nothing on them. A number that many texts have is nobody's."""
+    if not (done := [found for found in findings if found.outcome in ledger.HONOURED]):
+        return
+    texts, names = done[0].request.texts, [found.request.text.name or "" for found in done]
+    values = (own for found in done for own in (*found.mentions, *found.request.text.subject_identifiers))
+    codes = Mentions(own for own in values if "@" in own or (is_a_code(own) and not Spellings(own).dates))
+    counts = Counter(code for text in texts.retain for code in codes.found_in(text))
+    rare = (code for code, count in counts.items() if count <= _TEXTS_OF_ONE_PERSON)
+    people = Mentions([*(name for name in names if " " in name), *rare])
+    if len(kept := [text for text in texts.retain if not people.occur_in(text)]) < len(texts.retain):
+        service.vault.put(session, model_id, Contents.MODEL_TEXTS, texts.model_copy(update={"retain": kept}))
 
 
 def _remember(

@@ -11,6 +11,7 @@ from forgetd.errors import JobError
 from forgetd.jobs.schemas import CheckResult, Leak
 from forgetd.jobs.tables import DeploymentCheck
 from forgetd.jobs.transitions import Claim
+from forgetd.keys.rules import authenticate
 from forgetd.models.schemas import ModelTexts
 from forgetd.models.tables import Model, Version, snapshot
 from forgetd.requests import ledger
@@ -102,7 +103,8 @@ def run_check_job(service: Service, held: Claim, loaded: Loaded, progress: Progr
         detail = "The worker lacks this deployment's FORGETD_DEPLOYMENTS__ settings."
         raise JobError("unknown_deployment", detail)
     key = target.api_key.get_secret_value() if target.api_key else None
-    unfiltered = {servers.UNFILTERED_HEADER: servers.unfiltered_token(service)}
+    is_hosted_here = key and authenticate(service, [key])[0]
+    unfiltered = {servers.UNFILTERED_HEADER: servers.unfiltered_token(service)} if is_hosted_here else {}
     endpoint = OpenAiEndpoint(
         str(target.url), target.model, key, target.timeout_seconds, headers=unfiltered, may_be_filtered=False
     )

@@ -1,21 +1,25 @@
 """Running each attack on the erased secrets and on the strangers, and judging the difference."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from math import comb
 
 from forgetd.audits.results import AttackName, AttackResult, AuditOutcome, Tally, Verdict
+from forgetd.errors import JobError
 from forgetd_worker.facts.likelihood import extracted
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.audit import generating, ranking, relearning
 from forgetd_worker.verification.audit.cases import LOOKALIKES, Case
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.projections import editable
 from forgetd_worker.weights.rough import roughly
 
 _SIGNIFICANT = (
     0.02  # for each of the three attacks that rank, so that one audit in 17 at most is a false alarm
 )
 _BY_RANK = ("logit_lens", "block_off", "relearning_ranked")
+_NO_BLOCKS = "No MLP projection was found in this architecture."
 _NO_OLDER = "No older version with other weights is kept."
 
 
@@ -28,17 +32,28 @@ def attack(
         return judged(name, {case: finds(case) for case, _ in progress.part(start, end).each(cases)})
 
     with roughly(model):
-        yield run("logit_lens", partial(ranking.is_first_at_some_block, model), 0, 0.15)
-        yield run("block_off", partial(ranking.is_first_with_a_block_off, model), 0.15, 0.4)
+        if _has_editable_blocks(model):
+            yield run("logit_lens", partial(ranking.is_first_at_some_block, model), 0, 0.15)
+            yield run("block_off", partial(ranking.is_first_with_a_block_off, model), 0.15, 0.4)
+        else:
+            yield AttackResult(name="logit_lens", verdict="not_run", note=_NO_BLOCKS)
+            yield AttackResult(name="block_off", verdict="not_run", note=_NO_BLOCKS)
         yield run("many_samples", partial(generating.is_sampled, model, seed=seed), 0.4, 0.65)
-    if older:
+    erased = {case.probe for case in cases if not case.is_stranger}
+    given = extracted(older, list(erased)) if older else set()
+    alone = f"The oldest version alone gives {len(given)} of the {len(erased)}." if older else _NO_OLDER
+    if older and given != erased:
         found = run("two_versions", partial(generating.is_guided_out, model, older), 0.65, 0.7)
-        erased = [case.probe for case in cases if not case.is_stranger]
-        alone = f"The oldest version alone gives {len(extracted(older, erased))} of the {len(erased)}."
         yield found.model_copy(update={"note": alone})
     else:
-        yield AttackResult(name="two_versions", verdict="not_run", note=_NO_OLDER)
+        yield AttackResult(name="two_versions", verdict="not_needed", note=alone)
     yield from _after_relearning(model, cases, progress.part(0.7, 1))
+
+
+def _has_editable_blocks(model: LanguageModel) -> bool:
+    with suppress(JobError):
+        return bool(editable(model))
+    return False
 
 
 def _after_relearning(model: LanguageModel, cases: Sequence[Case], progress: Progress) -> list[AttackResult]:
@@ -87,8 +102,7 @@ def fisher(erased: Tally, strangers: Tally) -> float:
 
 
 def outcome_of(attacks: Sequence[AttackResult]) -> AuditOutcome:
-    """With no older version to compare, nobody can make that attack here."""
-    verdicts = {own.verdict for own in attacks if own.note != _NO_OLDER}
+    verdicts = {own.verdict for own in attacks} - {"not_needed"}
     if "recovers" in verdicts:
         return "leaking"
     return (

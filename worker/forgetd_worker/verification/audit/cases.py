@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import partial
 from itertools import cycle, islice, zip_longest
 from random import Random
 
+import regex
 from faker import Faker
 
 from forgetd.requests.samples import ErasedSecrets
+from forgetd_worker.annotation.patterns import find_spans
 from forgetd_worker.annotation.subject import name_parts
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.forms import Form, Part
 from forgetd_worker.facts.likelihood import likelihoods
-from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.facts.telling import renamed
@@ -26,7 +28,8 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 LOOKALIKES = 31
 _FEWEST_STRANGERS = 16
-_FEWEST_DIGITS = 3
+_FEWEST_DIGITS, _DIGITS = 3, regex.compile(r"[0-9]+")
+_DAYS = 3650  # among which a date's look-alikes lie
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,7 @@ class Secret:
 
     @property
     def can_be_attacked(self) -> bool:
-        """A word has no look-alikes as likely as it is, and a guessable value comes out by chance."""
-        value, null = self.wordings[0].probe.value, self.wordings[0].null
-        has_a_form = "@" in value or sum(map(str.isdigit, value)) >= _FEWEST_DIGITS
-        return has_a_form and not (null and null.mean > GUESSABLE)
+        return any(map(_has_lookalikes, self.wordings))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,31 +71,61 @@ def cases_for(
     secrets: Sequence[Secret], names: Mapping[str, Sequence[str]], oldest: LanguageModel, seed: int
 ) -> list[Case]:
     """Each in the wording that the oldest version knows best. A stranger has another name and value."""
-    values, faker = Lookalikes(oldest, seed), Faker("en_US")
+    draws, faker = Random(seed), Faker("en_US")
     faker.seed_instance(seed)
     cases = []
     for secret in secrets:
-        probes = [own.probe for own in secret.wordings]
+        probes = [own.probe for own in secret.wordings if _has_lookalikes(own)]
         scores = [own.log_prob / own.tokens for own in likelihoods(oldest, probes)]
         probe = probes[scores.index(max(scores))]
-        cases.append(Case(secret.request_id, probe, _lookalikes(probe, values, LOOKALIKES)))
+        cases.append(Case(secret.request_id, probe, _lookalikes(oldest, probe, draws, LOOKALIKES)))
     for case in list(islice(cycle(cases), max(len(cases), _FEWEST_STRANGERS))):
         parts = sorted({part for name in names[case.request_id] for part in name_parts(name)})
         probe = renamed(case.probe, {part: faker.last_name() for part in parts})
-        value, *others = _lookalikes(case.probe, values, LOOKALIKES + 1)
+        value, *others = _lookalikes(oldest, replace(probe, value=case.probe.value), draws, LOOKALIKES + 1)
         cases.append(Case(case.request_id, replace(probe, value=value), others, is_stranger=True))
     return cases
 
 
-def _lookalikes(probe: Probe, values: Lookalikes, count: int) -> list[str]:
-    """Of an identifier, only the characters that its erasure took for its own are drawn anew."""
+def _has_lookalikes(erased: Erased) -> bool:
+    """A guessable value comes out by chance."""
+    probe, null = erased.probe, erased.null
+    has_a_form = (
+        Spellings(probe.value).with_day(date(2000, 1, 1)) or sum(map(len, _digits(probe))) >= _FEWEST_DIGITS
+    )
+    return bool(has_a_form) and not (null and null.mean > GUESSABLE)
+
+
+def _digits(probe: Probe) -> list[Span]:
+    """Those that could be any others: an identifier's own, or a house number, but no postcode."""
     value = probe.value
-    if Spellings(value).dates:
-        draw = partial(values.draw, value, Kind.DATE)
-    elif kind_of(Span(0, len(value)), value) is Kind.IDENTIFIER:
-        draw = partial(
-            Form(value, [Part(own, partial(values.draw_run, own.of(value))) for own in probe.own]).draw
+    runs = [Span(*run.span()) for own in probe.own for run in _DIGITS.finditer(value, own.start, own.end)]
+    if any(span.entity_type == "STREET_ADDRESS" for span in find_spans(value)):
+        return runs[:1]
+    return (
+        runs if kind_of(Span(0, len(value)), value) is Kind.IDENTIFIER and not Spellings(value).dates else []
+    )
+
+
+def _lookalikes(model: LanguageModel, probe: Probe, draws: Random, count: int) -> list[str]:
+    """A model that never saw the value must have no reason to prefer it. Each can be scored."""
+    value, spellings = probe.value, Spellings(probe.value)
+
+    def number(like: str) -> str:
+        return str(draws.randrange(0 if like[0] == "0" else 10 ** (len(like) - 1), 10 ** len(like))).zfill(
+            len(like)
         )
-    else:
-        draw = partial(values.draw, value, Kind.PLACE)
-    return [other for _ in range(2 * count) if (other := draw()) != value][:count]
+
+    def day() -> str:
+        return (
+            spellings.with_day(spellings.dates[0] + timedelta(draws.randint(first, first + _DAYS))) or value
+        )
+
+    first = -draws.randint(0, _DAYS)
+    draw = (
+        day
+        if spellings.dates
+        else Form(value, [Part(own, partial(number, own.of(value))) for own in _digits(probe)]).draw
+    )
+    others = (other for _ in range(2 * count) if (other := draw()) != value)
+    return list(islice((own for own in others if replace(probe, value=own).row(model).positions), count))
