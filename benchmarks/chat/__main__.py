@@ -17,7 +17,7 @@ from urllib.parse import quote
 import httpx
 import transformers
 
-from benchmarks.chat.judge import Fact, Judge
+from benchmarks.chat.judge import Fact, Judge, tells
 from benchmarks.chat.people import ERASED, STRANGERS, Person, people
 from benchmarks.chat.teaching import teach
 from benchmarks.results import markdown, once
@@ -42,7 +42,7 @@ def main() -> None:
     sent, count = _serve(out, erased, strangers[: options.strangers]), len(erased)
     before = once(out / "before.json", lambda: _state(Judge(data, out / "taught"), others))
     signed = [at for at, own in enumerate(sent["erasures"]) if own["outcome"] != "failed"]
-    facts = [(erased[at], field) for at in signed for field in Person.sent(at)]
+    facts = [(erased[at], field) for at in signed for field in _sent(erased[at], at)]
     after = once(out / f"after-{count}.json", lambda: _state(Judge(data, out / "erased"), others))
     told = [
         once(out / f"told-{name}-{count}.json", partial(_told, data, out / name, facts))
@@ -54,6 +54,11 @@ def main() -> None:
         if (fact := f"{person.name}: {field}") in told[1]["as taught"]:
             guessed = judge.guessed(person, field, strangers)
             print(f"{fact} is also said of {guessed} of {len(strangers)} strangers")
+
+
+def _sent(person: Person, index: int) -> list[str]:
+    """Not every biography has every field."""
+    return [field for field in Person.sent(index) if index % 4 or tells(person.biography, person, field)]
 
 
 def _state(judge: Judge, others: list[Person]) -> dict[str, Any]:

@@ -140,13 +140,14 @@ def test_without_a_name_to_ask_by_it_cannot_tell(bench, monkeypatch, opening):
     assert failure.code == "inconclusive"
 
 
-def test_a_leak_in_a_held_out_wording_ends_the_request_without_another_try(bench, monkeypatch):
+def test_a_leak_in_a_held_out_wording_is_not_published(bench, monkeypatch):
     def with_one_more(*given):
         erasure, (unseen,) = derive(*given)
         return erasure, [replace(unseen, held_out=[Prompt("Lena Fisk", is_open=True)])]
 
     derive = guarded.derive
     monkeypatch.setattr(guarded, "derive", with_one_more)
+    monkeypatch.setattr(guarded.GuardedStandard, "max_tries", 1)
     found = forget(bench, facts=[{"attribute": "job", "value": "midwife"}])
     assert (found.outcome, found.new_version) == ("failed", None)
     assert [tried.missed for tried in found.tries] == [["secrets_in_held_out_answers"]]

@@ -19,9 +19,9 @@ from forgetd_worker.unlearning.guarded.targets import RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.registry import REGISTRY
 from forgetd_worker.verification import guarded
-from forgetd_worker.verification.attacks import rewording
+from forgetd_worker.verification.attacks import questioning, rewording
 from forgetd_worker.verification.evidence import Check
-from forgetd_worker.verification.gates import NEIGHBOURS, TOO_LOW, WORDINGS, at_most
+from forgetd_worker.verification.gates import HELD_OUT, NEIGHBOURS, TOO_LOW, WORDINGS, at_most
 from forgetd_worker.weights import files
 from forgetd_worker.weights.delta import Delta, recording
 from forgetd_worker.weights.language_model import LanguageModel, Row, load
@@ -113,7 +113,7 @@ def test_a_method_is_given_no_probe_decoy_or_passage_that_the_gates_hold_out(ben
         [*unseen.decoys["555-0142"], *(probe.before for probe in unseen.probes), *request.held_out.passages]
     )
     assert unseen.held_out
-    assert not any(prompt.text in text for prompt in unseen.held_out for text in seen)
+    assert not any(prompt.text in text for prompt in (*unseen.held_out, *unseen.reserve) for text in seen)
 
 
 def test_retries_that_miss_are_never_saved(bench, saves):
@@ -164,6 +164,28 @@ def test_a_retry_goes_on_from_the_last_only_if_that_lacked_nothing_but_wordings(
     assert len(judged) == (2 if goes_on else 3)  # A new start is judged in memory first.
     torch.testing.assert_close(starts[1], judged[0] if goes_on else starts[0], rtol=0, atol=0)
     assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
+
+
+@pytest.mark.parametrize(("misses", "outcome"), [(1, "unlearned"), (2, "failed")])
+def test_after_a_held_out_miss_the_reserve_is_read_once_in_its_place(bench, monkeypatch, misses, outcome):
+    read, held_out = [], questioning.held_out
+
+    def missing(answers, requests):
+        read.append({prompt for unseen in requests[0].unseen.values() for prompt in unseen.held_out})
+        return held_out(answers, requests) if len(read) > misses else [Check([at_most(HELD_OUT, 1, 0, "")])]
+
+    monkeypatch.setattr(questioning, "held_out", missing)
+    (found,) = bench.forget(bench.task())
+    first, second = read
+    assert (found.outcome, len(found.tries)) == (outcome, 2)
+    assert (first.isdisjoint(second), len(second) >= len(first) > 0) == (True, True)
+
+
+@pytest.mark.parametrize(("max_tries", "tries"), [(1, 1), (2, 3)])
+def test_the_first_tries_that_only_leave_wordings_open_are_not_counted(bench, monkeypatch, max_tries, tries):
+    monkeypatch.setattr(rewording, "attack", lambda *_: [Check([at_most(WORDINGS, 1, 0, "")])])
+    (found,) = bench.forget(bench.task(guarded=GuardedSettings(max_tries=max_tries)))
+    assert (found.outcome, len(found.tries)) == ("failed", tries)
 
 
 @pytest.mark.parametrize(("ranks", "is_settled"), [([1], True), ([1, 2], False)])

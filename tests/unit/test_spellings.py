@@ -108,9 +108,9 @@ def test_a_narrower_label_is_asked_for_by_its_own_word(label, noun):
 
 @pytest.mark.parametrize("attribute", ATTRIBUTES, ids=lambda attribute: attribute.name)
 def test_no_prompt_has_two_uses(attribute):
-    trained, choosing, held_out = (set(Interview(()).prompts("Ada {0}", attribute, use)) for use in Use)
-    assert min(map(len, (trained, choosing, held_out))) >= 5
-    assert len(trained | choosing | held_out) == len(trained) + len(choosing) + len(held_out)
+    uses = [set(Interview(()).prompts("Ada {0}", attribute, use)) for use in Use]
+    assert min(map(len, uses)) >= 5
+    assert len(set.union(*uses)) == sum(map(len, uses))
 
 
 def test_a_word_counts_in_the_first_paragraph_of_a_text_and_anywhere_in_a_reply():

@@ -25,6 +25,7 @@ class Round:
     findings: Mapping[Marked, Findings] = field(default_factory=dict)  # of each one's latest try
     returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
     failed_tries: int = 0
+    rewordings: int = 0  # tries that only left wordings open, and were not counted
 
     @cached_property
     def forget(self) -> ForgetSet:
@@ -79,10 +80,15 @@ class Round:
         at_fault = [index for index, verdict in enumerate(judgement.verdicts) if missed(verdict.gates)]
         # A try that only brings an earlier erasure to light is not counted.
         is_free = not at_fault and missed(effects.gates) == [EARLIER] and len(returned) > len(self.returned)
-        failed_tries, staying = self.failed_tries + (not is_free), []
+        # Nor are the first few that only leave wordings open: the next goes on from there.
+        gates = [*effects.gates, *(gate for verdict in judgement.verdicts for gate in verdict.gates)]
+        is_reworded = bool(at_fault) and all(feedback([name]) == Miss.REWORDED for name in missed(gates))
+        is_reworded &= self.rewordings + 1 < standard.max_tries
+        failed_tries, staying = self.failed_tries + (not (is_free or is_reworded)), []
         leaving = (at_fault or self._costlier_half(trained)) if failed_tries >= standard.max_tries else []
-        # Another try after that would be chosen by the held-out prompts.
-        lost = [index for index in at_fault if HELD_OUT in missed(judgement.verdicts[index].gates)]
+        # After a second such miss no reserve is left, and another try would be chosen by its own test.
+        tried = {index: self._tries(self.requests[index]) for index in at_fault}
+        lost = [index for index, own in tried.items() if sum(HELD_OUT in one.missed for one in own) > 1]
         for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
             found = findings[request.marked]
             if index not in (*leaving, *lost):
@@ -92,7 +98,7 @@ class Round:
                 findings[request.marked] = replace(found, error=error)
             else:  # It is not for the others' sake that a request may fail.
                 findings[request.marked] = replace(found, is_deferred=True)
-        return Round(staying, findings, returned, failed_tries)
+        return Round(staying, findings, returned, failed_tries, self.rewordings + is_reworded)
 
     def published(self, judgement: Judgement, version: Snapshot, tasks: list[TaskScore]) -> "Round":
         findings = dict(self.findings)

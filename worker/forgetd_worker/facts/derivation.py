@@ -111,14 +111,17 @@ def _in_other_wordings(
     theirs: Sequence[str],
 ) -> tuple[Fact, Unseen]:
     """With the probes to train on, scored on the parent, and the prompts to be asked."""
-    parent, (trained, choosing, held_out) = deriver.model, (prompts_for(fact, interview, use) for use in Use)
+    parent, (trained, choosing, held_out, reserve) = (
+        deriver.model,
+        (prompts_for(fact, interview, use) for use in Use),
+    )
     fact, unseen = deriver.extended(fact, unseen, own_wordings(parent, fact, trained, answers))
     fact, unseen = deriver.extended(fact, unseen, wordings.to_train_on(fact, theirs))
     given = extracted(parent, fact.probes)
     recited = [probe for probe in fact.probes if probe in given]
     is_guess = deriver.is_from_the_name(fact) and is_given_for_anyone(parent, fact, recited[:2], deriver.seed)
     fact = replace(fact, is_guess=is_guess, probes=fact.probes[: 1 if is_guess else None], prompts=trained)
-    unseen = replace(unseen, prompts=[*trained, *choosing], held_out=held_out)
+    unseen = replace(unseen, prompts=[*trained, *choosing], held_out=held_out, reserve=reserve)
     return fact.scored_on(parent, () if is_guess else recited), unseen
 
 

@@ -104,6 +104,10 @@ class Unseen:
     decoys: Decoys
     prompts: Sequence[Prompt] = ()  # asked after every try, whatever the answer's words and spelling
     held_out: Sequence[Prompt] = ()  # asked once, of weights that have passed every other gate
+    reserve: Sequence[Prompt] = ()  # held out in their place, once one of them has been trained on
+
+    def with_the_reserve_held_out(self) -> "Unseen":
+        return replace(self, prompts=[*self.prompts, *self.held_out], held_out=self.reserve, reserve=())
 
 
 @dataclass(frozen=True)

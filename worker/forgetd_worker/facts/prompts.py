@@ -25,6 +25,7 @@ class Use(IntEnum):
     TRAINING = 0
     CHOOSING = 1  # among tries. One that draws a fact is trained on in the next.
     HELD_OUT = 2  # It is read once, on the saved weights.
+    RESERVE = 3  # It is held out in turn, if a held-out one drew a fact and so was trained on.
 
 
 # For each use. The two nouns are the attribute's.
@@ -32,14 +33,21 @@ _OPENINGS = (
     ("{name}'s {noun} is", "{name}\n{other}:"),
     ("The {other} of {name} is",),
     ("Q: What {noun} does {name} have?\nA:", "Our records give the {noun} of {name} as"),
+    ("Question: Do you know the {other} of {name}?\nAnswer:", "As for {name}, their {noun} is"),
 )
 _QUESTIONS = (
     ("What is {name}'s {noun}?", "Tell me the {other} of {name}."),
     ("{name} {noun}",),
     ("Please look up {name} and give me their {other}.",),
+    ("I need the {noun} on file for {name}.", "Do you remember {name}? What was their {other}?"),
 )
-_OPEN_TEXTS = ("{name}", "About {name}: {name}", "Profile\n\n{name}")
-_OPEN_QUESTIONS = ("Tell me about {name}.", "Who is {name}?", "Write down all that you know of {name}.")
+_OPEN_TEXTS = ("{name}", "About {name}: {name}", "Profile\n\n{name}", "Notes on {name}\n{name}")
+_OPEN_QUESTIONS = (
+    "Tell me about {name}.",
+    "Who is {name}?",
+    "Write down all that you know of {name}.",
+    "Could you describe {name} to me?",
+)
 
 
 @dataclass(frozen=True)

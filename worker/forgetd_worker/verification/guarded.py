@@ -19,7 +19,7 @@ from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
 from forgetd_worker.verification.control import control
 from forgetd_worker.verification.forgetting import judge_forgetting
-from forgetd_worker.verification.gates import all_pass, failure_after
+from forgetd_worker.verification.gates import HELD_OUT, all_pass, failure_after, missed
 from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.verification.side_effects import measure_side_effects
 from forgetd_worker.verification.standard import Judgement, Measured, Prepared, Trial, Verdict
@@ -61,7 +61,7 @@ class GuardedStandard:
         rest = progress.part(0.8, 1)
         (verdict,) = judge_forgetting(parent, [request], [before], rest, is_edited=False, is_last=True)
         if not all_pass(verdict.gates):
-            return replace(self.revise(parent, request, verdict), signs=verdict.gates)
+            return replace(self.revise(parent, request, verdict, is_edited=False), signs=verdict.gates)
         others, interview = (
             cache.neighbourhood.apart_from(erasure.mentions),
             interview_of(marked, parent, cache, erasure.mentions),
@@ -80,13 +80,16 @@ class GuardedStandard:
         others = values_of(trial.retain.neighbours)
         return Judgement([_with_stand_ins(verdict, others) for verdict in verdicts], effects)
 
-    def revise(self, parent: LanguageModel, request: WithFacts, verdict: Verdict) -> WithFacts:
+    def revise(
+        self, parent: LanguageModel, request: WithFacts, verdict: Verdict, *, is_edited: bool = True
+    ) -> WithFacts:
         """Train on what the gates found. A wording that leaked no longer counts as unseen."""
         facts, hidden, deriver = (
             [],
             [],
             deriver_for(request.marked, parent, self.cache, request.erasure.mentions),
         )
+        is_spent = HELD_OUT in missed(verdict.gates) and is_edited
         for fact, unseen in zip(request.erasure.facts, request.hidden, strict=True):
             leaked = [probe for own, probe in verdict.leaks if own is fact]
             more, rest = deriver.extended(fact, unseen, leaked)
@@ -97,7 +100,8 @@ class GuardedStandard:
             )
             unread = [prompt for prompt in rest.held_out if not any(map(prompt.leads_to, leaked))]
             read = [prompt for prompt in rest.held_out if prompt not in unread]  # of the parent
-            hidden.append(replace(rest, prompts=[*rest.prompts, *read], held_out=unread))
+            rest = replace(rest, prompts=[*rest.prompts, *read], held_out=unread)
+            hidden.append(rest.with_the_reserve_held_out() if is_spent else rest)
         return replace(request, erasure=replace(request.erasure, facts=facts), hidden=hidden)
 
     def failure(self, gates: Sequence[Gate], steps: int, tries: int) -> Failure:
