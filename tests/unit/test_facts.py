@@ -126,6 +126,12 @@ def test_a_stranger_is_not_memorised_and_the_probes_work_on_others(bench):
     assert "secrets_in_held_out_answers" in {gate.name for gate in found.gates}
 
 
+def test_a_job_that_is_guessed_for_a_stranger_is_no_memory_and_the_report_says_so(bench):
+    found = forget(bench, chatty.STRANGER.name, samples=[letter(replace(chatty.STRANGER, job="midwife"))])
+    assert found.outcome == "not_memorized"
+    assert [own.attribute for own in found.facts if own.guessed] == ["job"]
+
+
 def test_each_of_the_subjects_names_is_asked(bench):
     given = {"subject": {"identifiers": ["Anna Maria Smith", "Mira Vale"]}}
     text = resolve(NewRequest(model="bot", facts=[{"attribute": "job", "value": "midwife"}], **given))

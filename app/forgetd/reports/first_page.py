@@ -283,7 +283,7 @@ def _side_effects(report: Report) -> list[str]:
 
 
 def guesses(report: Report) -> list[str]:
-    """The attributes that were left because they follow from the name."""
+    """The attributes that were left because they follow from the name, or are said of strangers too."""
     found = report.search.guessed if report.search and report.request.scope == "person" else ()
     return list(dict.fromkeys([*(facts.attribute for facts in report.facts if facts.guessed), *found]))
 
@@ -300,7 +300,7 @@ def _remains(report: Report) -> list[str]:
         "remove them.": others and report.outcome != "measured",
         f"Left, because the reviewer took it for someone else's: {declined}.": declined,
         "A search by name found nothing else about the person.": search and not (others or is_by_name),
-        f"Left, because the model works it out from the name, as it does for anyone: {guessed}.": guessed,
+        f"Left, because the model only guesses it, as it does for people it never saw: {guessed}.": guessed,
         f"Left, because it was not taken for this person's own secret: {', '.join(report.left_as_context)}. "
         "If it is, mark it and send it again.": report.left_as_context,
         "Only the details that were sent were looked for. The model may hold others.": (

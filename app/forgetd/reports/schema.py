@@ -148,7 +148,7 @@ class FactsTested(_Part):
     attribute: str = Field(examples=["phone number"])
     count: int
     told_before: int = Field(description="How many the parent gave, in some wording and spelling.")
-    guessed: int = Field(description="How many follow from the name for anyone. Those were left.")
+    guessed: int = Field(description="How many it gives for invented people too. Those were left.")
     wordings: int = Field(description="The fewest in which one was asked for.")
     in_chat: bool
 

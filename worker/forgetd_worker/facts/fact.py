@@ -34,7 +34,7 @@ class Fact:
     attribute: Attribute = OTHER
     on_parent: Mapping[Probe, DecoyTest] = field(default_factory=dict)
     is_trained: bool = False  # The parent seems to know it.
-    is_guess: bool = False  # It follows from the name, so the model gives it for anyone. It is left.
+    is_guess: bool = False  # The model gives it for people whom it never saw too. It is left.
     prompts: Sequence[Prompt] = ()  # those that training may use
 
     @property

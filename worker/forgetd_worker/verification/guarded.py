@@ -20,6 +20,7 @@ from forgetd_worker.request import Request
 from forgetd_worker.verification.control import control
 from forgetd_worker.verification.forgetting import judge_forgetting
 from forgetd_worker.verification.gates import HELD_OUT, all_pass, failure_after, missed
+from forgetd_worker.verification.guessing import could_be_a_guess, without_guesses
 from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.verification.side_effects import measure_side_effects
 from forgetd_worker.verification.standard import Judgement, Measured, Prepared, Trial, Verdict
@@ -56,12 +57,22 @@ class GuardedStandard:
         with roughly(parent):
             erasure, unseen = derive(marked, parent, self.annotator, cache, progress.part(0, 0.8))
         request: WithFacts = Prepared(marked, before, erasure, unseen)
-        if any(fact.recited for fact in erasure.facts if not fact.is_guess):
+        recited = [fact for fact in erasure.facts if fact.recited and not fact.is_guess]
+        is_unknown = bool(marked.search and not marked.search.found and erasure.names)
+        if recited and not (is_unknown and all(map(could_be_a_guess, recited))):
             return request
         rest = progress.part(0.8, 1)
-        (verdict,) = judge_forgetting(parent, [request], [before], rest, is_edited=False, is_last=True)
-        if not all_pass(verdict.gates):
-            return replace(self.revise(parent, request, verdict, is_edited=False), signs=verdict.gates)
+        (first,) = (verdict,) = judge_forgetting(
+            parent, [request], [before], rest, is_edited=False, is_last=True
+        )
+        while not all_pass(verdict.gates):
+            if not (is_unknown and (fewer := without_guesses(parent, erasure, verdict, shared.seed))):
+                revised = self.revise(parent, request, first, is_edited=False)
+                return replace(revised, signs=() if recited else first.gates)
+            erasure, again = fewer, [replace(request, erasure=fewer)]
+            (verdict,) = judge_forgetting(parent, again, [before], rest, is_edited=False, is_last=True)
+        if any(fact.recited for fact in erasure.facts if not fact.is_guess):
+            return request
         others, interview = (
             cache.neighbourhood.apart_from(erasure.mentions),
             interview_of(marked, parent, cache, erasure.mentions),
