@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette.concurrency import run_in_threadpool
 
-from forgetd.api.dependencies import ADMIN, EVERY_MODEL, READ, Reader, TheService
+from forgetd.api.dependencies import ADMIN, EVERY_MODEL, READ, TheService
 from forgetd.api.downloads import FILE_BODY
 from forgetd.api.problems import documented
 from forgetd.database.pages import Page
@@ -79,12 +79,12 @@ def get_report_schema() -> dict[str, Any]:
     return json_schema()
 
 
-@router.post("/reports/verify", responses=documented(413), openapi_extra=FILE_BODY)
-async def verify_report(service: TheService, caller: Reader, call: Request) -> verifying.Verified:
+@router.post("/reports/verify", dependencies=[READ], responses=documented(413), openapi_extra=FILE_BODY)
+async def verify_report(service: TheService, call: Request) -> verifying.Verified:
     """Check a PDF, HTML or DSSE file against this service's keys. `forgetd verify` does it offline."""
     known = await run_in_threadpool(keys.public_keys, service.database)
     found = verifying.summary(await run_in_threadpool(verifying.verify_file, known, await call.body()))
-    found.undone = await run_in_threadpool(rollback.is_undone, service, found, caller)
+    found.undone = await run_in_threadpool(rollback.is_undone, service, found, call.state.caller)
     return found
 
 

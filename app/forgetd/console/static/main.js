@@ -35,7 +35,8 @@ async function route() {
     const failure = [heading("This page could not be loaded"), notice("bad", error.message), button("Try again", route)];
     put(page.element, error.status === 404 ? notFound() : failure);
   }
-  if (page.element.isConnected) main.focus({ preventScroll: true });
+  // Not from someone who has moved on to the navigation while the page loaded.
+  if (page.element.isConnected && !top.contains(document.activeElement)) main.focus({ preventScroll: true });
 }
 
 const notFound = () => [heading("Not found"), card(null, empty("There is nothing at this address", link(["requests"], "Go to the requests")))];
