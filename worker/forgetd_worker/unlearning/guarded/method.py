@@ -134,11 +134,13 @@ class Guarded:
         latest, score = self._latest.get((probe, fact.decoys_in(probe)), parent), target_score(misses)
         row, own, null = probe.row(model), probe.own_positions(model), latest.null
         ceiling = parent.secret.log_prob + max(null.mean - parent.null.mean, 0)
+        # Below its floor a word's score falls no further, so it does not stand out for being lowered.
+        has_room = null.standardise(latest.floor) >= -CONSTANTS.farthest_score
         yield ForgetTarget(
             owner=owner,
             row=row,
             own=own,
-            log_prob=min(null.mean + score * null.deviation, ceiling),
+            log_prob=min(null.mean + score * null.deviation - has_room * CONSTANTS.word_margin, ceiling),
             tolerance=(CONSTANTS.tolerance if in_sample else CONSTANTS.tolerance_elsewhere) * null.deviation,
             no_argmax=any(Miss.PREDICTED in miss for miss in misses),
             no_sure_rival=fact.kind is Kind.IDENTIFIER and in_sample,
