@@ -41,6 +41,14 @@ def test_the_commands_find_the_service_and_exit_with_the_outcome(deploy, taught)
         assert not tiny.recites(stack.folder / "bot-v1", "Mira Vale")
         (stack.folder / "key.pem").write_text(here("signing-key").stdout)
         assert run("models", "rollback", "bot", 0, code=2)["undone"] == [held]
+        assert run("models", "serving", "bot").items() >= {"version": 1, "catching_up": False}.items()
+        assert run("models", "serve-head", "bot", code=2)["error"]["code"] == "wrong_state"
+        assert (
+            run("models", "audit", "bot", "--version=0", "-o", "audit.pdf", code=1)["result"]["outcome"]
+            == "leaking"
+        )
+        assert run("verify", "audit.pdf", "--public-key", "key.pem")["valid"]
+        assert run("models", "destroy-base", "bot", code=2)["versions"] == [0]
         stack.environment["FORGETD_API_KEY"] = run("keys", "create", "auditor", "--scope", "read")["key"]
         assert [one["id"] for one in run("status")["items"]] == [held]
         assert run("models", "pull", "bot", "--version", 0, code=2)["error"]["code"] == "missing_scope"
