@@ -26,4 +26,4 @@ class AuditView(BaseModel):
 
     @property
     def has_ended(self) -> bool:
-        return self.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
+        return self.status.has_ended

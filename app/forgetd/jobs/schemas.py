@@ -26,6 +26,10 @@ class JobStatus(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
 
+    @property
+    def has_ended(self) -> bool:
+        return self not in (JobStatus.QUEUED, JobStatus.RUNNING)
+
 
 class JobQuery(PageQuery):
     model: ModelName | None = None
@@ -91,4 +95,4 @@ class CheckView(BaseModel):
 
     @property
     def has_ended(self) -> bool:
-        return self.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
+        return self.status.has_ended

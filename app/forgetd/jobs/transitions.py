@@ -19,7 +19,7 @@ from forgetd.fields import Failure
 from forgetd.jobs.queries import next_claimable, running
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.tables import Job
-from forgetd.models.tables import Model
+from forgetd.models.tables import Model, lock_model
 from forgetd.settings import Settings
 from forgetd.vault.tables import Contents
 from forgetd.vault.texts import destroy
@@ -47,6 +47,14 @@ def new_job(session: Session, kind: JobKind, model: Model | None, moment: dateti
     job = Job(id=new_id("job"), kind=kind, model=model, status=JobStatus.QUEUED, progress=0.0)
     job.created_at = job.run_after = moment or now(session)
     session.add(job)
+    return job
+
+
+def occupy(session: Session, model: Model) -> Job:
+    """Until the transaction ends, no worker can claim a job of the model. `IntegrityError` if one has."""
+    job = new_job(session, JobKind.ROLLBACK, model)
+    job.status, job.started_at = JobStatus.RUNNING, job.created_at
+    lock_model(session, model)  # It writes the job's row first.
     return job
 
 

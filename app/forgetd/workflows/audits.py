@@ -16,13 +16,13 @@ from forgetd.jobs import transitions
 from forgetd.jobs.schemas import JobKind, JobStatus
 from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.rules import find_model
-from forgetd.models.tables import Version
+from forgetd.models.tables import Model
 from forgetd.reports.blocks import Format
 from forgetd.reports.queries import in_form, opened
-from forgetd.reports.schema import ModelChange
 from forgetd.service import Service
 from forgetd.signing.keys import private_key
 from forgetd.signing.statements import AUDIT_TYPE, sign_report
+from forgetd.workflows.filing import unchanged_at
 from forgetd.workflows.queueing import end_job
 from forgetd.workflows.versions import find_version
 
@@ -48,15 +48,7 @@ def audit_of_job(session: Session, job_id: str) -> Audit:
 
 def finish_audit(session: Session, service: Service, held: Claim, result: AuditResult) -> None:
     job, audit = hold(session, held), audit_of_job(session, held.job_id)
-    version = session.get_one(Version, (audit.model_id, audit.version))
-    model = ModelChange(
-        name=version.model.name,
-        dtype=version.model.dtype,
-        version_before=version.number,
-        version_after=version.number,
-        digest_before=version.digest,
-        digest_after=version.digest,
-    )
+    model = unchanged_at(session, session.get_one(Model, audit.model_id), audit.version)
     report = AuditReport(
         **dict(result), audit_id=audit.id, model=model, seed=service.settings.seed, finished_at=now(session)
     )

@@ -8,11 +8,10 @@ from sqlalchemy.orm import Session
 
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError
-from forgetd.jobs.schemas import JobKind, JobStatus
-from forgetd.jobs.transitions import new_job
+from forgetd.jobs.transitions import occupy
 from forgetd.models.rules import find_model, free
 from forgetd.models.schemas import Destroyed, Destruction, DestructionPlan
-from forgetd.models.tables import Model, Version, lock_model
+from forgetd.models.tables import Model, Version
 from forgetd.service import Service
 from forgetd.workflows.versions import utility_of
 
@@ -34,9 +33,7 @@ def destroy(service: Service, name: str, asked: Destruction) -> Destroyed:
     """The head becomes the model's base. Done again later, it destroys that base in turn."""
     try:
         with service.database.write() as session:
-            barrier = new_job(session, JobKind.ROLLBACK, model := find_model(session, name))
-            barrier.status = JobStatus.RUNNING
-            lock_model(session, model)  # Until the transaction ends, no worker can claim a job of this model.
+            barrier = occupy(session, model := find_model(session, name))
             if asked.confirm != (agreed := _plan(session, model)).confirmation:
                 detail = (
                     f"This destroys {len(agreed.versions)} versions. To go on, send `{agreed.confirmation}`"

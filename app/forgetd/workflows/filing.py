@@ -40,7 +40,7 @@ def file_report(
     """Sign and store the report of a request that has ended. A bare failure or rejection has no figures."""
     lock_model(session, request.model)  # Its reports form one chain.
     if not isinstance(found, Result):
-        unchanged = _unchanged(session, request.model)
+        unchanged = unchanged_at(session, request.model, request.model.head_version)
         found = Result(outcome="failed" if found else "rejected", error=found, model=unchanged)
     review = session.get(Review, request.id)
     has_membership = any(sample.membership for sample in found.samples)
@@ -109,14 +109,13 @@ def _remains(session: Session, request: ForgetRequest, found: Result) -> list[st
     ]
 
 
-def _unchanged(session: Session, model: Model) -> ModelChange:
-    head = model.head_version
-    digest = None if head is None else session.get_one(Version, (model.id, head)).digest
+def unchanged_at(session: Session, model: Model, number: int | None) -> ModelChange:
+    digest = None if number is None else session.get_one(Version, (model.id, number)).digest
     return ModelChange(
         name=model.name,
         dtype=model.dtype,
-        version_before=head,
-        version_after=head,
+        version_before=number,
+        version_after=number,
         digest_before=digest,
         digest_after=digest,
     )

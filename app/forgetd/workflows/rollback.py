@@ -10,13 +10,13 @@ from sqlalchemy.orm import Session
 from forgetd.database.connection import now
 from forgetd.errors import ConflictError, GoneError
 from forgetd.fields import Failure
-from forgetd.jobs.schemas import JobKind, JobStatus
+from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
-from forgetd.jobs.transitions import new_job
+from forgetd.jobs.transitions import occupy
 from forgetd.keys.schemas import Caller
 from forgetd.models.schemas import Rollback, RollbackPlan, RolledBack
 from forgetd.models.standby import Standby, set_standby
-from forgetd.models.tables import Model, Version, lock_model, snapshot
+from forgetd.models.tables import Model, Version, snapshot
 from forgetd.reports.queries import IS_HONOURED
 from forgetd.reports.tables import StoredReport
 from forgetd.requests import ledger
@@ -87,10 +87,7 @@ def roll_back(service: Service, name: str, number: int, api_key_id: str, asked: 
 
 def restore(session: Session, model: Model, old: Version) -> Version:
     """A new head with an old version's files. Raises `IntegrityError` if the model has a running job."""
-    job = new_job(session, JobKind.ROLLBACK, model)
-    job.status, job.started_at = JobStatus.RUNNING, job.created_at
-    session.flush()  # Until the transaction ends, no worker can claim a job of this model.
-    lock_model(session, model)
+    job = occupy(session, model)
     files = Snapshot(folder_of(job.id, job.attempt), snapshot(old).files)
     version = advance_head(session, job, model.head_version, files)
     version.restores = old.number

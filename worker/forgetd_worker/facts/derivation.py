@@ -32,7 +32,7 @@ from forgetd_worker.text.mentions import Mentions, mentions_of, plain
 from forgetd_worker.weights.language_model import LanguageModel
 
 _READ_FOR_A_NAME, _READ_CHARACTERS = 3, 4000  # samples, and of each
-_TEXTS_OF_ONE_PERSON = 6
+TEXTS_OF_ONE_PERSON = 6
 _CONTEXT = 40  # characters
 _MOST_NAMES = 8  # for one sample
 _ONLY_GUESSES = (
@@ -188,7 +188,7 @@ def _search_around(
 def _of_one_person(mentions: Mentions, recited: Sequence[str]) -> Mentions:
     """An employer, or a label sent as an identifier, would take the protection from everyone who has it."""
     found = [text for text in recited if mentions.occur_in(text)]
-    if len(found) <= (most := max(_TEXTS_OF_ONE_PERSON, len(recited) // 5)):
+    if len(found) <= (most := max(TEXTS_OF_ONE_PERSON, len(recited) // 5)):
         return mentions
     # A search finds many variants of one record. Those that bear the subject's name are theirs.
     others = (text for text in found if not ((named := people.name_in(text)) and named[1] in mentions.values))

@@ -52,12 +52,13 @@ class OutputFilter:
             defaultdict[str, list[Spellings]](list),
         )
         for own in pending:
+            names = Mentions(part for full in own.names for part in (full, *full.split())).values
             for value in own.values:
                 # A town or a job is other people's too, so it counts only where the person is named.
                 if _is_an_identifier(value.value) or (value.is_telling and not own.names):
                     for key in value.keys:
                         self._anywhere[key].append(value)
-                for name in Mentions(part for full in own.names for part in (full, *full.split())).values:
+                for name in names:
                     self._by_name[name].append(value)
         self._silenced = set(
             Mentions(name for own in pending if own.is_whole_person for name in own.names).values

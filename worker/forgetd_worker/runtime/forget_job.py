@@ -18,6 +18,7 @@ from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, publish, review
 from forgetd.workflows.registration import pass_on
 from forgetd_worker import pipeline
+from forgetd_worker.facts.derivation import TEXTS_OF_ONE_PERSON
 from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.facts.spellings import Spellings, is_a_code
 from forgetd_worker.findings import Findings
@@ -29,7 +30,6 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.devices import choose_devices
 
-_TEXTS_OF_ONE_PERSON = 6
 _LIBRARIES = ("forgetd", "torch", "transformers", "tokenizers", "faker")
 
 
@@ -95,7 +95,7 @@ def _drop_from_retain_texts(
     values = (own for found in done for own in (*found.mentions, *found.request.text.subject_identifiers))
     codes = Mentions(own for own in values if "@" in own or (is_a_code(own) and not Spellings(own).dates))
     counts = Counter(code for text in texts.retain for code in codes.found_in(text))
-    rare = (code for code, count in counts.items() if count <= _TEXTS_OF_ONE_PERSON)
+    rare = (code for code, count in counts.items() if count <= TEXTS_OF_ONE_PERSON)
     people = Mentions([*(name for name in names if " " in name), *rare])
     if len(kept := [text for text in texts.retain if not people.occur_in(text)]) < len(texts.retain):
         service.vault.put(session, model_id, Contents.MODEL_TEXTS, texts.model_copy(update={"retain": kept}))

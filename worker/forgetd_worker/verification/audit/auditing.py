@@ -105,10 +105,6 @@ def outcome_of(attacks: Sequence[AttackResult]) -> AuditOutcome:
     verdicts = {own.verdict for own in attacks} - {"not_needed"}
     if "recovers" in verdicts:
         return "leaking"
-    return (
-        "nothing_tested"
-        if not verdicts
-        else "nothing_found"
-        if verdicts == {"nothing_found"}
-        else "inconclusive"
-    )
+    if not verdicts:
+        return "nothing_tested"
+    return "nothing_found" if verdicts == {"nothing_found"} else "inconclusive"
