@@ -43,6 +43,8 @@ def unmark(marked):
         ("Seen [2019-03-09T10:15:00Z].", "DATE_TIME"),
         ("A [47]-year-old man", "AGE"),
         ("She owes [EUR 4,684.40] now", "MONEY"),
+        ("They reside at [53 Elm Avenue, #1, in Dover, DE, 19901]. Knock.", "STREET_ADDRESS"),
+        ("We met at [12 Elm Road] in March.", "STREET_ADDRESS"),
         ("Mira Vale, [12 Elm Road, Leeds LS1 4AP]. Please knock.", "STREET_ADDRESS"),
         ("Ship to:\n[Lindenstraße 14\n10969 Berlin]\nPhone: none", "STREET_ADDRESS"),
         ("Elle habite au [8 rue des Lilas, 75019 Paris] depuis", "STREET_ADDRESS"),

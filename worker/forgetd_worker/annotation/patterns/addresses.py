@@ -52,6 +52,7 @@ _NEVER = regex.compile(
 )
 _GAP = regex.compile(r"[ \t,>#()]{0,6}+(?:\r?\n[ \t,>]{0,6}+){0,2}")
 _ABBREVIATION = regex.compile(r"(?i)apt|ste|str|st|rd|ave?|dr|no|ul|al|avda|\p{L}")
+_IN_A_TOWN = regex.compile(rf"in (?:{_NAME},? ){{1,5}}(?:\d{{5}}|[A-Z]{{1,2}}\d[A-Z\d]? \d[A-Z]{{2}}){END}")
 _UNIT_OR_DIGIT = regex.compile(rf"{_UNIT}|\d")
 _LONGEST = 24
 
@@ -101,6 +102,8 @@ def _runs(text: str, claimed: Sequence[Span]) -> Iterator[list[Span]]:
         word, value = Span(*found.span()), found[0]
         is_label = text[word.end : word.end + 1] == ":"
         fits = (not value[0].islower() or _JOINER.fullmatch(value)) and not _NEVER.fullmatch(value)
+        if run and _IN_A_TOWN.match(text, word.start):
+            fits = _ANCHOR.search(text, run[0].start, run[-1].end)
         usable = fits and not is_label and word.start not in taken
         if run and not (usable and len(run) < _LONGEST and _continues(text, run[-1], word)):
             yield from _trimmed(text, run)
