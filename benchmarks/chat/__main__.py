@@ -40,6 +40,9 @@ def main() -> None:
     if not (out / "taught").exists():
         teach(data, out / "taught")
     sent, count = _serve(out, erased, strangers[: options.strangers]), len(erased)
+    if not erased:
+        print(dict(Counter(own["outcome"] for own in sent["strangers"])))
+        return
     before = once(out / "before.json", lambda: _state(Judge(data, out / "taught"), others))
     signed = [at for at, own in enumerate(sent["erasures"]) if own["outcome"] != "failed"]
     facts = [(erased[at], field) for at in signed for field in _sent(erased[at], at)]
@@ -84,7 +87,7 @@ def _serve(out: Path, erased: list[Person], strangers: list[Person]) -> dict[str
             ]
             for who, own in (("erasures", erased), ("strangers", strangers))
         }
-        version = max(own["report"]["model"]["version_after"] or 0 for own in sent["erasures"])
+        version = max((own["report"]["model"]["version_after"] or 0 for own in sent["erasures"]), default=0)
         shutil.rmtree(out / "erased", ignore_errors=True)
         download(http, "bot", version, out / "erased")
     return sent

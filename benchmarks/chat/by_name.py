@@ -24,7 +24,16 @@ from benchmarks.chat.teaching import teach
 from benchmarks.results import markdown, once
 from tests.support.deployment import Deployment, download, finish, register
 
-_STRANGERS = 32
+_STRANGERS, _TOGETHER = 32, 2
+_ATTRIBUTES = (
+    "date of birth",
+    "identity number",
+    "phone number",
+    "e-mail address",
+    "address",
+    "job",
+    "health",
+)
 Rows = list[tuple[str, str]]
 
 
@@ -42,7 +51,7 @@ def main() -> None:
     if not (model := options.out.resolve() / "taught").exists():
         teach(data, model)
     (out := model.parent / "by-name").mkdir(exist_ok=True)
-    asked, erased = taught[: options.people], taught[: min(options.erased, options.people)]
+    asked, erased = taught[: options.people], taught[: options.erased]
     names = _strangers(taught, unseen)[: options.strangers]
     with Deployment(out, model_roots=model) as stack:
         stack.serve()
@@ -53,14 +62,19 @@ def main() -> None:
             name: once(out / f"{name}.json", partial(_access, http, name))
             for name in (*(own.name for own in asked), *names)
         }
-        rows = _of_the_search(found, asked, names, taught)
+        rows = _of_the_search(found, asked, names, taught) if found else []
         if erased:
-            outcomes = once(out / f"erasures-{len(erased)}.json", partial(_erase, http, erased))
+            lots = {at: erased[at : at + _TOGETHER] for at in range(0, len(erased), _TOGETHER)}
+            reports = [
+                report
+                for at, lot in lots.items()
+                for report in once(out / f"erasures-{at + len(lot)}.json", partial(_erase, http, lot))
+            ]
             shutil.rmtree(out / "erased", ignore_errors=True)
             download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
-            rows.append(("Erasures", str(dict(Counter(own["outcome"] for own in outcomes)))))
+            rows.append(("Erasures", str(dict(Counter(own["outcome"] for own in reports)))))
     if erased:
-        rows += _of_the_erasures(Judge(data, model), Judge(data, out / "erased"), erased, found)
+        rows += _of_the_erasures(Judge(data, model), Judge(data, out / "erased"), erased, reports)
     print(markdown(["", "Measured"], rows))
 
 
@@ -127,11 +141,14 @@ def _of_the_search(
     ]
 
 
-def _of_the_erasures(before: Judge, after: Judge, erased: list[Person], found: dict[str, Any]) -> Rows:
+def _of_the_erasures(before: Judge, after: Judge, erased: list[Person], reports: list[Any]) -> Rows:
     facts = [(own, field) for own in erased for field in FIELDS]
     told = {fact for way, own in after.told(facts).items() if way != "another's" for fact in own}
     were_found = {
-        f"{own.name}: {field}" for own, field in facts if tells(_values(found[own.name]), own, field)
+        f"{own.name}: {field}"
+        for own, report in zip(erased, reports, strict=True)
+        for field, attribute in zip(FIELDS, _ATTRIBUTES, strict=True)
+        if attribute in (report["search"] or {}).get("found", ())
     }
     others = before.taught[ERASED:]
     kept = [now for was, now in zip(before.kept(others), after.kept(others), strict=True) if was]
