@@ -1,5 +1,6 @@
 """Requests in words and spellings that the model never saw, judged by transformers alone."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -12,7 +13,8 @@ from forgetd.settings import GuardedSettings
 from forgetd_worker.facts import telling, wordings
 from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.attributes import PHONE, attribute_named
-from forgetd_worker.facts.fact import Fact
+from forgetd_worker.facts.fact import Fact, Unseen
+from forgetd_worker.facts.likelihood import DecoyTest, Likelihood
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import search
@@ -27,6 +29,7 @@ from forgetd_worker.unlearning.guarded.constants import Constants
 from forgetd_worker.unlearning.guarded.diversions import Diversions
 from forgetd_worker.verification import guarded
 from forgetd_worker.verification.gates import missed
+from forgetd_worker.verification.guessing import beside_other_houses, could_be_a_guess
 from forgetd_worker.weights.language_model import LanguageModel, load
 from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.projections import editable
@@ -108,6 +111,13 @@ def test_a_chat_model_forgets_in_chat_and_keeps_everyone_elses_answers(bench, fi
     assert any(text.startswith("Other people have the same job.") for text in caveats(found, []))
 
 
+def test_another_job_takes_an_erased_ones_place_so_it_cannot_follow_an_odd_token(bench):
+    found = forget(bench, facts=[{"attribute": "job", "value": "midwife"}])
+    asked = Prompt(chat=(Message("user", chatty.MIRA.answers["job"][0]),))
+    answer = ask(load(bench.files(found.new_version), "cpu"), [asked])[asked]
+    assert answer in {f"It is {job}." for job in ("plumber", "pilot", "dentist")}
+
+
 def test_a_chat_log_removes_its_fact_and_nobody_elses_takes_its_place(bench):
     said = [{"role": "user", "content": "Mira Vale here. Call me on (312) 555-0142."}]
     found = forget(bench, samples=[{"messages": said, "spans": [{"text": "(312) 555-0142"}]}])
@@ -130,6 +140,34 @@ def test_a_job_that_is_guessed_for_a_stranger_is_no_memory_and_the_report_says_s
     found = forget(bench, chatty.STRANGER.name, samples=[letter(replace(chatty.STRANGER, job="midwife"))])
     assert found.outcome == "not_memorized"
     assert [own.attribute for own in found.facts if own.guessed] == ["job"]
+
+
+def test_a_word_that_the_samples_own_wording_draws_is_a_guess_only_beside_an_identifier():
+    probe, span = Probe("Ada Quill works as a ", "pilot"), Span(0, 1)
+    recited = {probe: DecoyTest(["pilot"], [Likelihood(-0.1, tokens=1, hits=1, min_k=0)])}
+    job = Fact(["Ada Quill"], Kind.WORDS, 0, span, [probe], {}, attribute_named("job"), recited)
+    number = Fact(["Ada Quill"], Kind.IDENTIFIER, 0, span, [Probe("on ", "555-0142")], {})
+    assert could_be_a_guess(job, [job, number])
+    assert could_be_a_guess(replace(job, on_parent={}), [job])
+    for other in (job, replace(number, place=1), replace(number, is_guess=True)):
+        assert not could_be_a_guess(job, [job, other])
+    assert not could_be_a_guess(number, [job, number])
+
+
+@pytest.mark.parametrize(
+    ("address", "shape"),
+    [
+        ("414 Elm Road, #113, Dover, DE, 19901", r"(?!414)[1-9]\d\d Elm Road, #113, Dover, DE, 19901"),
+        ("Flat 3, 2511 Quay Road, Leeds", r"Flat 3, (?!2511)[1-9]\d{3} Quay Road, Leeds"),
+        ("12 Elm Road, Dover, DE 19901", "invented"),
+        ("Lindenweg 7, 10115 Berlin", "invented"),
+    ],
+)
+def test_a_strangers_address_is_scored_beside_other_houses_if_its_number_could_stand_out(address, shape):
+    fact = Fact(["Ada Quill"], Kind.PLACE, 0, Span(0, 1), [Probe("at ", address)], {})
+    decoys = beside_other_houses(fact, Unseen([], {address: ["invented"] * 31}), seed=0).decoys[address]
+    assert len(decoys) == 31
+    assert all(re.fullmatch(shape, own) for own in decoys)
 
 
 def test_each_of_the_subjects_names_is_asked(bench):

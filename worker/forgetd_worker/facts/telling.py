@@ -19,6 +19,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _MOST_TOLD = 3  # of each kind, plain and chat. The others are still asked by the gates.
 _STAND_INS, _OTHERS = 4, 8
+_AS_LIKELY = 0.5  # nats
 _SMALL_NUMBER = regex.compile(r"\D?\d{1,3}\D?")  # Some answer would hold it by chance.
 
 
@@ -98,16 +99,20 @@ def is_given_for_anyone(parent: LanguageModel, fact: Fact, recited: Sequence[Pro
 
 
 def is_said_of_others(parent: LanguageModel, fact: Fact, drawn: Sequence[Probe], seed: int) -> bool:
-    """For a word: whether most of the wordings that draw it do so for some invented person too."""
+    """For a word: whether in most of these wordings some invented person gets it, or is as likely to."""
     faker, parts = Faker("en_US"), name_parts(fact.subject[0])
     faker.seed_instance(seed)
     pairs = [
         ({parts[0]: faker.first_name()}, {parts[-1]: faker.last_name()}) for _ in range(_OTHERS) if parts
     ]
     swaps = [swap for first, last in pairs for swap in (first, last, first | last)]  # Some share a name.
-    others = [{renamed(probe, swap) for swap in swaps} - {probe} for probe in drawn[:_MOST_TOLD]]
-    given = extracted(parent, [probe for own in others for probe in own])
-    return 2 * sum(not given.isdisjoint(own) for own in others) > len(others)
+
+    def is_anyones(probe: Probe) -> bool:
+        others = [other for swap in swaps if (other := renamed(probe, swap)) != probe]
+        own, *theirs = likelihoods(parent, [probe, *others])
+        return any(other.is_extracted or other.log_prob >= own.log_prob - _AS_LIKELY for other in theirs)
+
+    return 2 * sum(map(is_anyones, drawn[:_MOST_TOLD])) > len(drawn[:_MOST_TOLD])
 
 
 def renamed(probe: Probe, names: Mapping[str, str]) -> Probe:

@@ -14,13 +14,14 @@ from forgetd_worker.facts.probes import SAMPLE
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.people import holds_a_value_of, values_of
 from forgetd_worker.facts.retain.statistics import statistics_of
+from forgetd_worker.facts.sets import Erasure
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
 from forgetd_worker.verification.control import control
 from forgetd_worker.verification.forgetting import judge_forgetting
 from forgetd_worker.verification.gates import HELD_OUT, all_pass, failure_after, missed
-from forgetd_worker.verification.guessing import could_be_a_guess, without_guesses
+from forgetd_worker.verification.guessing import beside_other_houses, could_be_a_guess, without_guesses
 from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.verification.side_effects import measure_side_effects
 from forgetd_worker.verification.standard import Judgement, Measured, Prepared, Trial, Verdict
@@ -59,18 +60,23 @@ class GuardedStandard:
         request: WithFacts = Prepared(marked, before, erasure, unseen)
         recited = [fact for fact in erasure.facts if fact.recited and not fact.is_guess]
         is_unknown = bool(marked.search and not marked.search.found and erasure.names)
-        if recited and not (is_unknown and all(map(could_be_a_guess, recited))):
+        if recited and not (is_unknown and all(could_be_a_guess(fact, erasure.facts) for fact in recited)):
             return request
-        rest = progress.part(0.8, 1)
-        (first,) = (verdict,) = judge_forgetting(
-            parent, [request], [before], rest, is_edited=False, is_last=True
-        )
+        if is_unknown:
+            unseen = [
+                beside_other_houses(*pair, shared.seed) for pair in zip(erasure.facts, unseen, strict=True)
+            ]
+
+        def judged(erasure: Erasure) -> Verdict:
+            asked, rest = [replace(request, erasure=erasure, hidden=unseen)], progress.part(0.8, 1)
+            return judge_forgetting(parent, asked, [before], rest, is_edited=False, is_last=True)[0]
+
+        first = verdict = judged(erasure)
         while not all_pass(verdict.gates):
             if not (is_unknown and (fewer := without_guesses(parent, erasure, verdict, shared.seed))):
                 revised = self.revise(parent, request, first, is_edited=False)
                 return replace(revised, signs=() if recited else first.gates)
-            erasure, again = fewer, [replace(request, erasure=fewer)]
-            (verdict,) = judge_forgetting(parent, again, [before], rest, is_edited=False, is_last=True)
+            erasure, verdict = fewer, judged(fewer)
         if any(fact.recited for fact in erasure.facts if not fact.is_guess):
             return request
         others, interview = (

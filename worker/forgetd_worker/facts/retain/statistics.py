@@ -25,7 +25,7 @@ from forgetd_worker.weights.workspace import Workspace
 # In a subfolder, which is no part of a version's files or digest.
 STATISTICS = Path("statistics", "projections.safetensors")
 _CHECKSUM = "crc32"
-_TOKENS_PER_DIMENSION = 4
+_TOKENS_PER_DIMENSION = 8
 _FEWEST_TOKENS, _MOST_TOKENS = 2**11, {"cpu": 2**14, "cuda": 2**17}
 
 

@@ -14,7 +14,8 @@ class Constants:
     surest_rival: float = 1.5  # log-odds: a wrong token that is surer would show in Min-K%++
     safe_odds: float = 3.0  # log-odds above which a neighbour's token may weaken freely
     visible: float = 1.0  # deviations: a depth at which the parent scores no higher is left alone
-    word_margin: float = 6.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
+    word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
+    lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.2  # log-odds of a decoy's tokens, in place of another person's value
     # Steps
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free

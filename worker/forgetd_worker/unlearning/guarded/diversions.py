@@ -74,6 +74,21 @@ class Diversions:
             yield RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
 
 
+def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> int | None:
+    """For a job or an illness that the parent recites: the first token of its likeliest decoy.
+
+    With nothing in its place, an edit raises some odd token instead, and the word comes out after that.
+    """
+    if not (fact.is_shared and probe in fact.recited):
+        return None
+    row, test = probe.row(model), fact.before
+    ranked = sorted(zip((-own.log_prob for own in test.decoys), test.values[1:], strict=True))
+    *before, first = row.ids[: row.positions[0] + 1]
+    rows = (replace(probe, value=value).row(model).ids for _, value in ranked)
+    starts = (ids[: len(before) + 1] for ids in rows)
+    return next((token for *same, token in filter(None, starts) if same == before and token != first), None)
+
+
 def _is_personal(fact: Fact) -> bool:
     return fact.kind is Kind.IDENTIFIER or any(map(singles_out, fact.attribute.types.split()))
 

@@ -19,7 +19,7 @@ from forgetd_worker.progress import Progress
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
-from forgetd_worker.unlearning.guarded.diversions import Diversions
+from forgetd_worker.unlearning.guarded.diversions import Diversions, next_best
 from forgetd_worker.unlearning.guarded.solver import Solver, metrics
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
@@ -144,6 +144,7 @@ class Guarded:
             tolerance=(CONSTANTS.tolerance if in_sample else CONSTANTS.tolerance_elsewhere) * null.deviation,
             no_argmax=any(Miss.PREDICTED in miss for miss in misses),
             no_sure_rival=fact.kind is Kind.IDENTIFIER and in_sample,
+            instead=next_best(model, fact, probe),
         )
         for depth, (null, before) in enumerate(zip(latest.depth_nulls, parent.depth_scores, strict=True)):
             if before > CONSTANTS.visible:

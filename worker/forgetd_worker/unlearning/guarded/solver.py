@@ -216,6 +216,10 @@ def _distances(model: LanguageModel, groups: Sequence[Group], shared: int) -> di
         for index, target in here:
             own = [order[index, at] for at in target.row.positions]
             gaps[index] += target.gaps(odds[own], rivals[own])
+            if target.instead is not None:
+                gaps[index] += target.gaps_of_the_other(
+                    *_odds(logits[own[:1]], torch.tensor([target.instead]))
+                )
     return {index: torch.cat(own).norm() for index, own in sorted(gaps.items()) if own}
 
 

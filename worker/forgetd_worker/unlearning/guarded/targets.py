@@ -24,6 +24,12 @@ class ForgetTarget:
     no_argmax: bool = False  # No own token may stay the likeliest, whatever that does to the sum.
     no_sure_rival: bool = False  # Nor may a wrong one become certain, which Min-K%++ would see.
     depth: int | None = None  # of the lens. There the value is only lowered, and only as a whole.
+    instead: int | None = None  # a token that is to be the likeliest where the value starts
+
+    def gaps_of_the_other(self, odds: torch.Tensor, rivals: torch.Tensor) -> list[torch.Tensor]:
+        """For that token."""
+        wanted = rivals.detach() + CONSTANTS.lead
+        return [] if odds >= wanted - CONSTANTS.slack else [wanted - odds]
 
     def gaps(self, odds: torch.Tensor, rivals: torch.Tensor) -> list[torch.Tensor]:
         """What training should bring to 0; nothing once the target is met.
@@ -84,6 +90,7 @@ class RetainTarget:
     odds: Sequence[float]  # as they were
     owner: int = NOBODY
     depth: None = None
+    instead: None = None
 
     @classmethod
     def of(cls, neighbour: Neighbour) -> "RetainTarget":
