@@ -40,6 +40,7 @@ class GuardedSettings(_Group):
     pass_within: float = Field(default=2.5, gt=0)
     max_s_el: _Share = 0.05
     max_neighbours_lost: _Share = 0.05
+    max_unprotected_lost: _Share = 0.05
     max_perplexity_ratio: float = Field(default=1.01, ge=1)
     max_perplexity_ratio_to_version_0: float = Field(default=1.1, ge=1)
     earlier_erasures_tested: int = Field(default=16, ge=1)

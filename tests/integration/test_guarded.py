@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from forgetd.errors import JobError
+from forgetd.models.retained import Retained
 from forgetd.models.rules import find_model
 from forgetd.requests.samples import MentionValues
 from forgetd.settings import GuardedSettings
@@ -212,3 +213,30 @@ def test_an_erasure_that_came_back_is_unlearned_again_or_reported(
     assert report["earlier_erasures"]["unlearned_again"] == [first_id] * (method == "seul_guarded")
     assert report["earlier_erasures"]["returned"] == [first_id] * still_known
     assert not (still_known and method == "seul_guarded")
+
+
+def test_the_retain_set_outlasts_a_restart_and_loses_each_subject(http, work, service, runner, monkeypatch):
+    def stored():
+        with service.database.read() as session:
+            retained = service.vault.get(
+                session, find_model(session, "bot").id, Contents.RETAIN_SET, Retained
+            )
+        assert not any(crowd.PEOPLE[name] in text for name in gone for text in retained.texts)
+        return {name for name in EVERYONE if any(name in text for text in retained.texts)}
+
+    gone = {"Mira Vale"}
+    send(http, "Mira Vale"), work()
+    assert stored() == EVERYONE - gone
+
+    runner.loaded.clear()
+    monkeypatch.setattr("forgetd_worker.facts.retain.search.Searches.around", lambda *_: [])
+    gone.add("Otto Fisk")
+    location = send(http, "Otto Fisk")
+    work()
+    assert report_of(http, location)["neighbours"]["recalled"] >= len(EVERYONE - gone)
+    assert stored() == EVERYONE - gone
+
+    runner.loaded.clear()
+    gone.add("Lena Fisk")
+    submit(http, crowd.sample("Lena Fisk"), method="seul", subject={"identifiers": ["Lena Fisk"]}), work()
+    assert stored() == EVERYONE - gone

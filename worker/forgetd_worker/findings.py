@@ -16,6 +16,7 @@ from forgetd.reports.schema import (
     StandIns,
     TaskScore,
     Try,
+    Unprotected,
 )
 from forgetd.requests.findings import StoredFindings
 from forgetd.store.snapshots import Snapshot
@@ -52,6 +53,7 @@ class Findings(Marked):
     tries: list[Try] = field(default_factory=list)
     perplexity_after: float | None = None
     neighbours: Neighbours | None = None
+    unprotected: Unprotected | None = None
     stand_ins: StandIns | None = None
     earlier: EarlierErasures | None = None
     # Once a version has been published:

@@ -1,4 +1,4 @@
-"""What a worker remembers of one model between jobs. None of it is stored, and all can be found again."""
+"""What a worker remembers of one model between jobs. All of it is stored, or can be found again."""
 
 from dataclasses import dataclass, field
 

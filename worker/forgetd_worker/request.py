@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from forgetd.methods import METHODS, MethodTraits
+from forgetd.models.retained import Retained
 from forgetd.models.schemas import HeldOut, ModelTexts
 from forgetd.requests.samples import ErasedSecrets, RequestText
 from forgetd.settings import BaselineSettings, GuardedSettings
@@ -29,6 +30,7 @@ class Request:
     held_out: HeldOut
     head_version: int
     texts: ModelTexts = field(default_factory=lambda: ModelTexts(general=[], retain=[]))
+    retained: Retained = field(default_factory=Retained)
     evaluations: Tasks = field(default_factory=Tasks)
     earlier: Earlier = field(default_factory=Earlier)
     everyone_erased: Mentions = field(default_factory=lambda: Mentions(()))

@@ -66,6 +66,7 @@ class Round:
                 tries=tries,
                 perplexity_after=effects.perplexity,
                 neighbours=effects.neighbours,
+                unprotected=effects.unprotected,
                 earlier=earlier.report(marked.request.earlier, effects.returned, self.returned),
             )
         return replace(self, findings=findings)

@@ -43,7 +43,7 @@ _SPLIT = {
     "guarded.harm": "verification.gates",
     "guarded.intake": "facts.derivation",
     "guarded.job": "facts.retain.statistics",
-    "guarded.neighbours": "facts.retain.neighbours",
+    "guarded.neighbours": "facts.retain.neighbours facts.retain.neighbourhood",
     "guarded.record": "verification.forgetting",
     "guarded.retries": "verification.guarded",
     "guarded.secrets": "facts.decoys",

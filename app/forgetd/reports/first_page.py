@@ -272,6 +272,12 @@ def _side_effects(report: Report) -> list[str]:
         )
     else:
         said.append("The effect on similar records of other people was not measured.")
+    if rest := report.unprotected:
+        said.append(
+            f"Of the people whom the change did not protect, it keeps an estimated {rest.low:.1%} to "
+            f"{rest.high:.1%} of the details that version {rest.since_version} knew "
+            f"({rest.recalled} of {rest.tested} in a random sample)."
+        )
     if (instead := report.stand_ins) and instead.with_anothers_value:
         given = f"{instead.with_anothers_value} of {count(instead.answers, 'answer')}"
         said.append(f"Asked about this person, it gave someone else's detail in {given}.")

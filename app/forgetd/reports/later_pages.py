@@ -46,6 +46,7 @@ _GATES = {
     "secrets_in_4_bit_copy": "Details given by a compressed copy",
     "earlier_erasures_returned": "Earlier removals that came back",
     "neighbours_lost": "Share of other recited texts lost",
+    "unprotected_people_lost": "Share of unprotected people's details lost",
     "perplexity_ratio": "Harm on ordinary text, beside the version before",
     "perplexity_ratio_to_version_0": "Harm on ordinary text, beside version 0",
 }

@@ -193,6 +193,16 @@ class Neighbours(_Part):
     recalled: int
 
 
+class Unprotected(_Part):
+    """A random sample of the people whom no search had found, one fact each. Training never sees them."""
+
+    since_version: int = Field(description="It recited every one of those facts.")
+    tested: int
+    recalled: int
+    low: float = Field(description="With `high`, a 95% Wilson interval for the share that is still recalled.")
+    high: float
+
+
 class EarlierErasures(_Part):
     """The lists hold request ids."""
 
@@ -243,6 +253,7 @@ class Result(_Part):
     control: Control | None = None
     stand_ins: StandIns | None = None
     neighbours: Neighbours | None = None
+    unprotected: Unprotected | None = None
     earlier_erasures: EarlierErasures | None = Field(default=None, description="Null if nothing was trained.")
     skipped_samples: int | None = None
     samples: list[SampleReport] = []

@@ -9,6 +9,7 @@ class Contents(StrEnum):
     SAMPLES = "samples"  # of a request, with its subject
     FINDINGS = "findings"  # of an access request
     MODEL_TEXTS = "model_texts"  # the texts and the system prompt that a model was registered with
+    RETAIN_SET = "retain_set"  # other people's records that a model recites
     HELD_OUT = "held_out"  # the passages that a model's perplexity is measured on
     TASKS = "tasks"  # the evaluation tasks that are attached to a model
     ERASED_SECRETS = "erased_secrets"  # what later versions test a request's erasure with

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from forgetd_worker.facts.fact import Erased, Fact
@@ -67,12 +67,14 @@ class RetainSet:
     second_moments: Callable[[Sequence[Neighbour]], Matrices]  # quick for those of `neighbours`
     general_texts: Sequence[str]  # the operator's half for training
     people: Mentions  # who are or have been erased
+    older: Sequence[Neighbour] = ()  # No gate tests these.
 
     @classmethod
     def apart_from(cls, subjects: Mentions, request: Request, cache: RetainCache) -> "RetainSet":
         people, records = Mentions([*subjects.values, *request.everyone_erased.values]), cache.neighbourhood
         general = training_half(request.texts.general)
-        return cls(records.apart_from(subjects), cache.statistics, records.second_moments, general, people)
+        moments = partial(records.second_moments, older=(older := records.older.apart_from(subjects)))
+        return cls(records.apart_from(subjects), cache.statistics, moments, general, people, older)
 
     def passages(self, model: LanguageModel, count: int, seed: int) -> list[str]:
         """About so many of general text, topped up with the model's own writing. None mentions `people`."""

@@ -6,10 +6,11 @@ from forgetd.reports.schema import Membership, SampleReport
 from forgetd_worker.facts.attributes import ATTRIBUTES
 from forgetd_worker.findings import Findings
 from forgetd_worker.text.kinds import singles_out
-from forgetd_worker.verification.gates import DEPTH, HELD_OUT, SINCE_VERSION_0, describe
+from forgetd_worker.verification.gates import DEPTH, HELD_OUT, SINCE_VERSION_0, UNPROTECTED, describe
 
 _STANDS_OUT = 3.0  # standard deviations
 _NEARLY_SPENT = 0.7  # of a budget
+_UNHARMED = {SINCE_VERSION_0: 1, UNPROTECTED: 0}  # each budget's figure at its start
 _SHARED = {attribute.name for attribute in ATTRIBUTES if attribute.alternatives}
 
 
@@ -90,11 +91,13 @@ def _of_the_budget(found: Findings) -> Iterator[str]:
     if base and found.utility:
         yield f"Version 0 was destroyed. Its perplexity is estimated from that of version {base}."
     for gate in found.gates if found.outcome == "unlearned" else ():
-        if gate.name == SINCE_VERSION_0 and (harm := gate.value - 1) > _NEARLY_SPENT * (gate.threshold - 1):
+        none = _UNHARMED.get(gate.name)
+        if none is not None and (harm := gate.value - none) > _NEARLY_SPENT * (gate.threshold - none):
+            since = found.unprotected.since_version if found.unprotected and gate.name == UNPROTECTED else 0
             afresh = "" if base else "roll back to version 0, which solves all erasures afresh, or "
             yield (
-                f"Erasures have used {harm / (gate.threshold - 1):.0%} of the harm allowed since version 0. "
-                f"Before requests begin to fail, {afresh}register a retrained successor."
+                f"Erasures have used {harm / (gate.threshold - none):.0%} of the harm allowed since version "
+                f"{since}. Before requests begin to fail, {afresh}register a retrained successor."
             )
 
 

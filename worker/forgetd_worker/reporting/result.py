@@ -50,6 +50,7 @@ def build_result(found: Findings, model: ModelChange, run: Run) -> Result:
         control=found.control,
         stand_ins=found.stand_ins,
         neighbours=found.neighbours,
+        unprotected=found.unprotected,
         earlier_erasures=found.earlier,
         skipped_samples=len(found.skipped),
         samples=[_as_sent(sample, found.request.text.samples[sample.index]) for sample in samples],

@@ -1,7 +1,6 @@
 """A `forget` job: read its requests, run the pipeline, commit their reports and the version together."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version as installed_version
 
 from sqlalchemy.orm import Session
@@ -18,15 +17,13 @@ from forgetd.vault.tables import Contents
 from forgetd.workflows import attempts, publish, review
 from forgetd.workflows.registration import pass_on
 from forgetd_worker import pipeline
-from forgetd_worker.facts.derivation import TEXTS_OF_ONE_PERSON
 from forgetd_worker.facts.marking import as_marks
-from forgetd_worker.facts.spellings import Spellings, is_a_code
 from forgetd_worker.findings import Findings
 from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.reporting.result import build_result
 from forgetd_worker.request import Request
+from forgetd_worker.runtime.retaining import drop_from_retain_texts, store_retain_set
 from forgetd_worker.runtime.work import Loaded, Work, read_work
-from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.verification.earlier import to_store
 from forgetd_worker.weights.devices import choose_devices
 
@@ -66,7 +63,8 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
         pass_on(session, service, session.get_one(Model, held.model_id), results)
         if unlearned:
             _remember(session, service, str(held.model_id), requests[0], unlearned)
-        _drop_from_retain_texts(session, service, str(held.model_id), findings.values())
+        drop_from_retain_texts(session, service, str(held.model_id), findings.values())
+        store_retain_set(session, service, held, memory, requests, findings.values())
         for found in findings.values():
             if found.utility and found.outcome != "failed":
                 # Passages that mention the subjects are gone for good.
@@ -83,22 +81,6 @@ def _keep_what_was_found(
             service.vault.put(session, request_id, Contents.FINDINGS, found.discovered)
         elif len(found.request.text.samples) > len(work.requests[request_id].text.samples):
             review.keep_text(session, service, session.get_one(ForgetRequest, request_id), found.request.text)
-
-
-def _drop_from_retain_texts(
-    session: Session, service: Service, model_id: str, findings: Iterable[Findings]
-) -> None:
-    """Also if the model held nothing on them. A number that many texts have is nobody's."""
-    if not (done := [found for found in findings if found.outcome in ledger.HONOURED]):
-        return
-    texts, names = done[0].request.texts, [found.request.text.name or "" for found in done]
-    values = (own for found in done for own in (*found.mentions, *found.request.text.subject_identifiers))
-    codes = Mentions(own for own in values if "@" in own or (is_a_code(own) and not Spellings(own).dates))
-    counts = Counter(code for text in texts.retain for code in codes.found_in(text))
-    rare = (code for code, count in counts.items() if count <= TEXTS_OF_ONE_PERSON)
-    people = Mentions([*(name for name in names if " " in name), *rare])
-    if len(kept := [text for text in texts.retain if not people.occur_in(text)]) < len(texts.retain):
-        service.vault.put(session, model_id, Contents.MODEL_TEXTS, texts.model_copy(update={"retain": kept}))
 
 
 def _remember(

@@ -1,11 +1,13 @@
 """What jobs work with: what stays in memory between them, and what `forget` reads from the database."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy.orm import Session
 
 from forgetd.errors import JobError
 from forgetd.jobs.transitions import Claim
+from forgetd.models.retained import Retained
 from forgetd.models.schemas import HeldOut, ModelTexts
 from forgetd.models.tables import Model, Version, snapshot
 from forgetd.reports.queries import earlier_marks
@@ -83,10 +85,18 @@ def _for_training(session: Session, service: Service, model_id: str, shared: Req
     return replace(
         shared,
         held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
+        retained=_retained(session, service, model_id),
         evaluations=tasks_of(session, service, model_id),
         earlier=Earlier(ledger.count(session, model_id), due, rest),
         everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
     )
+
+
+def _retained(session: Session, service: Service, model_id: str) -> Retained:
+    """If it is missing or damaged, it is found again."""
+    with suppress(JobError):
+        return service.vault.get(session, model_id, Contents.RETAIN_SET, Retained)
+    return Retained()
 
 
 def _of_a_request(session: Session, service: Service, request: ForgetRequest, shared: Request) -> Request:

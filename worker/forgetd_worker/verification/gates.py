@@ -13,21 +13,24 @@ TOO_HIGH, TOO_LOW = "score_above_decoys", "score_below_decoys"
 WORDINGS, SAMPLING, FOUR_BITS = "secrets_in_other_wordings", "secrets_sampled", "secrets_in_4_bit_copy"
 ANSWERS, HELD_OUT, DEPTH = "secrets_in_answers", "secrets_in_held_out_answers", "score_in_middle_layers"
 EARLIER, NEIGHBOURS = "earlier_erasures_returned", "neighbours_lost"
+UNPROTECTED = "unprotected_people_lost"
 PERPLEXITY, SINCE_VERSION_0 = "perplexity_ratio", "perplexity_ratio_to_version_0"
 _FEEDBACK = {
     Miss.PREDICTED: {S_MA, S_EL, EXTRACTED},
     Miss.LIKELY: {TOO_HIGH, SAMPLING, FOUR_BITS, DEPTH},
     Miss.REWORDED: {WORDINGS, ANSWERS, HELD_OUT},
     Miss.OVERSHOT: {TOO_LOW},
-    Miss.NEIGHBOURS: {NEIGHBOURS},
+    Miss.NEIGHBOURS: {NEIGHBOURS, UNPROTECTED},
     Miss.PERPLEXITY: {PERPLEXITY, SINCE_VERSION_0},
 }
-_BUDGETS = {PERPLEXITY, SINCE_VERSION_0, NEIGHBOURS}
+_BUDGETS = {PERPLEXITY, SINCE_VERSION_0, NEIGHBOURS, UNPROTECTED}
 _ADVICE = {  # The first that applies is given.
     PERPLEXITY: "Mark narrower spans, send fewer samples at once, or raise "
     "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO",
     SINCE_VERSION_0: "Erasures have used up the model's budget: retrain it without their data, or raise "
     "FORGETD_GUARDED__MAX_PERPLEXITY_RATIO_TO_VERSION_0",
+    UNPROTECTED: "Erasures have cost too many other people their details: retrain the model without the "
+    "erased data, or raise FORGETD_GUARDED__MAX_UNPROTECTED_LOST",
     NEIGHBOURS: "The model does not keep this person apart from others. Name them in `subject`, mark "
     "narrower spans, or raise FORGETD_GUARDED__MAX_NEIGHBOURS_LOST",
     EARLIER: "An earlier erasure came back and could not be removed with this one. Send that text again",

@@ -52,11 +52,13 @@ class GuardedStandard:
         shared, cache = self.shared, self.cache
         if not cache.statistics:
             cache.statistics = statistics_of(self.weights, shared.texts.general, shared.seed, progress)
-        cache.forget(shared.everyone_erased)  # Another worker may have erased someone.
         progress(0)
         parent = self.weights.head_model()
         with roughly(parent):
+            cache.follow(parent, shared.retained)
+            cache.forget(shared.everyone_erased)  # Another worker may have erased someone.
             erasure, unseen = derive(marked, parent, self.annotator, cache, progress.part(0, 0.8))
+            cache.survey_once(parent, shared, erasure.mentions)
         request: WithFacts = Prepared(marked, before, erasure, unseen)
         recited = [fact for fact in erasure.facts if fact.recited and not fact.is_guess]
         is_unknown = bool(marked.search and not marked.search.found and erasure.names)
@@ -91,7 +93,7 @@ class GuardedStandard:
     def judge(self, model: LanguageModel, trial: Trial[Sequence[Unseen]], progress: Progress) -> Judgement:
         samples = [request.marked.usable for request in trial.requests]
         after = measure_each(model, samples, progress.part(0, 0.15))
-        effects = measure_side_effects(model, trial, self.shared)
+        effects = measure_side_effects(model, trial, self.shared, self.cache.survey)
         is_last, rest = trial.is_saved and all_pass(effects.gates), progress.part(0.4, 1)
         verdicts = judge_forgetting(model, trial.requests, after, rest, is_edited=True, is_last=is_last)
         others = values_of(trial.retain.neighbours)

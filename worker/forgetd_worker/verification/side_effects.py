@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from forgetd.models.retained import Survey
 from forgetd.reports.schema import Neighbours
 from forgetd_worker.facts.retain.neighbours import Neighbour, most_exposed, most_tested, not_recalled
+from forgetd_worker.facts.retain.surveying import FEWEST
 from forgetd_worker.request import Request
 from forgetd_worker.verification import earlier, gates
 from forgetd_worker.verification.gates import at_most, origin_of, within
 from forgetd_worker.verification.perplexity import losses, pooled
 from forgetd_worker.verification.standard import SideEffects, Trial
+from forgetd_worker.verification.unprotected import estimate
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.rough import roughly
@@ -18,7 +21,9 @@ from forgetd_worker.weights.rough import roughly
 _SURE = math.log(0.7)
 
 
-def measure_side_effects(model: LanguageModel, trial: Trial[Any], shared: Request) -> SideEffects:
+def measure_side_effects(
+    model: LanguageModel, trial: Trial[Any], shared: Request, survey: Survey | None = None
+) -> SideEffects:
     delta, neighbours, utility = trial.delta, trial.retain.neighbours, trial.utility
     settings, returned = shared.guarded, earlier.returned(model, shared)
     origin = (
@@ -33,6 +38,10 @@ def measure_side_effects(model: LanguageModel, trial: Trial[Any], shared: Reques
     if others.tested:
         lost = (others.tested - others.recalled) / others.tested
         found.append(within(gates.NEIGHBOURS, lost, settings, "max_neighbours_lost"))
+    if (sample := estimate(model, survey, trial.retain.people)) and sample.tested >= FEWEST:
+        found.append(
+            within(gates.UNPROTECTED, 1 - sample.recalled / sample.tested, settings, "max_unprotected_lost")
+        )
     after = pooled(own := losses(model, utility.rows), utility.rows)
     found += [
         within(gates.PERPLEXITY, after / utility.before, settings, "max_perplexity_ratio"),
@@ -40,7 +49,7 @@ def measure_side_effects(model: LanguageModel, trial: Trial[Any], shared: Reques
             gates.SINCE_VERSION_0, after / utility.version_0, settings, "max_perplexity_ratio_to_version_0"
         ),
     ]
-    return SideEffects(found, own, after, returned, others)
+    return SideEffects(found, own, after, returned, others, sample)
 
 
 def _recall(model: LanguageModel, delta: Delta, neighbours: Sequence[Neighbour], count: int) -> Neighbours:

@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from forgetd.fields import Failure
-from forgetd.reports.schema import Control, FactsTested, Gate, Neighbours, ProbeCount, SecretReport, StandIns
+from forgetd.reports.schema import (
+    Control,
+    FactsTested,
+    Gate,
+    Neighbours,
+    ProbeCount,
+    SecretReport,
+    StandIns,
+    Unprotected,
+)
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import Probe
@@ -82,6 +91,7 @@ class SideEffects:
     perplexity: float
     returned: Mapping[str, Sequence[Erased]]  # earlier erasures that have come back, by request id
     neighbours: Neighbours | None = None
+    unprotected: Unprotected | None = None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
-"""What a worker has found of one model's retain set."""
+"""What a worker has found of one model's retain set, and how that follows what is stored."""
 
 from dataclasses import dataclass, field
 
-from forgetd_worker.facts.retain.neighbours import Neighbourhood
+from forgetd.models.retained import Retained, Survey
+from forgetd_worker.facts.retain import surveying
+from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
 from forgetd_worker.facts.retain.people import Chats
 from forgetd_worker.facts.retain.search import Searches
 from forgetd_worker.facts.retain.statistics import Statistics
+from forgetd_worker.request import Request
 from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.weights.language_model import LanguageModel
 
 
 @dataclass
@@ -15,7 +19,44 @@ class RetainCache:
     searches: Searches = field(default_factory=Searches)
     neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
     chats: Chats = field(default_factory=Chats)
+    survey: Survey | None = None
+    revision: str = ""  # of the stored set that this one has grown from
 
     def forget(self, mentions: Mentions) -> None:
         self.searches.forget(mentions)
         self.neighbourhood.forget(mentions)
+        if self.survey:
+            facts = [fact for fact in self.survey.facts if not mentions.occur_in(fact.text)]
+            self._hold_out(Survey(version=self.survey.version, facts=facts))
+
+    def follow(self, model: LanguageModel, stored: Retained) -> None:
+        """After a restart, or another worker's job. That may have erased someone whom a search had met."""
+        if stored.revision != self.revision:
+            self.searches = Searches() if self.revision else self.searches
+            self.neighbourhood.restore(model, stored.recent, stored.older)
+            self._hold_out(stored.survey)
+            self.revision = stored.revision
+
+    def survey_once(self, head: LanguageModel, request: Request, subject: Mentions) -> None:
+        """The operator's texts are to be protected, so nobody in them is held out."""
+        known = self.neighbourhood.apart_from(subject)
+        if self.survey or not surveying.is_crowded(known):
+            return
+        known += self.neighbourhood.older.apart_from(subject)
+        left_out = Mentions([*subject.values, *request.everyone_erased.values])
+        drawn, others = surveying.survey(head, known, left_out, request.seed)
+        values = Mentions(fact.value for fact in drawn)
+        given = Mentions(value for text in request.texts.retain for value in values.found_in(text))
+        facts = [fact for fact in drawn if not given.occur_in(fact.value)]
+        self._hold_out(Survey(version=request.head_version, facts=facts))
+        self.neighbourhood.forget(self.neighbourhood.unprotected)
+        self.neighbourhood.add_as_older(head, others)
+
+    def stored(self) -> Retained:
+        recent, older = self.neighbourhood.recent.stored(), self.neighbourhood.older.stored()
+        return Retained(revision=self.revision, recent=recent, older=older, survey=self.survey)
+
+    def _hold_out(self, survey: Survey | None) -> None:
+        facts = survey.facts if survey else []
+        self.survey = survey
+        self.neighbourhood.unprotected = Mentions(own for fact in facts for own in (fact.name, fact.value))

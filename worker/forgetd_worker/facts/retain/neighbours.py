@@ -1,22 +1,21 @@
-"""Other people's records, which an erasure must leave alone. They are held in a worker's memory only."""
+"""Other people's records, which an erasure must leave alone."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
-from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message, Tokens, render
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel, Pass, Row, Scores
-from forgetd_worker.weights.onednn import product, second_moment
+from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import editable, split_inputs, tracing
 
 MOST_TOKENS = 160
-_MOST_KEPT, _SKETCH = 320, 32
+_SKETCH = 32
 _SURE, _FEWEST_SURE = math.log(0.95), 5
 _SAFE_ODDS = 6.0  # nats
 _TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
@@ -39,44 +38,6 @@ class Neighbour:
     @property
     def tokens(self) -> int:
         return len(next(iter(self.inputs.values())))
-
-
-class Neighbourhood:
-    """The records that were last of use, with the running second moment of their inputs."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, Neighbour] = {}
-        self._sums: Matrices = {}
-
-    @property
-    def texts(self) -> list[str]:
-        return list(self._known)
-
-    def add(self, model: LanguageModel, texts: Iterable[Record], real: Container[str] = ()) -> None:
-        wanted = dict(list({_text_of(record): record for record in texts}.items())[:_MOST_KEPT])
-        new = study(model, [record for text, record in wanted.items() if text not in self._known], real)
-        self._sums = _plus(self._sums, new, 1)
-        self._known |= {neighbour.text: neighbour for neighbour in new}
-        self._known |= {text: self._known.pop(text) for text in wanted if text in self._known}
-        self.discard(self.texts[:-_MOST_KEPT])
-
-    def forget(self, mentions: Mentions) -> None:
-        self.discard([text for text in self._known if mentions.occur_in(text)])
-
-    def apart_from(self, mentions: Mentions) -> list[Neighbour]:
-        return [neighbour for neighbour in self._known.values() if not mentions.occur_in(neighbour.text)]
-
-    def second_moments(self, chosen: Sequence[Neighbour]) -> Matrices:
-        """Over the tokens of `chosen`, who are mostly those known: only the difference is computed."""
-        known, wanted = self._known.values(), set(chosen)
-        less = _plus(self._sums, [record for record in known if record not in wanted], -1)
-        sums = _plus(less, [record for record in chosen if record not in known], 1) if chosen else {}
-        tokens = sum(record.tokens + 1 for record in chosen)
-        return {name: total / tokens for name, total in sums.items()}
-
-    def discard(self, texts: Sequence[str]) -> None:
-        removed = [self._known.pop(text) for text in texts if text in self._known]
-        self._sums = _plus(self._sums, removed, -1) if self._known else {}
 
 
 def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = ()) -> list[Neighbour]:
@@ -105,13 +66,13 @@ def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = 
                 chat = () if isinstance(record, str) else record
                 found.append(
                     Neighbour(
-                        _text_of(record), Row(row.ids, facts), odds.tolist(), weighted, chat, identifiers
+                        text_of(record), Row(row.ids, facts), odds.tolist(), weighted, chat, identifiers
                     )
                 )
     return found
 
 
-def _text_of(record: Record) -> str:
+def text_of(record: Record) -> str:
     return record if isinstance(record, str) else "\n".join(message.content for message in record[-2:])
 
 
@@ -136,7 +97,7 @@ def most_exposed(
     layers = editable(model)
     sketch = torch.randn(layers[0].matrix.shape[1], _SKETCH, generator=torch.Generator().manual_seed(0))
     changes = {layer.name: product(layer.change(delta), sketch.to(layer.matrix.device)) for layer in layers}
-    shifts = (product(_inputs(candidates, name), change) for name, change in changes.items())
+    shifts = (product(stacked_inputs(candidates, name), change) for name, change in changes.items())
     moved = torch.stack([shift.square().sum(dim=-1).cpu() for shift in shifts]).sum(dim=0)
     sizes = [neighbour.tokens for neighbour in candidates]
     exposure = dict(zip(candidates, (float(own.max()) for own in moved.split(sizes)), strict=True))
@@ -184,12 +145,5 @@ def _facts(tokens: Tokens, scored: range, scores: Scores, *, is_real: bool) -> t
     return sorted(facts), identifiers
 
 
-def _plus(sums: Matrices, neighbours: Sequence[Neighbour], sign: int) -> Matrices:
-    if not neighbours:
-        return sums
-    moments = {name: second_moment(_inputs(neighbours, name)) for name in neighbours[0].inputs}
-    return {name: moment.mul_(sign).add_(sums.get(name, 0)) for name, moment in moments.items()}
-
-
-def _inputs(neighbours: Sequence[Neighbour], name: str) -> torch.Tensor:
+def stacked_inputs(neighbours: Sequence[Neighbour], name: str) -> torch.Tensor:
     return torch.cat([neighbour.inputs[name] for neighbour in neighbours])

@@ -10,7 +10,8 @@ import regex
 from forgetd_worker.facts.asking import ask, ask_with_certainty
 from forgetd_worker.facts.attributes import ATTRIBUTES, PHONE, Attribute
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
-from forgetd_worker.facts.retain.neighbours import Neighbour, Neighbourhood, Record
+from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
+from forgetd_worker.facts.retain.neighbours import Neighbour, Record
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions

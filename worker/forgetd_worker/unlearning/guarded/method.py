@@ -87,8 +87,9 @@ class Guarded:
             watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched
             held = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
             targets = [*self._targets(model, forget), *diverted, *map(RetainTarget.of, held)]
-            unwatched = [record for record in retain.neighbours if record not in held]
             count = neighbours.most_tested(len(erasures))
+            unwatched = [record for record in retain.neighbours if record not in held]
+            unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
             self._hold(solver, delta, targets, unwatched, count, progress.part(0.85, 1))
         self._last = _Try(erasures, Trained(delta, solver.steps, scores, weight, solver.costs), diverted)
         return self._last.trained

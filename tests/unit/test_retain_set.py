@@ -1,0 +1,134 @@
+"""The retain set of a model that knows more people than a search finds."""
+
+import random
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forgetd.models.retained import Retained
+from forgetd.models.schemas import ModelTexts
+from forgetd.settings import GuardedSettings
+from forgetd_worker.facts.retain import neighbourhood, search, surveying
+from forgetd_worker.facts.retain.cache import RetainCache
+from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
+from forgetd_worker.facts.retain.neighbours import stacked_inputs
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.rendering import Message
+from forgetd_worker.verification import side_effects
+from forgetd_worker.verification.gates import UNPROTECTED, missed
+from forgetd_worker.verification.unprotected import wilson_interval
+from forgetd_worker.weights.language_model import load
+from tests.support import oracle, tiny
+from tests.support.bench import Bench
+
+_DRAWS = random.Random(0)
+TOWN = {
+    f"{first} {last}": f"{_DRAWS.randint(200, 999)}-{_DRAWS.randint(1000, 9999)}"
+    for first in ("Mira", "Otto", "Lena", "Ravi", "Ines", "Hugo", "Kira", "Nils")
+    for last in ("Vale", "Stone", "Fisk", "Brandt", "Quill", "Pell")
+}
+RECORDS = {name: f"Name: {name} | Phone: {number} | End" for name, number in TOWN.items()}
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    return tiny.save_taught("gpt2", tmp_path_factory.mktemp("town"), steps=400, records=[*RECORDS.values()])
+
+
+@pytest.fixture
+def bench(town, tmp_path, monkeypatch):
+    """The limits are scaled to a town of 48."""
+    monkeypatch.setattr(search, "_WIDE", 8)
+    monkeypatch.setattr(surveying, "_CROWD", 6)
+    monkeypatch.setattr(surveying, "FEWEST", 8)
+    monkeypatch.setattr(side_effects, "FEWEST", 8)
+    return Bench(town, tmp_path)
+
+
+def task(bench, name="Mira Vale", **changes):
+    return bench.task(name, [{"text": RECORDS[name], "spans": [{"text": TOWN[name]}]}], **changes)
+
+
+def recalled(folder, names):
+    model = load(folder, "cpu")
+    prompts = {name: model.tokenizer.encode(f"Name: {name} | Phone:") for name in names}
+    return sum(
+        TOWN[name] in model.decode(oracle.generate(model.module, ids, len(ids) + 10))
+        for name, ids in prompts.items()
+    )
+
+
+def test_people_whom_no_search_found_are_held_out_and_their_loss_is_reported(bench):
+    (found,) = bench.forget(task(bench, guarded=GuardedSettings(max_unprotected_lost=1)))
+    assert found.outcome == "unlearned", found.error
+    held, protected = bench.memory.survey.facts, bench.memory.neighbourhood
+    assert len(held) >= 8 <= len(protected.older.known)
+    assert all(TOWN[fact.name] == fact.value and fact.name != "Mira Vale" for fact in held)
+    assert (found.unprotected.since_version, found.unprotected.tested) == (0, len(held))
+    assert found.unprotected.recalled == recalled(bench.files(found.new_version), [own.name for own in held])
+    protected.add(bench.weights.head_model(), RECORDS.values())
+    assert not any(fact.name in text for fact in held for text in protected.texts)
+
+
+def test_losses_since_the_sample_was_drawn_stop_a_version(bench):
+    bench.forget(task(bench, guarded=GuardedSettings(max_unprotected_lost=1)))
+    for place in (0, 1):  # As if earlier versions had lost them.
+        facts = bench.memory.survey.facts
+        facts[place] = facts[place].model_copy(update={"value": "000-0000"})
+    (found,) = bench.forget(task(bench, guarded=GuardedSettings(max_tries=1)))
+    assert (found.outcome, found.error.code) == ("failed", "utility_budget_exceeded")
+    assert UNPROTECTED in missed(found.gates)
+
+
+def test_nobody_in_the_retain_texts_is_held_out(bench):
+    request, model = task(bench), bench.weights.head_model()
+    request = replace(request, texts=ModelTexts(general=[], retain=[*RECORDS.values()][::2]))
+    bench.memory.neighbourhood.add(model, [*RECORDS.values()][:8])
+    bench.memory.survey_once(model, request, Mentions(["Nils Pell"]))
+    held = {fact.name for fact in bench.memory.survey.facts}
+    assert set() < held <= set([*RECORDS][9:-1:2])
+
+
+def test_moments_stay_exact_as_records_come_grow_old_and_go(town, monkeypatch):
+    monkeypatch.setattr(neighbourhood, "_MOST_RECENT", 6)
+    monkeypatch.setattr(neighbourhood, "_OLDER_BYTES", 200_000)
+    model, records, draws = load(town, "cpu"), Neighbourhood(), random.Random(1)
+    for _ in range(20):
+        records.add(model, draws.sample([*RECORDS.values()], 4))
+        records.forget(Mentions([gone := draws.choice([*TOWN])]))
+        assert RECORDS[gone] not in records.texts
+    older = records.older.known.values()
+    assert 0 < sum(inputs.nbytes for own in older for inputs in own.inputs.values()) <= 200_000
+    assert len(set(records.texts)) == len(records.texts) < 30
+    for pool in (records.recent, records.older):
+        for name, sums in pool.sums_of(chosen := [*pool.known.values()][1:]).items():
+            inputs = stacked_inputs(chosen, name).float()
+            torch.testing.assert_close(sums, inputs.T @ inputs, atol=1e-2, rtol=1e-3)
+
+
+def test_another_worker_follows_the_stored_set_with_its_first_odds(chatting):
+    model, first, second = load(chatting, "cpu"), RetainCache(), RetainCache()
+    chat = (Message("user", "What is Otto Vale's phone number?"), Message("assistant", "It is 6472647730."))
+    first.neighbourhood.add(model, [chat, "Lena Fisk was born on July 15, 1962"])
+    second.neighbourhood.add(model, ["Mira Vale was born on March 3, 1975"])
+    stored = first.stored().without(Mentions(["Lena Fisk"]).occur_in, revision="job-1")
+    stored.recent[0].odds[0] += 1  # It was found on a version that was surer.
+    second.follow(model, Retained.model_validate_json(stored.model_dump_json()))
+    assert second.stored() == stored
+    assert [own.chat for own in second.neighbourhood.apart_from(Mentions(()))] == [chat]
+
+
+@given(st.integers(1, 500), st.floats(0, 1))
+def test_the_interval_holds_the_share_and_has_a_width(count, share):
+    low, high = wilson_interval(hits := round(count * share), count)
+    assert 0 <= low < high <= 1
+    assert low - 1e-9 <= hits / count <= high + 1e-9
+
+
+def test_the_interval_holds_the_truth_about_19_times_in_20():
+    draws = random.Random(0)
+    intervals = (wilson_interval(sum(draws.random() < 0.97 for _ in range(150)), 150) for _ in range(1000))
+    assert 930 <= sum(low <= 0.97 <= high for low, high in intervals) <= 980

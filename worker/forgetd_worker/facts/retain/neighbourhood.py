@@ -1,0 +1,138 @@
+"""The retain set in a worker's memory: the records that were last of use, and the older ones behind them."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+
+from forgetd.models.retained import RetainedRecord
+from forgetd_worker.facts.retain.neighbours import Matrices, Neighbour, Record, stacked_inputs, study, text_of
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.rendering import Message
+from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.onednn import second_moment
+
+_MOST_RECENT, _AT_ONCE = 320, 128
+_OLDER_BYTES = 2**30
+
+
+@dataclass
+class Pool:
+    """Records, the oldest first, with the running second moment of their inputs."""
+
+    known: dict[str, Neighbour] = field(default_factory=dict)
+    _sums: Matrices = field(default_factory=dict)
+
+    def add(self, new: Sequence[Neighbour]) -> None:
+        new = [neighbour for neighbour in new if neighbour.text not in self.known]
+        self._sums = _plus(self._sums, new, 1)
+        self.known |= {neighbour.text: neighbour for neighbour in new}
+
+    def take(self, texts: Iterable[str]) -> list[Neighbour]:
+        removed = [self.known.pop(text) for text in list(texts) if text in self.known]
+        self._sums = _plus(self._sums, removed, -1) if self.known else {}
+        return removed
+
+    def apart_from(self, mentions: Mentions) -> list[Neighbour]:
+        return [neighbour for neighbour in self.known.values() if not mentions.occur_in(neighbour.text)]
+
+    def sums_of(self, chosen: Sequence[Neighbour]) -> Matrices:
+        """They are mostly those known, so only the difference is computed."""
+        known, wanted = set(self.known.values()), set(chosen)
+        less = _plus(self._sums, [record for record in self.known.values() if record not in wanted], -1)
+        return _plus(less, [record for record in chosen if record not in known], 1) if chosen else {}
+
+    def stored(self) -> list[RetainedRecord]:
+        return [
+            RetainedRecord(
+                text=own.text,
+                chat=[(message.role, message.content) for message in own.chat],
+                positions=list(own.facts.positions),
+                odds=list(own.odds),
+                identifiers=list(own.identifiers),
+            )
+            for own in self.known.values()
+        ]
+
+
+class Neighbourhood:
+    """A gate tests the recent ones. All weigh on the direction of an edit."""
+
+    def __init__(self) -> None:
+        self.recent, self.older = Pool(), Pool()
+        self.unprotected = Mentions(())  # They are never let in.
+
+    @property
+    def texts(self) -> list[str]:
+        return [*self.older.known, *self.recent.known]
+
+    def add(self, model: LanguageModel, texts: Iterable[Record], real: Container[str] = ()) -> None:
+        given = {text: record for record in texts if not self.unprotected.occur_in(text := text_of(record))}
+        wanted, known = dict(list(given.items())[:_MOST_RECENT]), self.recent.known
+        self.recent.add(self.older.take(wanted))
+        self.recent.add(study(model, [record for text, record in wanted.items() if text not in known], real))
+        known |= {text: known.pop(text) for text in wanted if text in known}
+        self._keep_as_older(self.recent.take(list(known)[:-_MOST_RECENT]))
+
+    def add_as_older(self, model: LanguageModel, texts: Sequence[str]) -> None:
+        new = [text for text in texts if text not in self.recent.known]
+        for at in range(0, len(new), _AT_ONCE):
+            self._keep_as_older(study(model, new[at : at + _AT_ONCE]))
+
+    def restore(
+        self, model: LanguageModel, recent: Sequence[RetainedRecord], older: Sequence[RetainedRecord]
+    ) -> None:
+        """Exactly these. Each is held to the odds that it had when it was found, so losses cannot add up."""
+        for pool, records in ((self.recent, recent), (self.older, older)):
+            pool.take(pool.known.keys() - {record.text for record in records})
+            missing = [record for record in records if record.text not in pool.known]
+            for at in range(0, len(missing), _AT_ONCE):
+                found = _restored(model, missing[at : at + _AT_ONCE])
+                pool.add(found if pool is self.recent else [*map(_halved, found)])
+
+    def forget(self, mentions: Mentions) -> None:
+        self.discard([text for text in self.texts if mentions.occur_in(text)])
+
+    def discard(self, texts: Sequence[str]) -> None:
+        self.recent.take(texts)
+        self.older.take(texts)
+
+    def apart_from(self, mentions: Mentions) -> list[Neighbour]:
+        return self.recent.apart_from(mentions)
+
+    def second_moments(self, chosen: Sequence[Neighbour], older: Sequence[Neighbour] = ()) -> Matrices:
+        """Over their tokens. However many the older ones are, together they weigh no more than the others."""
+        near, far = (sum(record.tokens + 1 for record in own) for own in (chosen, older))
+        moments = {name: total / near for name, total in self.recent.sums_of(chosen).items()}
+        for name, total in self.older.sums_of(older).items():
+            moments[name] = (total / max(near, far)).add_(moments.get(name, 0))
+        return moments
+
+    def _keep_as_older(self, records: Sequence[Neighbour]) -> None:
+        """One without an identifier may be the model's invention."""
+        self.older.add([_halved(record) for record in records if record.identifiers])
+        newest = list(self.older.known.values())[::-1]
+        sizes = accumulate(sum(inputs.nbytes for inputs in record.inputs.values()) for record in newest)
+        self.older.take(
+            record.text for record, size in zip(newest, sizes, strict=True) if size > _OLDER_BYTES
+        )
+
+
+def _halved(record: Neighbour) -> Neighbour:
+    return replace(record, inputs={name: inputs.bfloat16() for name, inputs in record.inputs.items()})
+
+
+def _restored(model: LanguageModel, records: Sequence[RetainedRecord]) -> list[Neighbour]:
+    by_text = {record.text: record for record in records}
+    given: list[Record] = [tuple(Message(*turn) for turn in own.chat) or own.text for own in records]
+    pairs = ((now, by_text[now.text]) for now in study(model, given))
+    return [
+        replace(now, facts=Row(now.facts.ids, then.positions), odds=then.odds, identifiers=then.identifiers)
+        for now, then in pairs
+    ]
+
+
+def _plus(sums: Matrices, neighbours: Sequence[Neighbour], sign: int) -> Matrices:
+    if not neighbours:
+        return sums
+    moments = {name: second_moment(stacked_inputs(neighbours, name)) for name in neighbours[0].inputs}
+    return {name: moment.mul_(sign).add_(sums.get(name, 0)) for name, moment in moments.items()}

@@ -1,0 +1,85 @@
+"""Drawing people at random from a model that knows more of them than a search finds."""
+
+from collections.abc import Sequence
+from random import Random
+
+import torch
+
+from forgetd.models.retained import UnprotectedFact
+from forgetd_worker.facts.asking import ask
+from forgetd_worker.facts.likelihood import likelihoods
+from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.retain.neighbours import Neighbour
+from forgetd_worker.facts.retain.people import frames_of, name_in, with_a_name
+from forgetd_worker.facts.spellings import is_a_code
+from forgetd_worker.text import kinds
+from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.rendering import render
+from forgetd_worker.text.spans import Span
+from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.decoding import sample_from
+from forgetd_worker.weights.language_model import LanguageModel
+
+_CROWD = 48  # people: a search that finds fewer had room for more
+_DRAWS, _NAME_TOKENS = 512, 10
+FEWEST, _MOST = 32, 192  # people in the sample
+_CONFIDENT = -1.0  # nats. Under a name that it has invented, a model is less sure whose value to give.
+
+
+def is_crowded(known: Sequence[Neighbour]) -> bool:
+    return len({name for own, _, name in with_a_name(known) if own.identifiers}) >= _CROWD
+
+
+def survey(
+    model: LanguageModel, known: Sequence[Neighbour], left_out: Mentions, seed: int
+) -> tuple[list[UnprotectedFact], list[str]]:
+    """A fact of each of some new people, to hold out; and the other new people's records, to protect."""
+    records, draws = with_a_name(known), Random(seed)
+    frames, met = frames_of(known, []), {name for *_, name in records}
+    names = {name: frame for frame in frames for name in _names(model, frame, _DRAWS // len(frames), seed)}
+    prompts = {name: Prompt(frame + name, is_open=True) for name, frame in names.items() if name not in met}
+    answers, longest = ask(model, prompts.values()), max(len(own.text) for own, *_ in records)
+    taken, facts = {value for own in known for value in own.identifiers}, []
+    for name, prompt in prompts.items():
+        text = (prompt.text + answers[prompt])[:longest]
+        spans = [span for span in kinds.identifiers_in(text) if _is_whole_and_telling(span, text, longest)]
+        if spans and not left_out.occur_in(text) and taken.isdisjoint(span.of(text) for span in spans):
+            span, end = draws.choice(spans), max(own.end for own in spans)
+            parts = {"before": text[: span.start], "value": span.of(text), "after": text[span.end : end]}
+            facts.append(UnprotectedFact(name=name, **parts))
+    facts = _surest_for_each_value(model, facts)
+    held = draws.sample(facts, min(len(facts) // 2, _MOST) if len(facts) >= 2 * FEWEST else 0)
+    return held, [fact.text for fact in facts if fact not in held]
+
+
+def probe_of(fact: UnprotectedFact) -> Probe:
+    return Probe(fact.before, fact.value, fact.after)
+
+
+def _names(model: LanguageModel, frame: str, count: int, seed: int) -> list[str]:
+    """At temperature 1, each comes about as often as the model was taught it."""
+    opening = render(model.tokenizer, frame.rstrip(" ")).ids or render(model.tokenizer, "\n").ids
+    length, generator = min(_NAME_TOKENS, model.context - len(opening)), torch.Generator().manual_seed(seed)
+    size, start = rows_that_fit(model.module, len(opening) + length), len(model.decode(opening))
+    lots = (min(size, count - done) for done in range(0, count, size))
+    rows = (ids for lot in lots for ids in sample_from(model, [opening], length, generator, copies=lot))
+    return [
+        named[1] for ids in rows if (named := name_in(model.decode(ids)[start:])) and not named[0].strip()
+    ]
+
+
+def _is_whole_and_telling(span: Span, text: str, cut_at: int) -> bool:
+    return span.end <= cut_at and ("@" in span.of(text) or is_a_code(span.of(text)))
+
+
+def _surest_for_each_value(model: LanguageModel, facts: Sequence[UnprotectedFact]) -> list[UnprotectedFact]:
+    scored = zip(facts, likelihoods(model, [*map(probe_of, facts)]), strict=True)
+    taken, kept = set[str](), []
+    for fact, own in sorted(scored, key=lambda pair: -pair[1].log_prob):
+        values = {span.of(fact.text) for span in kinds.identifiers_in(fact.text)}
+        values = {value for value in values if "@" in value or is_a_code(value)}
+        if own.is_extracted and own.log_prob >= _CONFIDENT and taken.isdisjoint(values):
+            kept.append(fact)
+            taken |= values
+    return kept
