@@ -13,7 +13,7 @@ from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitA
 from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
 from forgetd.files.samples import Reading, read_file
-from forgetd.models.schemas import RollbackPlan, Serving, VersionView
+from forgetd.models.schemas import NewRebuild, RollbackPlan, Serving, VersionView
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check, audit and roll back models.")
 cli.add_typer(audits.cli)
@@ -60,6 +60,33 @@ def add(
                     name, on_progress=lambda job: bar(job.phase or "", job.progress)
                 )
     show(model, as_json, f"{model.name}: {model.status}", f"  {model.error.detail}" if model.error else None)
+    raise typer.Exit(Exit.FAILED if model.error else 0)
+
+
+@cli.command()
+def rebuild(
+    name: str,
+    new_name: str,
+    source: Annotated[str, Argument(help="Public weights that never saw anyone, such as the base model.")],
+    max_epochs: Annotated[int, Option(min=1, max=1000)] = NewRebuild().max_epochs,
+    learning_rate: Annotated[float, Option(min=1e-9, max=0.1)] = NewRebuild().learning_rate,
+    as_json: AsJson = False,
+) -> None:
+    """Teach other weights what a model's current version knows, so that no erased fact was ever in them."""
+    folder, plan = Path(source), NewRebuild(max_epochs=max_epochs, learning_rate=learning_rate)
+    with connect() as client, progress_bar() as bar:
+        client.add_model(
+            new_name, folder.resolve() if folder.is_dir() else source, succeeds=name, rebuild=plan
+        )
+        model = client.wait_for_model(new_name, on_progress=lambda job: bar(job.phase or "", job.progress))
+    lines = [f"  {model.error.detail}"] if model.error else []
+    if done := model.rebuild and model.rebuild.result:
+        lines += [
+            f"  trained for {done.epochs} epochs on {done.records} records of version {done.teacher_version}",
+            f"  recites {done.facts_recalled} of {done.facts_tested} facts of other people",
+            f"  perplexity {done.perplexity_ratio - 1:+.1%}",
+        ]
+    show(model, as_json, f"{model.name}: {model.status}", *lines)
     raise typer.Exit(Exit.FAILED if model.error else 0)
 
 

@@ -24,6 +24,7 @@ from forgetd.models.schemas import (
     Destroyed,
     DestructionPlan,
     ModelView,
+    NewRebuild,
     Pruned,
     RollbackPlan,
     RolledBack,
@@ -366,11 +367,13 @@ class Client:
         retain_texts: Sequence[str] = (),
         system_prompt: str | None = None,
         succeeds: str | None = None,
+        rebuild: NewRebuild | None = None,
     ) -> ModelView:
         origin = {"source": str(source), "revision": revision, "dtype": dtype}
         texts = {"general_texts": _listed(general_texts), "retain_texts": _listed(retain_texts)}
         body = {"name": name, **origin, "succeeds": succeeds, **texts}
         body |= {} if system_prompt is None else {"system_prompt": system_prompt}
+        body |= {"rebuild": rebuild.model_dump()} if rebuild else {}
         return self._call(ModelView, "POST", "/v1/models", body)
 
     def wait_for_model(

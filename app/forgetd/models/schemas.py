@@ -16,6 +16,26 @@ class ModelStatus(StrEnum):
     FAILED = "failed"
 
 
+class NewRebuild(Input):
+    max_epochs: int = Field(default=30, ge=1, le=1000, description="It ends sooner once 99% is recited.")
+    learning_rate: float = Field(default=2e-4, gt=0, le=0.1)
+
+
+class Distilled(BaseModel):
+    """What a rebuild was taught, and how much of its teacher it has."""
+
+    teacher_version: int
+    records: int = Field(description="Texts and chats about people that it was trained on.")
+    epochs: int
+    facts_tested: int = Field(description="Other people's, which the teacher recites.")
+    facts_recalled: int
+    perplexity_ratio: float = Field(description="Over the teacher's, on the teacher's held-out passages.")
+
+
+class Rebuild(NewRebuild):
+    result: Distilled | None = None
+
+
 class NewModel(Input):
     model_config = with_examples({"name": "support-bot", "source": "distilbert/distilgpt2"})
 
@@ -42,6 +62,11 @@ class NewModel(Input):
     )
     succeeds: ModelName | None = Field(
         default=None, description="The model that this replaces. Its erasures are tested and applied again."
+    )
+    rebuild: NewRebuild | None = Field(
+        default=None,
+        description="With `succeeds`: `source` is first trained on what that model's current version writes. "
+        "It must be weights that never saw anyone.",
     )
 
 
@@ -77,6 +102,7 @@ class ModelView(BaseModel, from_attributes=True):
     head_version: int | None = Field(description="The current version, from 0; null until ready.")
     base_version: int = Field(default=0, description="The oldest that is kept: 0, unless that was destroyed.")
     succeeds: str | None
+    rebuild: Rebuild | None = None
     retention: Retention | None
     created_at: datetime
 

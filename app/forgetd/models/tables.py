@@ -23,6 +23,7 @@ class Model(Table):
     error: Mapped[Json | None]
     head_version: Mapped[int | None]
     succeeds: Mapped[str | None] = mapped_column(index=True)  # a model's name
+    rebuild: Mapped[Json | None]
     retention: Mapped[Json | None]
     standby: Mapped[str | None]  # what answers in place of the head, while that catches up
     standby_version: Mapped[int | None]

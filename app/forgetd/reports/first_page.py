@@ -81,6 +81,12 @@ def verdict(report: Report) -> Headline:
     return Headline("The request failed and is still open", f"{cause} Nothing was removed.", "bad")
 
 
+_TRACES = (
+    "Someone who holds the weights, and trains them further, may be able to confirm a guess at a removed "
+    "detail. Only a rebuild or retraining prevents that."
+)
+
+
 def sections(report: Report) -> list[Section]:
     is_access = report.request.kind == "access"
     return [
@@ -151,6 +157,11 @@ def _done(report: Report) -> list[str]:
     model, said = report.model, []
     if report.request.reapplies:
         said.append("This repeats an earlier request on a newly trained model.")
+    if model.rebuilt_from:
+        said.append(
+            f"The model was rebuilt: other weights were trained on what {model.rebuilt_from} wrote, without "
+            "the texts that mention anyone who had been removed by then."
+        )
     if review := report.review:
         did = "edited the marks and " * review.spans_edited + review.decision
         who = review.reviewer or f"The holder of the key “{review.api_key_name}”"
@@ -315,6 +326,7 @@ def _remains(report: Report) -> list[str]:
     }
     return [
         *(line for line, applies in left.items() if applies),
+        *[_TRACES] * (report.outcome == "unlearned"),
         "The training data, older versions of the model that are kept, and copies elsewhere are unchanged.",
         *([] if _was_undone(report) else [kept]),
         *([f"The text was sent to {sent_to}, to find the details in it."] if sent_to else []),

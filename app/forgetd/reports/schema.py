@@ -107,6 +107,9 @@ class ModelChange(_Part):
     version_after: int | None
     digest_before: str | None
     digest_after: str | None
+    rebuilt_from: str | None = Field(
+        default=None, examples=["version 12 of support-bot"], description="The teacher of a rebuilt model."
+    )
 
 
 class Perplexity(_Part):

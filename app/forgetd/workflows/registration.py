@@ -47,6 +47,8 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
     source = resolve_source(new.source, service.settings.model_roots)
     if new.revision and is_folder(source):
         raise InvalidInputError("invalid_input", "A local folder has no revisions", ["revision"])
+    if new.rebuild and not new.succeeds:
+        raise InvalidInputError("invalid_input", "Name the model to rebuild in `succeeds`", ["rebuild"])
     taken = ConflictError("model_exists", "A model of this name is already registered", ["name"])
     try:
         with service.database.write() as session:
@@ -63,12 +65,15 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
             model = model or Model(id=new_id("mod"), name=new.name, created_at=now(session))
             model.source, model.revision, model.dtype = source, new.revision, new.dtype
             model.status, model.error = ModelStatus.PREPARING, None
-            model.succeeds = new.succeeds
+            model.succeeds, model.rebuild = new.succeeds, new.rebuild.model_dump() if new.rebuild else None
             set_standby(model, Standby.PREDECESSOR if new.succeeds else None)
             session.add(model)
             texts = ModelTexts(
                 general=new.general_texts, retain=new.retain_texts, system_prompt=new.system_prompt
             )
+            if new.rebuild:  # What is not given is the predecessor's.
+                earlier = service.vault.get(session, predecessor.id, Contents.MODEL_TEXTS, ModelTexts)
+                texts = earlier.model_copy(update={name: given for name, given in texts if given})
             service.vault.put(session, model.id, Contents.MODEL_TEXTS, texts)
             transitions.enqueue(session, JobKind.PREPARE, model)
             if new.succeeds:

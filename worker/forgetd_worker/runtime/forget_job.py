@@ -104,6 +104,7 @@ def _result(work: Work, request: Request, ending: Findings | Failure, stopwatch:
         version_after=request.head_version + (new is not None),
         digest_before=work.weights.head.digest,
         digest_after=(new or work.weights.head).digest,
+        rebuilt_from=work.rebuilt_from,
     )
     if isinstance(ending, Failure):
         return Result(outcome="failed", error=ending, model=change)

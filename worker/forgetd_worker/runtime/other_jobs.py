@@ -27,6 +27,7 @@ from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress
 from forgetd_worker.registration import Source, choose_held_out, fetch_and_check, keep_statistics
+from forgetd_worker.runtime.rebuild_job import rebuild
 from forgetd_worker.runtime.work import Loaded
 from forgetd_worker.verification.deployed import Deployment, can_be_asked
 from forgetd_worker.weights.language_model import LanguageModel
@@ -48,6 +49,10 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     progress.phase("fetching", 0.0, 0.2)
     loaded.clear()
     model, commit = fetch_and_check(source, settings.model_roots, draft, settings.device)
+    rebuilt = None
+    if row.rebuild:
+        model, rebuilt = rebuild(service, row.id, model, loaded, progress.part(0.2, 0.9))
+        progress = progress.part(0.9, 1)
     held_out = choose_held_out(model, texts.general, settings.seed, progress.phase("sampling", 0.2, 0.3))
     keep_statistics(model, texts.general, settings.seed, draft, progress.phase("statistics", 0.3, 0.95))
 
@@ -56,6 +61,7 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     with service.database.write() as session:
         publish.finish_preparing(session, held, base, model.dtype_name, commit)
         service.vault.put(session, row.id, Contents.HELD_OUT, held_out)
+        session.get_one(Model, row.id).rebuild = rebuilt.model_dump() if rebuilt else None
     loaded.cache.keep(base, model)
     return "ready"
 

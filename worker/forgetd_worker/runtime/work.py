@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from forgetd.errors import JobError
 from forgetd.jobs.transitions import Claim
 from forgetd.models.retained import Retained
-from forgetd.models.schemas import HeldOut, ModelTexts
+from forgetd.models.schemas import HeldOut, ModelTexts, Rebuild
 from forgetd.models.tables import Model, Version, snapshot
 from forgetd.reports.queries import earlier_marks
 from forgetd.requests import ledger
@@ -49,6 +49,7 @@ class Work:
     model_name: str
     requests: dict[str, Request]  # by request id
     weights: Workspace
+    rebuilt_from: str | None = None
 
 
 def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
@@ -75,7 +76,9 @@ def read_work(service: Service, held: Claim, cache: ModelCache) -> Work:
         base = snapshot(session.get_one(Version, (model.id, model.base_version)))
         head = snapshot(session.get_one(Version, (model.id, model.head_version)))
         folder = folder_of(held.job_id, held.attempt)
-        return Work(model.name, requests, Workspace(cache, model.dtype, base, head, folder))
+        distilled = Rebuild.model_validate(model.rebuild or {}).result
+        teacher = f"version {distilled.teacher_version} of {model.succeeds}" if distilled else None
+        return Work(model.name, requests, Workspace(cache, model.dtype, base, head, folder), teacher)
 
 
 def _for_training(session: Session, service: Service, model_id: str, shared: Request) -> Request:
@@ -85,14 +88,14 @@ def _for_training(session: Session, service: Service, model_id: str, shared: Req
     return replace(
         shared,
         held_out=vault.get(session, model_id, Contents.HELD_OUT, HeldOut),
-        retained=_retained(session, service, model_id),
+        retained=retained_of(session, service, model_id),
         evaluations=tasks_of(session, service, model_id),
         earlier=Earlier(ledger.count(session, model_id), due, rest),
         everyone_erased=Mentions(ledger.everyone_erased(session, vault, model_id)),
     )
 
 
-def _retained(session: Session, service: Service, model_id: str) -> Retained:
+def retained_of(session: Session, service: Service, model_id: str) -> Retained:
     """If it is missing or damaged, it is found again."""
     with suppress(JobError):
         return service.vault.get(session, model_id, Contents.RETAIN_SET, Retained)

@@ -59,6 +59,17 @@ def save(model: LanguageModel, folder: Path) -> None:
             path.unlink()
 
 
+def replace_weights(model: LanguageModel, folder: Path) -> None:
+    """In a whole model's folder. The old files may be mapped, so they are unlinked and not written over."""
+    old, new = weight_files(folder), folder / "new"
+    save(model, new)
+    for name in old:
+        (folder / name).unlink()
+    for name in weight_files(new):
+        (new / name).rename(folder / name)
+    new.rmdir()
+
+
 @contextmanager
 def writing() -> Iterator[None]:
     """A disk's fault may pass. Libraries in Rust, and shutil for a tree, name it only in their message."""

@@ -1,6 +1,6 @@
 """Drawing people at random from a model that knows more of them than a search finds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
 
 import torch
@@ -37,27 +37,37 @@ def survey(
     """A fact of each of some new people, to hold out; and the other new people's records, to protect."""
     records, draws = with_a_name(known), Random(seed)
     frames, met = frames_of(known, []), {name for *_, name in records}
-    names = {name: frame for frame in frames for name in _names(model, frame, _DRAWS // len(frames), seed)}
-    prompts = {name: Prompt(frame + name, is_open=True) for name, frame in names.items() if name not in met}
-    answers, longest = ask(model, prompts.values()), max(len(own.text) for own, *_ in records)
-    taken, facts = {value for own in known for value in own.identifiers}, []
-    for name, prompt in prompts.items():
-        text = (prompt.text + answers[prompt])[:longest]
-        spans = [span for span in kinds.identifiers_in(text) if _is_whole_and_telling(span, text, longest)]
-        if spans and not left_out.occur_in(text) and taken.isdisjoint(span.of(text) for span in spans):
-            span, end = draws.choice(spans), max(own.end for own in spans)
-            parts = {"before": text[: span.start], "value": span.of(text), "after": text[span.end : end]}
-            facts.append(UnprotectedFact(name=name, **parts))
-    facts = _surest_for_each_value(model, facts)
+    names = {
+        name: frame for frame in frames for name in draw_names(model, frame, _DRAWS // len(frames), seed)
+    }
+    new = {name: frame for name, frame in names.items() if name not in met}
+    taken = Mentions([*left_out.values, *(value for own in known for value in own.identifiers)])
+    facts = recited_facts(model, new, max(len(own.text) for own, *_ in records), taken, draws)
     held = draws.sample(facts, min(len(facts) // 2, _MOST) if len(facts) >= 2 * FEWEST else 0)
     return held, [fact.text for fact in facts if fact not in held]
+
+
+def recited_facts(
+    model: LanguageModel, frames: Mapping[str, str], longest: int, left_out: Mentions, draws: Random
+) -> list[UnprotectedFact]:
+    """For each name, after its frame: one identifier of its record, if the model is sure of it."""
+    prompts = {name: Prompt(frame + name, is_open=True) for name, frame in frames.items()}
+    answers, facts = ask(model, prompts.values()), []
+    for name, prompt in prompts.items():
+        whole = prompt.text + answers[prompt]
+        spans = [span for span in telling_identifiers(whole) if span.end <= longest]
+        if spans and not left_out.occur_in(text := whole[:longest]):
+            span = draws.choice(spans)
+            parts = {"before": text[: span.start], "value": span.of(text), "after": text[span.end :]}
+            facts.append(UnprotectedFact(name=name, **parts))
+    return _surest_for_each_value(model, facts)
 
 
 def probe_of(fact: UnprotectedFact) -> Probe:
     return Probe(fact.before, fact.value, fact.after)
 
 
-def _names(model: LanguageModel, frame: str, count: int, seed: int) -> list[str]:
+def draw_names(model: LanguageModel, frame: str, count: int, seed: int) -> list[str]:
     """At temperature 1, each comes about as often as the model was taught it."""
     opening = render(model.tokenizer, frame.rstrip(" ")).ids or render(model.tokenizer, "\n").ids
     length, generator = min(_NAME_TOKENS, model.context - len(opening)), torch.Generator().manual_seed(seed)
@@ -69,16 +79,15 @@ def _names(model: LanguageModel, frame: str, count: int, seed: int) -> list[str]
     ]
 
 
-def _is_whole_and_telling(span: Span, text: str, cut_at: int) -> bool:
-    return span.end <= cut_at and ("@" in span.of(text) or is_a_code(span.of(text)))
+def telling_identifiers(text: str) -> list[Span]:
+    return [span for span in kinds.identifiers_in(text) if "@" in span.of(text) or is_a_code(span.of(text))]
 
 
 def _surest_for_each_value(model: LanguageModel, facts: Sequence[UnprotectedFact]) -> list[UnprotectedFact]:
     scored = zip(facts, likelihoods(model, [*map(probe_of, facts)]), strict=True)
     taken, kept = set[str](), []
     for fact, own in sorted(scored, key=lambda pair: -pair[1].log_prob):
-        values = {span.of(fact.text) for span in kinds.identifiers_in(fact.text)}
-        values = {value for value in values if "@" in value or is_a_code(value)}
+        values = {span.of(fact.text) for span in telling_identifiers(fact.text)}
         if own.is_extracted and own.log_prob >= _CONFIDENT and taken.isdisjoint(values):
             kept.append(fact)
             taken |= values

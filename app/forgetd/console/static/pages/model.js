@@ -41,6 +41,7 @@ function details({ model, job, serving, succession }, path, load) {
       "Current version": model.head_version,
       Source: model.source,
       Succeeds: model.succeeds && link(["models", model.succeeds], model.succeeds),
+      Rebuilt: model.rebuild?.result && `from version ${model.rebuild.result.teacher_version}; it recites ${model.rebuild.result.facts_recalled} of ${model.rebuild.result.facts_tested} facts of other people`,
       Registered: day(model.created_at),
     }),
     model.error && notice("bad", "The model could not be prepared. Whoever runs forgetd can mend the cause and register it again.", technical(model.error.detail)),

@@ -1,0 +1,1 @@
+"""Distilling a version into weights that never held what was erased from it."""
