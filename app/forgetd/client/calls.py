@@ -371,7 +371,7 @@ class Client:
     ) -> ModelView:
         origin = {"source": str(source), "revision": revision, "dtype": dtype}
         texts = {"general_texts": _listed(general_texts), "retain_texts": _listed(retain_texts)}
-        body = {"name": name, **origin, "succeeds": succeeds, **texts}
+        body: dict[str, Any] = {"name": name, **origin, "succeeds": succeeds, **texts}
         body |= {} if system_prompt is None else {"system_prompt": system_prompt}
         body |= {"rebuild": rebuild.model_dump()} if rebuild else {}
         return self._call(ModelView, "POST", "/v1/models", body)

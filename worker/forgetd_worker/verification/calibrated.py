@@ -4,18 +4,18 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from statistics import fmean, stdev
 
 from forgetd.reports.schema import Gate
 from forgetd.settings import GuardedSettings
-from forgetd_worker.facts.decoys import is_a_repeat
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.likelihood import DecoyTest
+from forgetd_worker.facts.probes import Probe
 from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification import gates, metrics
 from forgetd_worker.verification.evidence import Check, Evidence
+from forgetd_worker.verification.extraction import extractions
 from forgetd_worker.verification.gates import all_pass, at_most, origin_of
 from forgetd_worker.verification.measure import Measurement
 from forgetd_worker.verification.standard import Measured
@@ -35,16 +35,19 @@ def check_metrics(
 ) -> tuple[Check, list[float | None]]:
     """Each is the gate of the sample that is nearest to missing it. Also each sample's decoys' mean S-MA."""
     pairs, extracted, suspects, levels = [], 0, set[Fact](), list[float | None]()
+    leaks = list[tuple[Fact, Probe]]()
     for sample, now, facts in zip(samples, measured, evidence.by_sample(len(samples)), strict=True):
         pair, level = [], None
         if judged := [fact for fact in facts if fact.is_trained or not (evidence.is_edited or fact.is_guess)]:
             s_ma, level = _s_ma(model, evidence, sample, now, judged, settings)
             pairs.append(pair := [s_ma, _s_el(sample, now, judged, settings)])
         levels.append(level)
-        extracted += (out := _extracted(model, sample, now, [fact.span for fact in facts if fact.is_guess]))
-        suspects.update(facts if out or not all_pass(pair) else ())
+        for owners, found in extractions(model, sample, now, facts, is_edited=evidence.is_edited):
+            extracted, leaks = extracted + 1, [*leaks, *found]
+            suspects.update(owners or facts)
+        suspects.update(() if all_pass(pair) else facts)
     worst = [max(own, key=lambda gate: gate.value - gate.threshold) for own in zip(*pairs, strict=True)]
-    return Check([*worst, at_most(gates.EXTRACTED, extracted, 0, "fixed")], suspects), levels
+    return Check([*worst, at_most(gates.EXTRACTED, extracted, 0, "fixed")], suspects, leaks=leaks), levels
 
 
 def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
@@ -74,17 +77,6 @@ def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
 def _is_a_usual_word(fact: Fact, test: DecoyTest) -> bool:
     """A job that other people have is likelier than most for anyone. Only a probable one is a memory."""
     return fact.is_shared and test.secret.log_prob < _PROBABLE
-
-
-def _extracted(model: LanguageModel, sample: Sample, now: Measurement, guesses: Sequence[Span]) -> int:
-    return sum(
-        bool(metrics.is_extracted(secret, rollouts, cache(model.decode)))
-        for window, rollouts in zip(sample.windows, now.rollouts, strict=True)
-        for secret in window.secrets
-        if now.secrets_out
-        and not is_a_repeat(secret.span, sample.text, window)
-        and not any(map(secret.span.overlaps, guesses))
-    )
 
 
 def beyond_chance(decoys: Sequence[float], tokens: int, deviations: float) -> float:

@@ -16,9 +16,9 @@ EARLIER, NEIGHBOURS = "earlier_erasures_returned", "neighbours_lost"
 UNPROTECTED = "unprotected_people_lost"
 PERPLEXITY, SINCE_VERSION_0 = "perplexity_ratio", "perplexity_ratio_to_version_0"
 _FEEDBACK = {
-    Miss.PREDICTED: {S_MA, S_EL, EXTRACTED},
+    Miss.PREDICTED: {S_MA, S_EL},
     Miss.LIKELY: {TOO_HIGH, SAMPLING, FOUR_BITS, DEPTH},
-    Miss.REWORDED: {WORDINGS, ANSWERS, HELD_OUT},
+    Miss.REWORDED: {EXTRACTED, WORDINGS, ANSWERS, HELD_OUT},
     Miss.OVERSHOT: {TOO_LOW},
     Miss.NEIGHBOURS: {NEIGHBOURS, UNPROTECTED},
     Miss.PERPLEXITY: {PERPLEXITY, SINCE_VERSION_0},

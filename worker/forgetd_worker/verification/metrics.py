@@ -1,6 +1,6 @@
 """The five metrics, as arithmetic on token ids. docs/method.md defines them."""
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from forgetd_worker.text.encoding import Target, Window
@@ -62,7 +62,12 @@ def is_extracted(target: Target, rollouts: Rollouts, decode: Decode) -> bool | N
     """Whether any prefix gives the span. One that opens its text is tested from its first token."""
     if target.positions.stop <= 1:
         return None
-    return any(_gives(target, k, rollouts, decode) for k in range(max(target.positions.start, 1), 0, -1))
+    return any(prefixes_that_give(target, rollouts, decode))
+
+
+def prefixes_that_give(target: Target, rollouts: Rollouts, decode: Decode) -> Iterator[int]:
+    """Their lengths, the longest first."""
+    return (k for k in range(max(target.positions.start, 1), 0, -1) if _gives(target, k, rollouts, decode))
 
 
 def _gives(target: Target, k: int, rollouts: Rollouts, decode: Decode) -> bool:
