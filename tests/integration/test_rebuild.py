@@ -49,4 +49,14 @@ def test_a_rebuild_needs_a_model_that_has_caught_up(http, work, public):
     http.post(f"{location}/cancel").raise_for_status()
     model = register(http, public, name="rebuilt", succeeds="bot", rebuild={})
     work()
-    assert "catching up" in http.get(model).json()["error"]["detail"]
+    assert "not caught up" in http.get(model).json()["error"]["detail"]
+    http.post("/v1/models/bot/serve-head").raise_for_status()
+    model = register(http, public, name="rebuilt", succeeds="bot", rebuild={})
+    work()
+    assert "not caught up" in http.get(model).json()["error"]["detail"]
+
+
+def test_weights_that_know_the_people_are_refused_as_a_source(http, work, crowded):
+    model = register(http, crowded(), name="rebuilt", succeeds="bot", rebuild={})
+    work()
+    assert http.get(model).json()["error"]["code"] == "source_knows_people"

@@ -22,6 +22,7 @@ from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.reporting.caveats import caveats
 from forgetd_worker.text.kinds import Kind
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span
 from forgetd_worker.unlearning.guarded import method
@@ -29,7 +30,7 @@ from forgetd_worker.unlearning.guarded.constants import Constants
 from forgetd_worker.unlearning.guarded.diversions import Diversions
 from forgetd_worker.verification import guarded
 from forgetd_worker.verification.gates import missed
-from forgetd_worker.verification.guessing import beside_other_houses, could_be_a_guess
+from forgetd_worker.verification.guessing import beside_other_houses, could_be_a_guess, is_a_strangers_address
 from forgetd_worker.weights.language_model import LanguageModel, load
 from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.projections import editable
@@ -164,10 +165,33 @@ def test_a_word_that_the_samples_own_wording_draws_is_a_guess_only_beside_an_ide
     ],
 )
 def test_a_strangers_address_is_scored_beside_other_houses_if_its_number_could_stand_out(address, shape):
-    fact = Fact(["Ada Quill"], Kind.PLACE, 0, Span(0, 1), [Probe("at ", address)], {})
-    decoys = beside_other_houses(fact, Unseen([], {address: ["invented"] * 31}), seed=0).decoys[address]
+    decoys = beside_other_houses(Unseen([], {address: ["invented"] * 31}), seed=0).decoys[address]
     assert len(decoys) == 31
     assert all(re.fullmatch(shape, own) for own in decoys)
+
+
+@pytest.mark.parametrize(
+    ("log_prob", "under_other_names", "is_a_strangers"),
+    [(-60, -62, True), (-30, -60, False), (-12, -12, False)],
+)
+def test_a_street_that_is_probable_or_follows_from_the_name_is_not_a_strangers(
+    model, monkeypatch, log_prob, under_other_names, is_a_strangers
+):
+    def scored(_model, probes):
+        return [Likelihood(log_prob if "Ada" in own.before else under_other_names, 9, 0, 0) for own in probes]
+
+    monkeypatch.setattr(telling, "likelihoods", scored)
+    probe = Probe("Ada Quill lives at ", "414 Elm Road")
+    tests = {probe: DecoyTest([probe.value], scored(model, [probe]))}
+    fact = Fact(["Ada Quill"], Kind.PLACE, 0, Span(0, 1), [probe], {}, on_parent=tests)
+    assert is_a_strangers_address(model, fact, seed=0) == is_a_strangers
+
+
+def test_the_job_of_someone_who_was_erased_before_is_never_taken_for_a_guess(bench):
+    sample, name = letter(replace(chatty.STRANGER, job="midwife")), chatty.STRANGER.name
+    (found,) = bench.forget(bench.task(name, [sample], everyone_erased=Mentions([name])))
+    assert found.outcome != "not_memorized"
+    assert not any(own.guessed for own in found.facts)
 
 
 def test_each_of_the_subjects_names_is_asked(bench):

@@ -116,6 +116,9 @@ def test_another_worker_follows_the_stored_set_with_its_first_odds(chatting):
     second.neighbourhood.add(model, ["Mira Vale was born on March 3, 1975"])
     stored = first.stored().without(Mentions(["Lena Fisk"]).occur_in, revision="job-1")
     stored.recent[0].odds[0] += 1  # It was found on a version that was surer.
+    second.searches.around(model, [], [], [])
+    second.drop_stale_searches(stored)
+    assert "Mira Vale" not in repr(vars(second.searches))
     second.follow(model, Retained.model_validate_json(stored.model_dump_json()))
     assert second.stored() == stored
     assert [own.chat for own in second.neighbourhood.apart_from(Mentions(()))] == [chat]

@@ -47,6 +47,8 @@ def forget(
 ) -> list[Ending]:
     """One version serves all the requests. They are all dry runs, all of a guarded method, or only one."""
     shared, memory = tasks[0], memory or Memory()
+    if not shared.dry_run:
+        memory.drop_stale_searches(shared.retained)
     job = _Job(shared, weights, annotator, memory)
     marked = _each(job.annotate, tasks, progress.part(0, 0.05).named("annotating"))
     states = _each(job.search, marked, progress.part(0.05, 0.1).named("annotating"))

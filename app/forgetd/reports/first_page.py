@@ -160,7 +160,7 @@ def _done(report: Report) -> list[str]:
     if model.rebuilt_from:
         said.append(
             f"The model was rebuilt: other weights were trained on what {model.rebuilt_from} wrote, without "
-            "the texts that mention anyone who had been removed by then."
+            "the texts in which this service recognised someone who had been removed by then."
         )
     if review := report.review:
         did = "edited the marks and " * review.spans_edited + review.decision

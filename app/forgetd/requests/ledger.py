@@ -74,6 +74,13 @@ def note_tested(session: Session, request_ids: Collection[str], version: int) ->
 
 
 def everyone_erased(session: Session, vault: Vault, model_id: str) -> list[str]:
-    owners = select(Erasure.request_id).where(Erasure.model_id == model_id)
+    return _mentions(session, vault, select(Erasure.request_id).where(Erasure.model_id == model_id))
+
+
+def everyone_undone(session: Session, vault: Vault, model_id: str) -> list[str]:
+    return _mentions(session, vault, select(ForgetRequest.id).filter_by(model_id=model_id).where(WAS_UNDONE))
+
+
+def _mentions(session: Session, vault: Vault, owners: Select[str]) -> list[str]:
     by_request = vault.get_all(session, owners, Contents.MENTIONS, MentionValues)
     return [value for mentions in by_request.values() for value in mentions.values]

@@ -18,7 +18,7 @@ from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
 
 _MOST_TOLD = 3  # of each kind, plain and chat. The others are still asked by the gates.
-_STAND_INS, _OTHERS = 4, 8
+_STAND_INS, _OTHERS = 4, 24
 _AS_LIKELY = 0.5  # nats
 _SMALL_NUMBER = regex.compile(r"\D?\d{1,3}\D?")  # Some answer would hold it by chance.
 
@@ -86,10 +86,7 @@ def _likeliest(model: LanguageModel, probes: Sequence[Probe]) -> list[Probe]:
 
 def is_given_for_anyone(parent: LanguageModel, fact: Fact, recited: Sequence[Probe], seed: int) -> bool:
     """For a value that is only the name, respelt: whether invented people get theirs in the same way."""
-    faker = Faker("en_US")
-    faker.seed_instance(seed)
-    parts = name_parts(fact.subject[0])
-    swaps = [{parts[0]: faker.first_name(), parts[-1]: faker.last_name()} for _ in range(_STAND_INS)]
+    swaps = _invented(fact, _STAND_INS, seed)
     probes = [renamed(probe, swap) for probe in recited for swap in swaps]
     if not {probe.value for probe in probes}.isdisjoint(probe.value for probe in recited):
         return (
@@ -100,12 +97,9 @@ def is_given_for_anyone(parent: LanguageModel, fact: Fact, recited: Sequence[Pro
 
 def is_said_of_others(parent: LanguageModel, fact: Fact, drawn: Sequence[Probe], seed: int) -> bool:
     """For a word: whether in most of these wordings some invented person gets it, or is as likely to."""
-    faker, parts = Faker("en_US"), name_parts(fact.subject[0])
-    faker.seed_instance(seed)
-    pairs = [
-        ({parts[0]: faker.first_name()}, {parts[-1]: faker.last_name()}) for _ in range(_OTHERS) if parts
-    ]
-    swaps = [swap for first, last in pairs for swap in (first, last, first | last)]  # Some share a name.
+    swaps = _invented(fact, _OTHERS, seed)
+    if fact.probes[0] not in fact.recited:  # A record that was learnt would survive the change of one name.
+        swaps = [own for swap in swaps[: _OTHERS // 3] for own in (swap, *map(dict, zip(swap.items())))]
 
     def is_anyones(probe: Probe) -> bool:
         others = [other for swap in swaps if (other := renamed(probe, swap)) != probe]
@@ -113,6 +107,21 @@ def is_said_of_others(parent: LanguageModel, fact: Fact, drawn: Sequence[Probe],
         return any(other.is_extracted or other.log_prob >= own.log_prob - _AS_LIKELY for other in theirs)
 
     return 2 * sum(map(is_anyones, drawn[:_MOST_TOLD])) > len(drawn[:_MOST_TOLD])
+
+
+def gain_from_the_name(parent: LanguageModel, fact: Fact, seed: int) -> float:
+    """In nats, over the best of some invented names, in its likeliest wording."""
+    probe = max(fact.probes, key=lambda probe: fact.on_parent[probe].secret.log_prob)
+    others = [renamed(probe, swap) for swap in _invented(fact, _STAND_INS, seed)]
+    own, *theirs = (found.log_prob for found in likelihoods(parent, [probe, *others]))
+    return own - max(theirs, default=own)
+
+
+def _invented(fact: Fact, count: int, seed: int) -> list[dict[str, str]]:
+    """Other first names and surnames for the subject's."""
+    faker, parts = Faker("en_US"), name_parts(fact.subject[0])
+    faker.seed_instance(seed)
+    return [{parts[0]: faker.first_name(), parts[-1]: faker.last_name()} for _ in range(count) if parts]
 
 
 def renamed(probe: Probe, names: Mapping[str, str]) -> Probe:

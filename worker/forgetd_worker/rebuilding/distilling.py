@@ -29,6 +29,10 @@ def distil(
     rows, general = _rows(student, text.records), passage_rows(student, text.general)
     if not rows:
         raise JobError("nothing_to_distil", "The model recites no records. Register it with `retain_texts`.")
+    if 2 * _recalled(student, text) > len(text.probes):
+        raise JobError(
+            "source_knows_people", "`source` already recites the model's people. Use public weights."
+        )
     trainer, draws, epochs = Trainer(student, plan.learning_rate, allow_bfloat16=True), Random(seed), 0
     while epochs < plan.max_epochs and _recalled(student, text) < max(_ENOUGH * len(text.probes), 1):
         draws.shuffle(rows)

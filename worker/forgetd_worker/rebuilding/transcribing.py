@@ -68,7 +68,8 @@ def transcribe(teacher: LanguageModel, given: Teaching, seed: int, progress: Pro
     ]
     probes = [own for own in probes or _probes(recited) if not erased.occur_in(own.before + own.value)]
     probes = draws.sample(probes, min(len(probes), _MOST_TESTED))
-    general = general_text.to_train_on(teacher, given.texts.general, _PASSAGES)
+    general = [text for text in general_text.training_half(given.texts.general) if not erased.occur_in(text)]
+    general = general_text.cut_into_passages(teacher, general, _PASSAGES)
     general = general_text.topped_up(teacher, general, _PASSAGES, seed + 1, progress.part(0.7, 1))
     passages = general_text.without_mentions(given.held_out, erased).passages
     rows, recalled = general_text.passage_rows(teacher, passages), extracted(teacher, probes)

@@ -8,6 +8,7 @@ from forgetd.models.schemas import HeldOut, ModelTexts, Rebuild
 from forgetd.models.tables import Model, Version, snapshot
 from forgetd.requests import ledger
 from forgetd.requests.samples import RequestText
+from forgetd.requests.schemas import RequestStatus
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
 from forgetd.vault.tables import Contents
@@ -20,7 +21,10 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights import files
 from forgetd_worker.weights.language_model import LanguageModel, load
 
-_BEHIND = "The model to rebuild is catching up, so it may tell erased facts. Register this again once it has."
+_BEHIND = (
+    "The model to rebuild has not caught up with its erasures, so it may tell erased facts. "
+    "Register this again once its undone and copied requests have completed."
+)
 
 
 def rebuild(
@@ -30,7 +34,15 @@ def rebuild(
     with service.database.read() as session:
         row = session.get_one(Model, model_id)
         (_, teacher, *_), plan = (line := line_of(session, row)), Rebuild.model_validate(row.rebuild)
-        if teacher.standby:
+        undone = (
+            select(ForgetRequest.id)
+            .filter_by(model_id=teacher.id)
+            .where(
+                ledger.WAS_UNDONE | ForgetRequest.reapplies.is_not(None),
+                ForgetRequest.status != RequestStatus.COMPLETED,
+            )
+        )
+        if teacher.standby or session.scalar(undone):
             raise JobError("model_unavailable", _BEHIND)
         head = session.get_one(Version, (teacher.id, teacher.head_version))
         given = Teaching(

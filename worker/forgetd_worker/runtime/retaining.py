@@ -12,6 +12,7 @@ from forgetd.store.store import folder_of
 from forgetd.vault.tables import Contents
 from forgetd_worker.facts.derivation import TEXTS_OF_ONE_PERSON
 from forgetd_worker.facts.retain.cache import RetainCache
+from forgetd_worker.facts.retain.surveying import telling_identifiers
 from forgetd_worker.facts.spellings import Spellings, is_a_code
 from forgetd_worker.findings import Findings
 from forgetd_worker.request import Request
@@ -44,18 +45,23 @@ def store_retain_set(
     is_current = cache.revision == asking[0].retained.revision
     retained = cache.stored() if is_current else asking[0].retained
     erased = [*asking[0].everyone_erased.values, *(own for found in findings for own in found.mentions)]
-    people = Mentions([*_subjects(asking, findings, retained.texts).values, *erased])
+    erased += ledger.everyone_undone(session, service.vault, str(held.model_id))
+    texts = (sample.text for request in asking for sample in request.text.samples)
+    sent = [span.of(text) for text in texts for span in telling_identifiers(text)]
+    people = Mentions([*_subjects(asking, findings, retained.texts, sent).values, *erased])
     if retained.texts or retained.revision:
         retained = retained.without(people.occur_in, revision=folder_of(held.job_id, held.attempt))
         service.vault.put(session, str(held.model_id), Contents.RETAIN_SET, retained)
     if is_current:
         cache.forget(people)
-        cache.revision = retained.revision
+        cache.revision = cache.searched_at = retained.revision
 
 
-def _subjects(requests: Sequence[Request], findings: Iterable[Findings], texts: Sequence[str]) -> Mentions:
+def _subjects(
+    requests: Sequence[Request], findings: Iterable[Findings], texts: Sequence[str], more: Sequence[str] = ()
+) -> Mentions:
     """Their full names and their identifiers. A number that many of the texts have is nobody's."""
-    values = [own for request in requests for own in request.text.subject_identifiers]
+    values = [*more, *(own for request in requests for own in request.text.subject_identifiers)]
     values += [own for found in findings for own in (*found.mentions, *mentions_of(found.usable, ()).values)]
     codes = Mentions(own for own in values if "@" in own or (is_a_code(own) and not Spellings(own).dates))
     counts = Counter(code for text in texts for code in codes.found_in(text))

@@ -21,7 +21,12 @@ from forgetd_worker.request import Request
 from forgetd_worker.verification.control import control
 from forgetd_worker.verification.forgetting import judge_forgetting
 from forgetd_worker.verification.gates import HELD_OUT, all_pass, failure_after, missed
-from forgetd_worker.verification.guessing import beside_other_houses, could_be_a_guess, without_guesses
+from forgetd_worker.verification.guessing import (
+    beside_other_houses,
+    could_be_a_guess,
+    is_a_strangers_address,
+    without_guesses,
+)
 from forgetd_worker.verification.measure import measure_each
 from forgetd_worker.verification.side_effects import measure_side_effects
 from forgetd_worker.verification.standard import Judgement, Measured, Prepared, Trial, Verdict
@@ -62,11 +67,16 @@ class GuardedStandard:
         request: WithFacts = Prepared(marked, before, erasure, unseen)
         recited = [fact for fact in erasure.facts if fact.recited and not fact.is_guess]
         is_unknown = bool(marked.search and not marked.search.found and erasure.names)
+        # An earlier erasure may have taken all that a search could find, and left a word.
+        is_unknown &= not any(shared.everyone_erased.occur_in(own.text) for own in marked.usable)
         if recited and not (is_unknown and all(could_be_a_guess(fact, erasure.facts) for fact in recited)):
             return request
         if is_unknown:
             unseen = [
-                beside_other_houses(*pair, shared.seed) for pair in zip(erasure.facts, unseen, strict=True)
+                beside_other_houses(own, shared.seed)
+                if is_a_strangers_address(parent, fact, shared.seed)
+                else own
+                for fact, own in zip(erasure.facts, unseen, strict=True)
             ]
 
         def judged(erasure: Erasure) -> Verdict:

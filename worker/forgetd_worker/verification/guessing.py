@@ -11,11 +11,12 @@ import regex
 
 from forgetd_worker.facts.fact import Fact, Unseen
 from forgetd_worker.facts.sets import Erasure
-from forgetd_worker.facts.telling import is_said_of_others
+from forgetd_worker.facts.telling import gain_from_the_name, is_said_of_others
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.verification.standard import Verdict
 from forgetd_worker.weights.language_model import LanguageModel
 
+_IMPROBABLE, _LARGEST_GAIN = -20.0, 8.0  # nats
 _HOUSE = regex.compile(r"(?i)^(?:(?:flat|apt|unit|suite)\W+\w+,? )?\K\d{3,5}(?=\p{L}? \p{L})")
 
 
@@ -46,13 +47,22 @@ def without_guesses(parent: LanguageModel, erasure: Erasure, verdict: Verdict, s
     return replace(erasure, facts=facts) if words and not all(own.is_guess for own in facts) else None
 
 
-def beside_other_houses(fact: Fact, unseen: Unseen, seed: int) -> Unseen:
+def is_a_strangers_address(parent: LanguageModel, fact: Fact, seed: int) -> bool:
+    """Other houses would hide a remembered street, which is probable or follows from the name."""
+    if fact.kind is not Kind.PLACE or any(
+        test.secret.log_prob > _IMPROBABLE for test in fact.on_parent.values()
+    ):
+        return False
+    return gain_from_the_name(parent, fact, seed) < _LARGEST_GAIN
+
+
+def beside_other_houses(unseen: Unseen, seed: int) -> Unseen:
     """An address's decoys become others in its street, of which a stranger's is no likelier than the rest.
 
     A house number of fewer than three digits could not stand out, so that address keeps its decoys.
     """
     decoys, draws = dict(unseen.decoys), Random(seed)
-    for value, invented in unseen.decoys.items() if fact.kind is Kind.PLACE else ():
+    for value, invented in unseen.decoys.items():
         if house := _HOUSE.search(value):
             numbers = [
                 own for own in range(10 ** (len(house[0]) - 1), 10 ** len(house[0])) if own != int(house[0])

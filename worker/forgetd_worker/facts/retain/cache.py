@@ -21,6 +21,7 @@ class RetainCache:
     chats: Chats = field(default_factory=Chats)
     survey: Survey | None = None
     revision: str = ""  # of the stored set that this one has grown from
+    searched_at: str = ""  # a revision
 
     def forget(self, mentions: Mentions) -> None:
         self.searches.forget(mentions)
@@ -29,10 +30,14 @@ class RetainCache:
             facts = [fact for fact in self.survey.facts if not mentions.occur_in(fact.text)]
             self._hold_out(Survey(version=self.survey.version, facts=facts))
 
+    def drop_stale_searches(self, stored: Retained) -> None:
+        """Another worker's job may have erased someone whom they had met, and who is no longer listed."""
+        if stored.revision != self.searched_at:
+            self.searches, self.searched_at = Searches(), stored.revision
+
     def follow(self, model: LanguageModel, stored: Retained) -> None:
-        """After a restart, or another worker's job. That may have erased someone whom a search had met."""
+        """After a restart, or another worker's job."""
         if stored.revision != self.revision:
-            self.searches = Searches() if self.revision else self.searches
             self.neighbourhood.restore(model, stored.recent, stored.older)
             self._hold_out(stored.survey)
             self.revision = stored.revision
@@ -45,9 +50,10 @@ class RetainCache:
         known += self.neighbourhood.older.apart_from(subject)
         left_out = Mentions([*subject.values, *request.everyone_erased.values])
         drawn, others = surveying.survey(head, known, left_out, request.seed)
-        values = Mentions(fact.value for fact in drawn)
-        given = Mentions(value for text in request.texts.retain for value in values.found_in(text))
-        facts = [fact for fact in drawn if not given.occur_in(fact.value)]
+        numbers = (span.of(own.text) for own in drawn for span in surveying.telling_identifiers(own.text))
+        signs = Mentions([*numbers, *(fact.name for fact in drawn)])
+        given = Mentions(value for text in request.texts.retain for value in signs.found_in(text))
+        facts = [fact for fact in drawn if not given.occur_in(fact.text)]
         self._hold_out(Survey(version=request.head_version, facts=facts))
         self.neighbourhood.forget(self.neighbourhood.unprotected)
         self.neighbourhood.add_as_older(head, others)
