@@ -26,6 +26,13 @@ def test_a_number_that_breaks_off_once_yields_to_the_usual_one():
     assert said(" is on 957-424-35", " is on 957-424-3534", " is on 957-424-3534").text == "957-424-3534"
 
 
+def test_a_links_target_is_no_second_mention():
+    text = r" is at [mira\_vale@example.org](mailto:mira_vale@example.org)."
+    answer = Answer(text, range(1, len(text) + 1), [-0.1] * len(text))
+    (mention,) = mentions_in(Prompt(NAME, is_open=True), answer, OTHER, NAME)
+    assert "mailto" not in mention.probe.before
+
+
 def test_an_email_address_in_markdown_is_read_whole():
     assert said(r" is at mira\_vale@example.org.").text == r"mira\_vale@example.org"
 

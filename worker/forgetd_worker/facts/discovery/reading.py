@@ -123,6 +123,8 @@ def mentions_in(
 ) -> Iterator[Mention]:
     text, start = prompt.text + _about_them(prompt, answer.text, name), len(prompt.text)
     for span in _spans(text, start, asked, entities, name):
+        if "@" in span.of(text) and Spellings(span.of(text)).find(text[start : span.start]):
+            continue  # A link's target copies its text, so the model is sure of it even if it made that up.
         own = Span(span.start - start, span.end - start)
         attribute, is_volunteered = _attribute(span, text, 0 if prompt.is_open else start, asked, name)
         yield Mention(
