@@ -30,7 +30,6 @@ class Request:
     held_out: HeldOut
     head_version: int
     texts: ModelTexts = field(default_factory=lambda: ModelTexts(general=[], retain=[]))
-    retained: Retained = field(default_factory=Retained)
     evaluations: Tasks = field(default_factory=Tasks)
     earlier: Earlier = field(default_factory=Earlier)
     everyone_erased: Mentions = field(default_factory=lambda: Mentions(()))
@@ -48,6 +47,7 @@ class Request:
     is_approved: bool = False  # by a reviewer
     base_version: int = 0  # It stands in for version 0 once that is destroyed,
     base_ratio: float = 1.0  # and had this perplexity over it.
+    retained: Retained = field(default_factory=Retained)
 
     @property
     def traits(self) -> MethodTraits:
