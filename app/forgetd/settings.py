@@ -104,6 +104,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(default=60, ge=1, le=86_400)
     max_attempts: int = Field(default=5, ge=1)
     job_deadline_seconds: float = Field(default=6 * 3600, ge=1, le=30 * 86_400)
+    relief_after_seconds: float = Field(default=20, ge=0, le=30 * 86_400)  # 0 is never
     default_due_days: int = Field(default=30, ge=1, le=3650)
     default_extension_days: int = Field(default=30, ge=1, le=3650)
     controller: str = Field(default="", max_length=500)

@@ -54,6 +54,21 @@ def test_ctrl_c_releases_waiting_calls_and_loses_nothing(deploy, taught):
         assert wait(http, location)["outcome"] == "unlearned"
 
 
+def test_a_long_job_does_not_hold_up_another_model(deploy, taught):
+    with deploy(relief_after_seconds=1, device="cpu", **NEVER_FINISHES) as stack:
+        server, http = stack.serve(), stack.http
+        for name in ("bot", "other"):
+            assert wait(http, register(http, taught(), name))["status"] == "ready"
+        long = submit(http, tiny.sample())
+        behind = submit(http, tiny.sample(), dry_run=True)
+        eventually(lambda: http.get(long).json()["phase"] == "unlearning")
+
+        assert wait(http, submit(http, tiny.sample(), model="other", dry_run=True))["outcome"] == "measured"
+        eventually(lambda: len(descendants(server)) == 1)
+        assert [http.get(own).json()["status"] for own in (long, behind)] == ["running", "queued"]
+        assert "died" not in stack.log.read_text()
+
+
 def test_a_port_in_use_and_a_bad_setting_are_one_clear_line(deploy):
     with deploy() as stack, listen("127.0.0.1", stack.port):  # As another `forgetd serve` holds it.
         second = stack.run("serve", "--port", str(stack.port))

@@ -8,18 +8,20 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from subprocess import PIPE, Popen
 
 import structlog
 
 from forgetd.cli.launch import worker_command
+from forgetd.cli.relief import relief_for
 from forgetd.jobs import workers
 from forgetd.service import Service
 from forgetd.workflows import attempts
 
 log = structlog.get_logger(__name__)
-_LONGEST_PAUSE = 30.0
+_LONGEST_PAUSE, _LOOK_EVERY = 30.0, 1.0
 Ended = Callable[[bool], bool]  # Told whether the child was stopped on purpose; says if a job was lost.
 
 
@@ -30,11 +32,18 @@ class Child:
     ended: Ended = lambda _: False
     environment: Mapping[str, str] = field(default_factory=dict)
     stop_with: signal.Signals = signal.SIGKILL  # Its work needs no finishing: publishing is atomic.
+    # For one that ends by itself. More of its environment once it is wanted, and None until then.
+    on_demand: Callable[[], Mapping[str, str] | None] | None = None
 
 
 def supervised_worker(service: Service) -> AbstractContextManager[None]:
-    worker_id = workers.new_worker_id()
+    first, second = workers.new_worker_id(), workers.new_worker_id()
+    relief = _worker(service, "relief worker", second, "--until-idle")
+    relief = replace(relief, on_demand=partial(relief_for, service, first))
+    return supervised(_worker(service, "worker", first), relief)
 
+
+def _worker(service: Service, name: str, worker_id: str, *flags: str) -> Child:
     def release_its_job(was_stopped: bool) -> bool:
         with service.database.write() as session:
             workers.check_out(session, worker_id)
@@ -42,8 +51,8 @@ def supervised_worker(service: Service) -> AbstractContextManager[None]:
                 attempts.hand_back(session, worker_id)
             return attempts.recover_crashed(session, service, worker_id)
 
-    command = worker_command("forgetd_worker.runtime.polling_worker", worker_id)
-    return supervised(Child("worker", command, release_its_job))
+    command = worker_command("forgetd_worker.runtime.polling_worker", worker_id, *flags)
+    return Child(name, command, release_its_job)
 
 
 def supervised_inference() -> AbstractContextManager[None]:
@@ -77,8 +86,11 @@ def _keep_alive(child: Child, stop: threading.Event) -> None:
     while not stop.is_set():
         started, had_a_job = time.monotonic(), False
         try:
-            exit_code = _run_once(child, stop)
-            if not stop.is_set():
+            if (environment := child.on_demand() if child.on_demand else {}) is None:
+                stop.wait(_LOOK_EVERY)
+                continue
+            exit_code = _run_once(replace(child, environment={**child.environment, **environment}), stop)
+            if not stop.is_set() and (exit_code or not child.on_demand):
                 log.warning("a child died and will be restarted", child=child.name, exit_code=exit_code)
             was_stopped = stop.is_set() or exit_code == -signal.SIGTERM  # systemd signals them all.
             had_a_job = child.ended(was_stopped)

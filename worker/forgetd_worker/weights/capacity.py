@@ -1,23 +1,21 @@
 """How much work goes into one batch. It follows the free memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 from typing import TypeVar
 
-import psutil
 import torch
 from torch.cuda import mem_get_info, memory_allocated, memory_reserved
 from transformers import PreTrainedModel
 
 from forgetd.errors import UnavailableError
+from forgetd.host import free_memory
 
 USUAL_TOKENS = 1024  # in a pass on a CPU, where more are no faster
 SMALLEST_SHARE = 2**-11  # Every batch is then a single row.
 _MOST_TOKENS, _MOST_ROWS = 2**14, {"cpu": 512, "cuda": 2048}
 _MOST_CPU_CACHE_BYTES = 3 * 2**30
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
 _REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _MOST_PADDING = 1 / 16  # of a full pass: about what it costs to start another
@@ -105,20 +103,12 @@ def spare_bytes() -> int:
 
 def free_bytes(module: PreTrainedModel) -> int:
     """Where the model lies."""
-    return _free_on_the_host() if (budget := _gpu_budget(module)) is None else 2 * budget
+    return free_memory() if (budget := _gpu_budget(module)) is None else 2 * budget
 
 
 def _cpu_budget() -> int:
     """A third of what is free, since a process that takes too much is killed and cannot try again."""
-    return min(_free_on_the_host() // 3, _MOST_CPU_CACHE_BYTES)
-
-
-def _free_on_the_host() -> int:
-    free = psutil.virtual_memory().available
-    for limit in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            free = min(free, int(limit.read_text()) - psutil.Process().memory_info().rss)
-    return int(free)
+    return min(free_memory() // 3, _MOST_CPU_CACHE_BYTES)
 
 
 def _gpu_budget(module: PreTrainedModel) -> int | None:
