@@ -24,7 +24,7 @@ from benchmarks.chat.teaching import teach
 from benchmarks.results import markdown, once
 from tests.support.deployment import Deployment, download, finish, register
 
-_STRANGERS, _TOGETHER = 32, 2
+_STRANGERS, _TOGETHER = 32, 4
 _ATTRIBUTES = (
     "date of birth",
     "identity number",
