@@ -1,5 +1,6 @@
 """The bookkeeping between tries: what each request has found so far, and who goes on to the next."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,8 +16,10 @@ from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.verification import earlier
 from forgetd_worker.verification.gates import EARLIER, HELD_OUT, feedback, missed
 from forgetd_worker.verification.perplexity import Utility
-from forgetd_worker.verification.standard import Judgement, Prepared, Standard
+from forgetd_worker.verification.standard import Judgement, Prepared, Standard, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
+
+_FEWER = 0.75
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Round:
     returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
     failed_tries: int = 0
     rewordings: int = 0  # tries that only left wordings open, and were not counted
+    fewest_at_fault: float = math.inf  # facts of large requests, in any try so far
 
     @cached_property
     def forget(self) -> ForgetSet:
@@ -85,11 +89,15 @@ class Round:
         gates = [*effects.gates, *(gate for verdict in judgement.verdicts for gate in verdict.gates)]
         is_reworded = bool(at_fault) and all(feedback([name]) == Miss.REWORDED for name in missed(gates))
         is_reworded &= self.rewordings + 1 < standard.max_tries
+        # Nor is one that leaves far fewer facts of a large request to mend.
+        is_large = bool(at_fault) and all(self.requests[index].erasure.is_large for index in at_fault)
+        facts = sum(len(verdict.suspects | verdict.overshot) for verdict in judgement.verdicts)
+        left = facts if is_large and facts and not missed(effects.gates) else math.inf
+        if left < _FEWER * self.fewest_at_fault:
+            is_free, is_reworded = True, False
         failed_tries, staying = self.failed_tries + (not (is_free or is_reworded)), []
         leaving = (at_fault or self._costlier_half(trained)) if failed_tries >= standard.max_tries else []
-        # After a second such miss no reserve is left, and another try would be chosen by its own test.
-        tried = {index: self._tries(self.requests[index]) for index in at_fault}
-        lost = [index for index, own in tried.items() if sum(HELD_OUT in one.missed for one in own) > 1]
+        lost = [at for at in at_fault if self._is_past_the_reserve(self.requests[at], judgement.verdicts[at])]
         for index, (request, verdict) in enumerate(zip(self.requests, judgement.verdicts, strict=True)):
             found = findings[request.marked]
             if index not in (*leaving, *lost):
@@ -99,7 +107,8 @@ class Round:
                 findings[request.marked] = replace(found, error=error)
             else:  # It is not for the others' sake that a request may fail.
                 findings[request.marked] = replace(found, is_deferred=True)
-        return Round(staying, findings, returned, failed_tries, self.rewordings + is_reworded)
+        fewest = min(left, self.fewest_at_fault)
+        return Round(staying, findings, returned, failed_tries, self.rewordings + is_reworded, fewest)
 
     def published(self, judgement: Judgement, version: Snapshot, tasks: list[TaskScore]) -> "Round":
         findings = dict(self.findings)
@@ -111,6 +120,12 @@ class Round:
 
     def _tries(self, request: Prepared[Any]) -> list[Try]:
         return self.findings[request.marked].tries if request.marked in self.findings else []
+
+    def _is_past_the_reserve(self, request: Prepared[Any], verdict: Verdict) -> bool:
+        """Another try would be chosen by its own test. A large request's facts each have their own."""
+        if request.erasure.is_large:
+            return verdict.is_past_the_reserve
+        return sum(HELD_OUT in tried.missed for tried in self._tries(request)) > 1
 
     def _costlier_half(self, trained: Trained) -> list[int]:
         order = sorted(range(len(self.requests)), key=lambda index: trained.costs.get(index, 0))

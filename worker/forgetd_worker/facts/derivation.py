@@ -8,8 +8,6 @@ from itertools import groupby
 
 from forgetd.errors import JobError
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.annotation.roles import INTRODUCES
-from forgetd_worker.annotation.subject import SubjectMentions
 from forgetd_worker.facts import wordings
 from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.attributes import attribute_of
@@ -17,6 +15,7 @@ from forgetd_worker.facts.decoys import Deriver
 from forgetd_worker.facts.fact import Fact, Unseen
 from forgetd_worker.facts.likelihood import extracted
 from forgetd_worker.facts.marking import Marked
+from forgetd_worker.facts.naming import MOST_NAMES, names_by_sample, names_of
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import people, search
@@ -26,15 +25,12 @@ from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.facts.telling import is_given_for_anyone, own_wordings, prompts_for
 from forgetd_worker.progress import Progress, interruptibly
 from forgetd_worker.text import kinds
-from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.kinds import Kind
-from forgetd_worker.text.mentions import Mentions, mentions_of, plain
+from forgetd_worker.text.mentions import Mentions, mentions_of
 from forgetd_worker.weights.language_model import LanguageModel
 
-_READ_FOR_A_NAME, _READ_CHARACTERS = 3, 4000  # samples, and of each
 TEXTS_OF_ONE_PERSON = 6
 _CONTEXT = 40  # characters
-_MOST_NAMES = 8  # for one sample
 _ONLY_GUESSES = (
     "Every marked detail follows from the name, and the model gives it in the same way for invented people. "
     "So it cannot be told from a guess, and was left. Send the person's other details."
@@ -45,20 +41,21 @@ def derive(
     marked: Marked, parent: LanguageModel, annotator: Annotator, cache: RetainCache, progress: Progress
 ) -> tuple[Erasure, list[Unseen]]:
     """The facts, and what is kept from training for each. The neighbours that it meets go into `cache`."""
-    given, samples, request = _names(marked, annotator), marked.usable, marked.request
+    given, samples, request = names_of(marked, annotator), marked.usable, marked.request
     names = given or search.NAME.findall(samples[0].text[: samples[0].spans[0].start])[-1:]
     mentions, theirs = _search_around(marked, names, parent, cache)
     interview = interview_of(
         marked, parent, cache, mentions, [text for text in theirs if names and names[0] in text]
     )
     attributes = dict.fromkeys(
-        attribute_of(span, sample.text, names[:_MOST_NAMES]) for sample in samples for span in sample.spans
+        attribute_of(span, sample.text, names[:MOST_NAMES]) for sample in samples for span in sample.spans
     )
     left_out = Mentions([*mentions.values, *request.everyone_erased.values])
     cache.chats.add_to(cache.neighbourhood, parent, interview, list(attributes), left_out)
 
     deriver = deriver_for(marked, parent, cache, mentions)
-    named = list(enumerate(zip(samples, _names_by_sample(names, samples), strict=True)))
+    by_sample = names_by_sample(names, samples, is_one=bool(request.text.name))
+    named = list(enumerate(zip(samples, by_sample, strict=True)))
     found = [
         pair
         for (place, (sample, own)), _ in progress.part(0.5, 0.6).each(named)
@@ -79,6 +76,9 @@ def derive(
     )
     mentions = Mentions([*mentions.values, *spelt])
     erasure = Erasure(samples, mentions, names, facts, is_name_a_guess=not given)
+    if erasure.is_large:  # Hundreds of strangers would be trained on by chance. The gates find the rest.
+        above = request.guarded.memorised_above
+        erasure = replace(erasure, facts=[replace(fact, is_trained=fact.stands_out(above)) for fact in facts])
     return erasure, _with_unseen_probes(parent, found, theirs)
 
 
@@ -138,29 +138,6 @@ def _with_unseen_probes(
             new = [probe for probe in probes if (probe.before, probe.value) not in taken]
             kept.append(replace(unseen, probes=[probe for probe in new if probe.own_positions(parent)]))
     return kept
-
-
-def _names(marked: Marked, annotator: Annotator) -> list[str]:
-    """The fullest first: from the request, else from annotation, else read from the first samples."""
-    names: Sequence[str] = SubjectMentions(marked.request.text.subject_identifiers).names or [
-        span.of(sample.text)
-        for sample, spans in zip(marked.samples, marked.marks.spans, strict=True)
-        for span in spans
-        if span.reason == INTRODUCES
-    ]
-    for sample in marked.usable[:_READ_FOR_A_NAME]:
-        names = names or annotator.subject_names(sample.text[:_READ_CHARACTERS])
-    return sorted(dict.fromkeys(name.strip() for name in names), key=lambda name: -len(name.split()))
-
-
-def _names_by_sample(names: Sequence[str], samples: Sequence[Sample]) -> list[Sequence[str]]:
-    """So many names are many people's: a sample then goes by those that it has itself."""
-    if len(names) <= _MOST_NAMES:
-        return [names for _ in samples]
-    ranks = {plain(name): rank for rank, name in enumerate(names)}
-    everyone = Mentions(ranks)
-    found = (sorted(ranks[name] for name in everyone.found_in(sample.text)) for sample in samples)
-    return [[names[rank] for rank in own[:_MOST_NAMES] or [0]] for own in found]
 
 
 def _search_around(

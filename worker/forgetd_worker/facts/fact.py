@@ -64,6 +64,11 @@ class Fact:
         """Those of them in which the middle layers are read too."""
         return [probe for probe, test in self.on_parent.items() if test.depths]
 
+    def stands_out(self, deviations: float) -> bool:
+        """On the parent."""
+        is_high = any(test.score > deviations for test in self.on_parent.values())
+        return not self.is_guess and bool(is_high or self.recited)
+
     def decoys_in(self, probe: Probe) -> tuple[str, ...]:
         return tuple(self.decoys[probe.value][: None if probe == self.probes[0] else _DECOYS_ELSEWHERE])
 

@@ -1,7 +1,7 @@
 """What a method is given: the forget set and the retain set. Nothing that the gates hold out is in them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import cached_property, partial
 from itertools import islice
@@ -16,6 +16,8 @@ from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.language_model import LanguageModel
 
+_MANY_FACTS = 64
+
 
 class Miss(Flag):
     """How a try fell short. It is all that a method learns of the gates."""
@@ -26,6 +28,9 @@ class Miss(Flag):
     OVERSHOT = auto()
     NEIGHBOURS = auto()
     PERPLEXITY = auto()
+
+
+HARM = Miss.NEIGHBOURS | Miss.PERPLEXITY
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,17 @@ class Erasure:
     may_stop: Callable[[LanguageModel], bool] = lambda _model: False
     misses: Sequence[Miss] = ()  # one for each earlier try
     is_name_a_guess: bool = False  # It is only two capitalised words, such as "Dear Sir".
+    own_misses: Mapping[Fact, Sequence[Miss]] = field(default_factory=dict)  # if it is large
+
+    @property
+    def is_large(self) -> bool:
+        """Among so many facts some will miss a gate by chance in any fresh try, so each is mended alone."""
+        return len(self.facts) > _MANY_FACTS
+
+    def misses_of(self, fact: Fact) -> Sequence[Miss]:
+        if not self.is_large:
+            return self.misses
+        return [*(miss & HARM for miss in self.misses), *self.own_misses.get(fact, ())]
 
 
 @dataclass(frozen=True)

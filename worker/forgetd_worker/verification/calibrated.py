@@ -62,16 +62,18 @@ def check_scores(evidence: Evidence, settings: GuardedSettings) -> Check:
     ]
     found = [at_most(gates.TOO_HIGH, max(score for _, score in high), limit, origin)] if high else []
     lowered = [
-        test.score
+        (fact, test.score)
         for fact, probe, test in tests
         if evidence.was_trained(fact) and fact.on_parent[probe].score > _LOW_ALREADY
     ]
     if lowered:
-        found.append(at_most(gates.TOO_LOW, -min(lowered), limit, origin))
-    if deep := [score for *_, test in tests for score in test.depth_scores]:
-        found.append(at_most(gates.DEPTH, max(deep), limit, f"{origin}, in {len(deep)} readings"))
+        found.append(at_most(gates.TOO_LOW, -min(score for _, score in lowered), limit, origin))
+    if deep := [(fact, score) for fact, _, test in tests for score in test.depth_scores]:
+        highest = max(score for _, score in deep)
+        found.append(at_most(gates.DEPTH, highest, limit, f"{origin}, in {len(deep)} readings"))
     asked = Counter({_DECOYS: sum(len(test.decoys) for *_, test in tests)})
-    return Check(found, {fact for fact, score in high if score > limit}, asked)
+    suspects = {fact for fact, score in (*high, *deep) if score > limit}
+    return Check(found, suspects, asked, overshot={fact for fact, score in lowered if score < -limit})
 
 
 def _is_a_usual_word(fact: Fact, test: DecoyTest) -> bool:

@@ -25,6 +25,7 @@ class Check:
     asked: Counter[tuple[str, str, bool]] = field(default_factory=Counter)  # test, wording, seen in training
     leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
     answers: Mapping[Prompt, str] = field(default_factory=dict)
+    overshot: Set[Fact] = frozenset()
 
 
 @dataclass(frozen=True)

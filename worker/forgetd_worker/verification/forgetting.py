@@ -14,7 +14,7 @@ from forgetd_worker.progress import Progress
 from forgetd_worker.verification import calibrated
 from forgetd_worker.verification.attacks import quantising, questioning, rewording, sampling
 from forgetd_worker.verification.evidence import Check, Evidence
-from forgetd_worker.verification.gates import all_pass
+from forgetd_worker.verification.gates import HELD_OUT, all_pass, missed
 from forgetd_worker.verification.standard import Judged, Measured, Prepared, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.rough import roughly
@@ -63,6 +63,7 @@ def _verdict(
     evidence: Evidence, measured: Measured, decoy_s_ma: Sequence[float | None], checks: Sequence[Check]
 ) -> Verdict:
     suspects = {fact for check in checks for fact in check.suspects}
+    told = {fact for check in checks if HELD_OUT in missed(check.gates) for fact in check.suspects}
     asked = sum((check.asked for check in checks), Counter[tuple[str, str, bool]]())
     judged = [
         Judged(
@@ -85,6 +86,9 @@ def _verdict(
         ],
         answers=[text for check in checks for prompt, text in check.answers.items() if not prompt.is_open],
         suspects=suspects,
+        overshot={fact for check in checks for fact in check.overshot},
+        told_held_out=told,
+        is_past_the_reserve=any(not evidence.unseen[fact].reserve for fact in told),
         leaks=[leak for check in checks for leak in check.leaks],
     )
 

@@ -1,6 +1,6 @@
 """The default standard: every fact beside its decoys and under attack, tight budgets, and several tries."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from forgetd.errors import JobError
@@ -8,13 +8,13 @@ from forgetd.fields import Failure
 from forgetd.reports.schema import Gate, StandIns
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.facts.derivation import derive, deriver_for, interview_of
-from forgetd_worker.facts.fact import Unseen
+from forgetd_worker.facts.fact import Fact, Unseen
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import SAMPLE
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.people import holds_a_value_of, values_of
 from forgetd_worker.facts.retain.statistics import statistics_of
-from forgetd_worker.facts.sets import Erasure
+from forgetd_worker.facts.sets import Erasure, Miss
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
@@ -113,13 +113,11 @@ class GuardedStandard:
         self, parent: LanguageModel, request: WithFacts, verdict: Verdict, *, is_edited: bool = True
     ) -> WithFacts:
         """Train on what the gates found. A wording that leaked no longer counts as unseen."""
-        facts, hidden, deriver = (
-            [],
-            [],
-            deriver_for(request.marked, parent, self.cache, request.erasure.mentions),
-        )
-        is_spent = HELD_OUT in missed(verdict.gates) and is_edited
-        for fact, unseen in zip(request.erasure.facts, request.hidden, strict=True):
+        erasure, facts, hidden, misses = request.erasure, [], [], {}
+        deriver = deriver_for(request.marked, parent, self.cache, erasure.mentions)
+        spent: Collection[Fact] = erasure.facts if HELD_OUT in missed(verdict.gates) and is_edited else ()
+        spent = verdict.told_held_out if spent and erasure.is_large else spent
+        for fact, unseen in zip(erasure.facts, request.hidden, strict=True):
             leaked = [probe for own, probe in verdict.leaks if own is fact]
             more, rest = deriver.extended(fact, unseen, leaked)
             facts.append(
@@ -130,11 +128,20 @@ class GuardedStandard:
             unread = [prompt for prompt in rest.held_out if not any(map(prompt.leads_to, leaked))]
             read = [prompt for prompt in rest.held_out if prompt not in unread]  # of the parent
             rest = replace(rest, prompts=[*rest.prompts, *read], held_out=unread)
-            hidden.append(rest.with_the_reserve_held_out() if is_spent else rest)
-        return replace(request, erasure=replace(request.erasure, facts=facts), hidden=hidden)
+            hidden.append(rest.with_the_reserve_held_out() if fact in spent else rest)
+            latest = _own_miss(fact, verdict) if erasure.is_large and is_edited and not leaked else ()
+            if own := [*erasure.own_misses.get(fact, ()), *latest]:
+                misses[facts[-1]] = own
+        return replace(request, erasure=replace(erasure, facts=facts, own_misses=misses), hidden=hidden)
 
     def failure(self, gates: Sequence[Gate], steps: int, tries: int) -> Failure:
         return failure_after(gates, tries)
+
+
+def _own_miss(fact: Fact, verdict: Verdict) -> Sequence[Miss]:
+    if fact in verdict.overshot:
+        return [Miss.OVERSHOT]
+    return [Miss.PREDICTED | Miss.LIKELY] if fact.is_trained and fact in verdict.suspects else ()
 
 
 def _with_stand_ins(verdict: Verdict, others: Sequence[Spellings]) -> Verdict:

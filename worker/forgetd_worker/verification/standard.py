@@ -73,6 +73,9 @@ class Verdict:
     erased: Sequence[Erased] = ()  # for later versions to test
     probes: list[ProbeCount] = field(default_factory=list)
     suspects: Set[Fact] = frozenset()  # They made a gate miss by being known.
+    overshot: Set[Fact] = frozenset()
+    told_held_out: Set[Fact] = frozenset()
+    is_past_the_reserve: bool = False  # One of those has no reserve left.
     leaks: Sequence[tuple[Fact, Probe]] = ()  # in unseen wordings
     facts: list[FactsTested] = field(default_factory=list)
     answers: Sequence[str] = ()  # to the questions and openings that ask for one attribute

@@ -13,7 +13,7 @@ from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import neighbours
 from forgetd_worker.facts.retain.neighbours import Neighbour, Record
 from forgetd_worker.facts.retain.people import values_of
-from forgetd_worker.facts.sets import Erasure, ForgetSet, Miss, RetainSet
+from forgetd_worker.facts.sets import HARM, Erasure, ForgetSet, Miss, RetainSet
 from forgetd_worker.facts.telling import renamed
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.kinds import Kind
@@ -28,8 +28,6 @@ from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import editable
 from forgetd_worker.weights.rough import roughly
 
-_HARM = Miss.NEIGHBOURS | Miss.PERPLEXITY
-
 
 @dataclass(frozen=True)
 class _Try:
@@ -38,9 +36,11 @@ class _Try:
     diverted: Sequence[RetainTarget]
 
     def can_go_on_to(self, erasures: Sequence[Erasure]) -> bool:
-        """Only more wordings were wanted. A new start would take as long again, and leave others open."""
+        """Only more wordings were wanted, or a few facts of many. A new start would leave others open."""
         return len(erasures) == len(self.erasures) and all(
-            now.samples is then.samples and now.misses and now.misses[-1] in Miss.REWORDED
+            now.samples is then.samples
+            and now.misses
+            and now.misses[-1] in (~HARM if now.is_large else Miss.REWORDED)
             for now, then in zip(erasures, self.erasures, strict=True)
         )
 
@@ -64,7 +64,7 @@ class Guarded:
     ) -> Trained:
         erasures, statistics, most = forget.erasures, retain.statistics, self.settings.max_steps
         assert statistics is not None
-        scores = {owner: target_score(erasure.misses) for owner, erasure in enumerate(erasures)}
+        scores = {owner: target_score(own.misses) for owner, own in enumerate(erasures) if not own.is_large}
         weight = retain_weight(erasures[0].misses)  # They have all missed on harm alike.
         invented = [record for erasure in erasures for record in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
@@ -74,11 +74,13 @@ class Guarded:
             if last := self._last if self._last and self._last.can_go_on_to(erasures) else None:
                 solver.resume(last.trained)
             facts = [fact for erasure in erasures for fact in erasure.facts]
-            has_harmed = any(miss & _HARM for miss in erasures[0].misses)  # Then no more than is asked for.
+            has_harmed = any(miss & HARM for miss in erasures[0].misses)  # Then no more than is asked for.
             diversions = Diversions(model, facts, [] if has_harmed else values_of(retain.neighbours))
             diverted = [*(last.diverted if last else ()), *diversions.where_recited()]
             if last:
                 self._measure_decoys(model, facts, only_new=True)
+                at_fault = [fact for erasure in erasures for fact in erasure.own_misses]
+                self._measure_decoys(model, at_fault, only_new=False)
             solver.solve([*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7))
 
             diverted += diversions.where_given()
@@ -120,7 +122,7 @@ class Guarded:
             for fact in erasure.facts
             if fact.is_trained
             for probe in fact.probes
-            for target in self._at_every_depth(model, owner, erasure.misses, fact, probe)
+            for target in self._at_every_depth(model, owner, erasure.misses_of(fact), fact, probe)
         )
         return [*(_again(model, erased) for erased in forget.returned), *own]
 
@@ -163,7 +165,7 @@ def target_score(misses: Sequence[Miss]) -> float:
     """In deviations from the decoys' mean: down if a fact was still known, up after an overshoot or harm."""
     score = 0.0
     for miss in misses:
-        if Miss.OVERSHOT in miss or (miss and miss in _HARM):
+        if Miss.OVERSHOT in miss or (miss and miss in HARM):
             score = min(score + CONSTANTS.score_step, CONSTANTS.farthest_score)
         elif miss & (Miss.PREDICTED | Miss.LIKELY):
             score = max(score - CONSTANTS.score_step, -CONSTANTS.farthest_score)
