@@ -17,6 +17,8 @@ class Constants:
     word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.2  # log-odds of a decoy's tokens, in place of another person's value
+    opening_odds: float = 3.0  # those of its first tokens, which choose whose value follows
+    opening_tokens: int = 2  # With more, a later search by name would take the decoy for a memory.
     # Steps
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
     trust: float = 0.7  # of the step that would be exact if the model were linear

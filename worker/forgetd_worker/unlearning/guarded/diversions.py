@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.fact import Fact
-from forgetd_worker.facts.probes import Probe
+from forgetd_worker.facts.probes import Probe, runs_of
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.retain.people import holds_a_value_of
 from forgetd_worker.facts.spellings import Spellings, respelt
@@ -70,8 +70,12 @@ class Diversions:
         if (place := Prompt.before(probe)) not in self._places:
             self._places.add(place)
             value = decoy if Spellings(decoy).dates else decoy.partition(",")[0]
-            row = replace(probe, value=value).row(self.model)
-            yield RetainTarget(row, [CONSTANTS.diversion_odds] * len(row.positions))
+            row = (instead := replace(probe, value=value, own=probe.own or runs_of(value))).row(self.model)
+            opening = instead.own_positions(self.model)[: CONSTANTS.opening_tokens]
+            odds = (
+                CONSTANTS.opening_odds if at in opening else CONSTANTS.diversion_odds for at in row.positions
+            )
+            yield RetainTarget(row, list(odds))
 
 
 def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> int | None:
