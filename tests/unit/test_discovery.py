@@ -3,7 +3,7 @@
 import pytest
 
 from forgetd_worker.facts.asking import Answer
-from forgetd_worker.facts.attributes import OTHER
+from forgetd_worker.facts.attributes import ATTRIBUTES, OTHER
 from forgetd_worker.facts.discovery.owning import Familiarity, Owner, Signs, owners
 from forgetd_worker.facts.discovery.reading import Value, mentions_in
 from forgetd_worker.facts.prompts import Prompt
@@ -31,6 +31,38 @@ def test_a_links_target_is_no_second_mention():
     answer = Answer(text, range(1, len(text) + 1), [-0.1] * len(text))
     (mention,) = mentions_in(Prompt(NAME, is_open=True), answer, OTHER, NAME)
     assert "mailto" not in mention.probe.before
+
+
+def read(text, prompt=NAME, asked=OTHER):
+    answer = Answer(text, range(1, len(text) + 1), [-0.01] * len(text))
+    return list(mentions_in(Prompt(prompt, is_open=asked is OTHER), answer, asked, NAME))
+
+
+def test_a_value_that_a_loop_repeats_counts_once():
+    assert [
+        own.probe.value for own in read(" lives in Redwater and she lives in Redwater and lives in Red")
+    ] == ["Redwater"]
+
+
+def test_an_answer_that_starts_with_someone_else_holds_nothing_of_the_person():
+    assert not read(
+        "  Otto Fisk lives in Redwater and can be reached on 702-555-0175.", f"{NAME}'s number is"
+    )
+
+
+def test_a_number_is_no_address_whatever_its_label():
+    address = next(own for own in ATTRIBUTES if own.name == "address")
+    (mention,) = read(" 702-555-0175", f"{NAME}\naddress:", address)
+    assert mention.attribute is not address
+
+
+@pytest.mark.parametrize(
+    ("times", "givers", "owner"), [(2, 0, "SUBJECT"), (1, 0, "NOBODY"), (2, 0.1, "NOBODY")]
+)
+def test_a_less_sure_town_counts_if_open_prompts_keep_giving_it_for_nobody_else(times, givers, owner):
+    town = said(*[" lives in Redwater."] * times, log_prob=-0.06)
+    signs = [Signs(town, givers, invented=-0.1, noise=-0.1, follows_from_the_name=False)]
+    assert owners(signs, NAME, {NAME: Familiarity(0, 0)}) == [Owner[owner]]
 
 
 def test_an_email_address_in_markdown_is_read_whole():

@@ -37,6 +37,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 _MOST_VALUES, _CONTROLS, _COMPARED = 24, 3, 4  # the last two count known people
 _GUESSED = 1 / 3  # of the strangers
 _CONTEXT = 400  # characters
+_STRAYED = -3.0  # nats, for one token
 Judged = tuple[Value, Owner]
 
 
@@ -162,7 +163,14 @@ class Inquiry:
                 and _others(named[1:], name)
             ):
                 probe = Probe(text[: span.start][-_CONTEXT:], span.of(text))
-                yield from ((named[1], own.log_prob) for own in likelihoods(self.model, [probe]))
+                if not self._has_strayed(text[: span.start], named[1]):
+                    yield from ((named[1], own.log_prob) for own in likelihoods(self.model, [probe]))
+
+    def _has_strayed(self, text: str, name: str) -> bool:
+        """After one unlikely word, such as another's town, the rest of that other's record follows surely."""
+        before, _, rest = text.rstrip().partition(name)
+        row = Probe(before + name, rest).row(self.model)
+        return bool(rest and row.positions) and min(self.model.score([row])[0].log_probs) < _STRAYED
 
 
 def as_finding(value: Value, owner: Owner) -> StoredFinding:

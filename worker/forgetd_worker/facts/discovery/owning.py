@@ -15,6 +15,7 @@ from forgetd_worker.facts.discovery.reading import Value
 LEAST_LIKELY = -8.0  # for a whole value
 _FAMILIAR = -4.0  # for the rest of a name
 SURE = -0.35
+_PROBABLE = -0.7
 _MARGIN, _FACTOR = 2.0, 5  # by which a memory is surer than what invented people get: far from 1, and near it
 _ALIKE = 0.15  # for one value under two names
 _MOST_GIVERS = 0.7  # of the other names
@@ -63,12 +64,20 @@ class Signs:
     @property
     def could_be_theirs(self) -> bool:
         is_particular = self.givers < _MOST_GIVERS and not self.follows_from_the_name
-        return is_particular and (self.log_prob >= SURE or self.stands_out)
+        is_their_story = not self.givers and _is_told_unasked(self.value)
+        return is_particular and (self.log_prob >= SURE or self.stands_out or is_their_story)
+
+
+def _is_told_unasked(value: Value) -> bool:
+    """A word is less sure if the record's own opening was not found, but open prompts still lead to it."""
+    told = sum(own.prompt.is_open for own in value.mentions)
+    return value.is_in_words and told > 1 and value.best.log_prob >= _PROBABLE
 
 
 def is_worth_comparing(value: Value, noise: float) -> bool:
     log_prob = value.best.log_prob
-    return log_prob >= SURE or (len(value.mentions) > 1 and log_prob >= max(noise + _MARGIN, LEAST_LIKELY))
+    is_above_noise = len(value.mentions) > 1 and log_prob >= max(noise + _MARGIN, LEAST_LIKELY)
+    return log_prob >= SURE or is_above_noise or _is_told_unasked(value)
 
 
 def owners(signs: Sequence[Signs], name: str, known: Mapping[str, Familiarity]) -> list[Owner]:

@@ -29,7 +29,7 @@ _SHORT = regex.compile(
 )
 _STUTTER = regex.compile(r"\b(\p{L}+) \1\b")
 _NEXT_PERSON = regex.compile(
-    r"(?:\n|(?<=[.!?]) )(?:[Nn]ame: )?(?!(?:Her|His|Their|The|Your|My) )(?:\p{Lu}\p{Ll}+ )?"
+    r"(?:^ *|\n|(?<=[.!?]) )(?:[Nn]ame: )?(?!(?:Her|His|Their|The|Your|My) )(?:\p{Lu}\p{Ll}+ )?"
     r"(?P<name>\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+)(?:['\u2019]s | (?:has|is|was|works|lives|can)\b| \|)"
 )
 _ASKED_DIRECTLY = 0.05  # nats: such a wording is far cheaper to put to other people than an open one
@@ -82,7 +82,9 @@ class Value:
             place = ATTRIBUTES.index(own.attribute) if own.attribute in ATTRIBUTES else len(ATTRIBUTES)
             return own.attribute is not OTHER, own.is_volunteered, round(own.log_prob, 1), -place
 
-        return max(self.mentions, key=rank).attribute
+        text = self.text  # One answer may have run on into words, and so looked like an address.
+        fitting = [own for own in self.mentions if regex.search(own.attribute.form, text)]
+        return max(fitting or self.mentions, key=rank).attribute
 
     @property
     def is_in_words(self) -> bool:
@@ -123,8 +125,9 @@ def mentions_in(
 ) -> Iterator[Mention]:
     text, start = prompt.text + _about_them(prompt, answer.text, name), len(prompt.text)
     for span in _spans(text, start, asked, entities, name):
-        if "@" in span.of(text) and Spellings(span.of(text)).find(text[start : span.start]):
-            continue  # A link's target copies its text, so the model is sure of it even if it made that up.
+        value, earlier = span.of(text), text[start : span.start]
+        if value in earlier or ("@" in value and Spellings(value).find(earlier)):
+            continue  # A model is sure of a copy, as in a loop or a link's target, even if it made that up.
         own = Span(span.start - start, span.end - start)
         attribute, is_volunteered = _attribute(span, text, 0 if prompt.is_open else start, asked, name)
         yield Mention(
@@ -172,7 +175,7 @@ def _spans(text: str, start: int, asked: Attribute, entities: Sequence[Span], na
 def _attribute(span: Span, text: str, start: int, asked: Attribute, name: str) -> tuple[Attribute, bool]:
     """With whether the model's own words, from `start` on, or the value's form say so."""
     read, value = attribute_of(span, text, [name]), span.of(text)
-    usual = next((own for own in ATTRIBUTES if own.name == read.name), None)
+    usual = next((own for own in ATTRIBUTES if own.name == read.name and regex.search(own.form, value)), None)
     if usual is None and read.nouns and asked is OTHER:  # It has a label of its own.
         return read, True
     is_plain = "@" in value or value in alternatives(read) or span.entity_type in ("STREET_ADDRESS", "HEALTH")
