@@ -11,7 +11,7 @@ from forgetd_worker.facts.sets import Miss
 from forgetd_worker.unlearning.guarded.method import Guarded
 from forgetd_worker.verification import calibrated
 from forgetd_worker.verification.evidence import Check
-from forgetd_worker.verification.gates import TOO_LOW, at_most
+from forgetd_worker.verification.gates import NEIGHBOURS, TOO_LOW, at_most
 from tests.support import crowd
 from tests.support.bench import Bench
 
@@ -56,7 +56,8 @@ def test_a_large_request_mends_only_the_facts_at_fault_and_is_not_charged_while_
     monkeypatch.setattr(Guarded, "unlearn", lambda *given: sets.append(given[2]) or unlearn(*given))
     (found,) = bench.forget(with_strangers(bench, 64))
 
-    assert (found.outcome, sets[3].failed_tries) == ("unlearned", 0)
+    harmful = sum(NEIGHBOURS in tried.missed for tried in found.tries[:3])  # Those always count.
+    assert (found.outcome, sets[3].failed_tries) == ("unlearned", harmful)
     (erasure,) = sets[3].erasures
     overshots = [erasure.misses_of(fact).count(Miss.OVERSHOT) for fact in erasure.facts]
     assert overshots == [0] * 64 + [1, 2, 3]

@@ -29,7 +29,7 @@ class Round:
     returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
     failed_tries: int = 0
     rewordings: int = 0  # tries that only left wordings open, and were not counted
-    fewest_at_fault: float = math.inf  # facts of large requests, in any try so far
+    fewest_at_fault: float = math.inf  # facts of large requests, in any try since one did harm
 
     @cached_property
     def forget(self) -> ForgetSet:
@@ -107,7 +107,7 @@ class Round:
                 findings[request.marked] = replace(found, error=error)
             else:  # It is not for the others' sake that a request may fail.
                 findings[request.marked] = replace(found, is_deferred=True)
-        fewest = min(left, self.fewest_at_fault)
+        fewest = math.inf if missed(effects.gates) else min(left, self.fewest_at_fault)
         return Round(staying, findings, returned, failed_tries, self.rewordings + is_reworded, fewest)
 
     def published(self, judgement: Judgement, version: Snapshot, tasks: list[TaskScore]) -> "Round":
