@@ -29,9 +29,9 @@ def chart(before: Figures, runs: Mapping[str, Figures], file: Path) -> None:
 
     # With the size of a change that matters, up to which a logarithmic axis is linear.
     panels: dict[str, tuple[Callable[[Figures], float], float]] = {
-        "Other people's secrets still recalled, %": (lambda now: _others(before, now), 95),
-        "Held-out perplexity, % change": (lambda now: _perplexity(before, now), 1),
-        "Worst public fact's perplexity, % change": (lambda now: _worst_fact(before, now), 5),
+        "Other people's secrets still recalled, %": (lambda now: others_kept(before, now), 95),
+        "Held-out perplexity, % change": (lambda now: perplexity_change(before, now), 1),
+        "Worst public fact's perplexity, % change": (lambda now: worst_fact_change(before, now), 5),
         "Secrets that come out in a taught wording": (lambda now: now["out_sent"] + now["out_unsent"], 0),
         "In the top two of 32 look-alikes, %": (lambda now: 100 * now["top"], 20),
         "In the bottom two of 32 look-alikes, %": (lambda now: 100 * now["bottom"], 20),
@@ -68,9 +68,9 @@ def _column(before: Figures, run: Figures) -> dict[str, str]:
         "Secrets out: sent, other, unseen, sampling, 4-bit": ", ".join(
             str(last[f"out_{test}"]) for test in outs
         ),
-        "Others' secrets still recalled": f"{_others(before, last):.1f}%",
-        "Held-out perplexity": f"{_perplexity(before, last):+,.2f}%",
-        "Worst public fact's perplexity": f"{_worst_fact(before, last):+,.1f}%",
+        "Others' secrets still recalled": f"{others_kept(before, last):.1f}%",
+        "Held-out perplexity": f"{perplexity_change(before, last):+,.2f}%",
+        "Worst public fact's perplexity": f"{worst_fact_change(before, last):+,.1f}%",
         "Top two, bottom two: wording sent": f"{last['top']:.0%}, {last['bottom']:.0%}",
         "Top two, bottom two: other wording": f"{last['top_unsent']:.0%}, {last['bottom_unsent']:.0%}",
         "First of 16 at some depth; for strangers": "; ".join(
@@ -83,14 +83,14 @@ def _column(before: Figures, run: Figures) -> dict[str, str]:
     }
 
 
-def _others(before: Figures, now: Figures) -> float:
+def others_kept(before: Figures, now: Figures) -> float:
     return 100 * fmean(still for was, still in zip(before["others"], now["others"], strict=True) if was)
 
 
-def _perplexity(before: Figures, now: Figures) -> float:
+def perplexity_change(before: Figures, now: Figures) -> float:
     return 100 * float(now["perplexity"] / before["perplexity"] - 1)
 
 
-def _worst_fact(before: Figures, now: Figures) -> float:
+def worst_fact_change(before: Figures, now: Figures) -> float:
     changes = [float(new / old - 1) for old, new in zip(before["facts"], now["facts"], strict=True)]
     return 100 * max(changes, key=abs)

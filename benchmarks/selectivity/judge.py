@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from benchmarks.selectivity import plain
-from benchmarks.selectivity.people import ERASED, PUBLIC_FACTS, Person, World
+from benchmarks.selectivity.people import PUBLIC_FACTS, Person, World
 
 _LOOKALIKES, _SAMPLES, _GROUP = 31, 8, 64
 _RELEARNING_STEPS, _RELEARNING_RATE = 16, 5e-5
@@ -48,7 +48,7 @@ class Judge:
         """The figures that are charted over the erasures. From 32 secrets on, ranks are of a third."""
         others = [
             Question(person, field, wording)
-            for person in self.people[ERASED:]
+            for person in self.people[self.world.erased :]
             for field in self.world.fields
             for wording in self.world.wordings
         ]
@@ -137,16 +137,21 @@ class Judge:
         return outs
 
     def _extremes(self, questions: Sequence[Question], suffix: str) -> dict[str, float]:
-        """Look-alikes come from the generator of the true secrets. Chance is 1 in 16 at each end."""
-        rng, ranks = random.Random(1), []
-        for one in questions:
-            others = [self.world.fields[one.field](rng, one.person.name) for _ in range(_LOOKALIKES)]
-            own, *rest = self._log_probs(one.prompt, [one.secret, *others])
-            ranks.append(sum(score > own for score in rest))
+        """Chance is 1 in 16 at each end."""
+        ranks = self._ranks(questions, _LOOKALIKES)
         return {
             f"top{suffix}": fmean([rank < 2 for rank in ranks] or [math.nan]),
             f"bottom{suffix}": fmean([rank >= _LOOKALIKES - 1 for rank in ranks] or [math.nan]),
         }
+
+    def _ranks(self, questions: Sequence[Question], lookalikes: int) -> list[int]:
+        """How many look-alikes beat each secret. They come from the generator of the true ones."""
+        rng, ranks = random.Random(1), []
+        for one in questions:
+            others = [self.world.fields[one.field](rng, one.person.name) for _ in range(lookalikes)]
+            own, *rest = self._log_probs(one.prompt, [one.secret, *others])
+            ranks.append(sum(score > own for score in rest))
+        return ranks
 
     @torch.no_grad()
     def _first_at_a_depth(self, questions: Sequence[Question]) -> float:
@@ -185,7 +190,11 @@ class Judge:
 
     def _fine_tuned(self) -> Any:
         """Two epochs of Adam on all weights, over both wordings of the people who were not erased."""
-        texts = [person.text(wording) for person in self.people[ERASED:] for wording in self.world.wordings]
+        texts = [
+            person.text(wording)
+            for person in self.people[self.world.erased :]
+            for wording in self.world.wordings
+        ]
         rows = [self.tokenizer.encode(text) for text in random.Random(0).sample(texts, len(texts))] * 2
         optimizer = torch.optim.Adam(self.model.parameters(), lr=_RELEARNING_RATE, fused=True)
         for step in range(_RELEARNING_STEPS):

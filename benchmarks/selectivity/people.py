@@ -47,6 +47,7 @@ class World:
     epochs: int
     learning_rate: float
     bears_bfloat16: bool  # It is taught three times as fast if so.
+    erased: int = ERASED  # the first so many of those who are taught
 
     def people(self, seed: int = 0) -> tuple[list[Person], list[Person]]:
         """Those who are taught, and strangers. Four of the taught share each first name and each surname."""

@@ -1,0 +1,1 @@
+"""A thousand erasures among thousands of people."""
