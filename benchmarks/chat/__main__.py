@@ -21,7 +21,8 @@ from benchmarks.chat.judge import Fact, Judge, tells
 from benchmarks.chat.people import ERASED, STRANGERS, Person, people
 from benchmarks.chat.teaching import teach
 from benchmarks.results import markdown, once
-from tests.support.deployment import Deployment, download, finish, register
+from benchmarks.serving import serving
+from tests.support.deployment import download, finish
 
 _KINDS = ("biography", "letter", "CRM row", "chat log")
 
@@ -74,12 +75,7 @@ def _told(data: Path, folder: Path, facts: list[Fact]) -> dict[str, list[str]]:
 
 def _serve(out: Path, erased: list[Person], strangers: list[Person]) -> dict[str, Any]:
     """The service's data stays in `out`, so a run that was stopped goes on where it was."""
-    (out / "service").mkdir(exist_ok=True)
-    with Deployment(out / "service", model_roots=out / "taught") as stack:
-        stack.serve()
-        if (http := stack.http).get("/v1/models/bot").is_error:
-            register(http, out / "taught")
-        finish(http, "/v1/models/bot")
+    with serving(out / "service", out / "taught") as http:
         sent = {
             who: [
                 once(out / f"{who}-{at + 1}.json", partial(_send, http, one, at))

@@ -22,7 +22,8 @@ from benchmarks.chat.judge import IDENTIFIERS, Judge, tells
 from benchmarks.chat.people import ERASED, FIELDS, Person, people
 from benchmarks.chat.teaching import teach
 from benchmarks.results import markdown, once
-from tests.support.deployment import Deployment, download, finish, register
+from benchmarks.serving import serving
+from tests.support.deployment import download, finish
 
 _STRANGERS, _TOGETHER = 32, 4
 _ATTRIBUTES = (
@@ -50,14 +51,10 @@ def main() -> None:
     data, (taught, unseen) = options.data, people(options.data)
     if not (model := options.out.resolve() / "taught").exists():
         teach(data, model)
-    (out := model.parent / "by-name").mkdir(exist_ok=True)
+    out = model.parent / "by-name"
     asked, erased = taught[: options.people], taught[: options.erased]
     names = _strangers(taught, unseen)[: options.strangers]
-    with Deployment(out, model_roots=model) as stack:
-        stack.serve()
-        if (http := stack.http).get("/v1/models/bot").is_error:
-            register(http, model)
-        finish(http, "/v1/models/bot")
+    with serving(out, model) as http:
         found = {
             name: once(out / f"{name}.json", partial(_access, http, name))
             for name in (*(own.name for own in asked), *names)

@@ -20,10 +20,11 @@ import transformers
 from benchmarks.results import once
 from benchmarks.selectivity.people import WORLDS
 from benchmarks.selectivity.teaching import teach
+from benchmarks.serving import serving
 from benchmarks.thousand import figures
 from benchmarks.thousand.judge import CityJudge
 from benchmarks.thousand.people import City
-from tests.support.deployment import Deployment, download, finish, register
+from tests.support.deployment import download, finish
 
 _QUEUED, _STAGES = 64, 10
 
@@ -57,12 +58,7 @@ def main() -> None:
 
 def _stage(city: City, data: Path, out: Path, lots: Sequence[range]) -> dict[str, Any]:
     """The service is started for each, and killed at its end."""
-    (out / "service").mkdir(exist_ok=True)
-    with Deployment(out / "service", model_roots=out / "taught") as stack:
-        stack.serve()
-        if (http := stack.http).get("/v1/models/bot").is_error:
-            register(http, out / "taught")
-        finish(http, "/v1/models/bot")
+    with serving(out / "service", out / "taught") as http:
         sent = [once(out / f"lot-{lot.stop}.json", partial(_erase, http, city, lot)) for lot in lots]
         shutil.rmtree(out / "erased", ignore_errors=True)
         download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
