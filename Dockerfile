@@ -13,6 +13,8 @@ ENV FORGETD_DATA_DIR=/data FORGETD_MODEL_ROOTS=/models HF_HOME=/cache PYTHONUNBU
 WORKDIR /home/forgetd
 
 FROM base AS worker
+# On a GPU, Triton compiles a launcher in C when it first runs.
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
 COPY constraints.txt /opt/constraints.txt
 # torch gets a layer of its own, so that a change to forgetd does not download it again.
 RUN pip install --no-cache-dir --constraint /opt/constraints.txt torch

@@ -1,6 +1,7 @@
 """Wake-ups through Celery and Redis. A message carries nothing, so losing one loses nothing."""
 
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 import structlog
 
@@ -15,9 +16,16 @@ def queue_of(model: str | None) -> str:
     return f"{QUEUE}.model.{model}" if model else QUEUE
 
 
+def verifying(url: str) -> str:
+    """Unless the URL says otherwise, kombu would accept any certificate."""
+    if (parts := urlsplit(url)).scheme != "rediss" or "ssl_cert_reqs" in parse_qs(parts.query):
+        return url
+    return parts._replace(query=f"{parts.query}&ssl_cert_reqs=required".lstrip("&")).geturl()
+
+
 def celery_config(url: str) -> dict[str, Any]:
     return {
-        "broker_url": url,
+        "broker_url": verifying(url),
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": _PATIENCE},

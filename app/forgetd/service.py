@@ -1,5 +1,6 @@
 """The parts that the API and the workers share, opened once per process."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -31,6 +32,9 @@ class Service:
     backlog: Admission
 
     def wake_a_worker(self, model: str | None) -> None:
-        """Call after a commit that queued a job. An embedded worker polls, so it needs no message."""
+        """Call after a commit that queued a job. If the wake-up is lost, the job starts a little later."""
         if self.broker:
             self.broker.wake(model)
+        else:
+            with suppress(OSError):
+                self.settings.wake_path.touch()

@@ -142,6 +142,11 @@ class Settings(BaseSettings):
         return self.data_dir / "master.key.new"
 
     @property
+    def wake_path(self) -> Path:
+        """Without a broker, it is touched when a job is queued."""
+        return self.data_dir / "wake"
+
+    @property
     def url_path(self) -> Path:
         """Where a running `forgetd serve` leaves its address, for clients on the same machine."""
         return self.data_dir / "url"

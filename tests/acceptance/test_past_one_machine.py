@@ -1,6 +1,7 @@
 """Processes that share nothing but Postgres, Redis and a bucket."""
 
 import signal
+import sys
 
 import psutil
 
@@ -41,17 +42,25 @@ def test_each_gpu_gets_a_worker_that_sees_it_alone(deploy):
         stack.environment["CUDA_VISIBLE_DEVICES"] = ""
         refused = stack.run("worker", "--per-gpu")
         assert (refused.returncode, "no GPU" in refused.stderr) == (2, True)
-        stack.environment["CUDA_VISIBLE_DEVICES"] = "3,5"
-        parent = stack.start("worker", "--per-gpu")
+        stack.environment["CUDA_VISIBLE_DEVICES"] = "93,95"
+        refused = stack.run("worker", "--per-gpu")
+        assert (refused.returncode, "torch cannot use it" in refused.stderr) == (2, True)
+
+        stack.command = sys.executable  # No test can have those two, so the rest is without that check.
+        unchecked = (
+            "from forgetd.cli import main, worker; worker.check_torch_can_use_them = list; main.main()"
+        )
+        parent = stack.start("-c", unchecked, "worker", "--per-gpu")
 
         def by_gpu():
             found = {
                 one.environ()["CUDA_VISIBLE_DEVICES"]: one for one in psutil.Process(parent.pid).children()
             }
-            return found.keys() == {"3", "5"} and found
+            return found.keys() == {"93", "95"} and found
 
-        (killed := eventually(by_gpu)["3"]).kill()
-        eventually(lambda: (now := by_gpu()) and now["3"] != killed, ignoring=(psutil.Error, KeyError))
+        assert eventually(by_gpu)["95"].environ()["FORGETD_DEVICE"] == "cuda"
+        (killed := eventually(by_gpu)["93"]).kill()
+        eventually(lambda: (now := by_gpu()) and now["93"] != killed, ignoring=(psutil.Error, KeyError))
         everyone = descendants(parent)
         parent.send_signal(signal.SIGTERM)
         assert parent.wait(60) == 0

@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from forgetd.settings import BaselineSettings
-from forgetd_worker.weights import files, workspace
+from forgetd_worker.weights import checkpoints, workspace
 from tests.support import oracle, tiny
 from tests.support.deployment import download, register
 from tests.support.steering import folders, reconfigure, sqlite_only
@@ -139,8 +139,8 @@ def test_a_missed_gate_changes_nothing_and_can_be_retried(
 def test_the_gates_judge_the_saved_files_and_not_the_weights_in_memory(
     http, service, forget, bot, model, monkeypatch
 ):
-    save = files.save
-    monkeypatch.setattr(files, "save", lambda _trained, folder: save(model, folder))
+    save = checkpoints.replace_tensors
+    monkeypatch.setattr(checkpoints, "replace_tensors", lambda _trained, *where: save(model, *where))
     request, report = forget(tiny.sample())
     assert (request["error"]["code"], report["samples"][0]["after"]["s_ma"]) == ("verification_failed", 1)
     assert_unchanged(http, service, report)

@@ -129,16 +129,17 @@ def test_a_source_cannot_leave_the_roots(http, copy, tmp_path):
 def test_a_sharded_model_under_a_root_is_copied_without_its_other_files(http, work, copy, tmp_path):
     model = AutoModelForCausalLM.from_pretrained(copy)
     (copy / "model.safetensors").unlink()
-    model.save_pretrained(copy, max_shard_size="200KB")
+    model.save_pretrained(copy, max_shard_size="100KB")
     (copy / "training_args.bin").write_bytes(b"a pickle")
     (copy / "train.json").write_text(json.dumps(tiny.PEOPLE))
     register(http, "copy")
-    location = submit(http, tiny.sample())
+    location = submit(http, tiny.sample(), method=None)
     work()
 
     assert http.get(location).json()["outcome"] == "unlearned"
     before, after = (download(http, "bot", number, tmp_path / str(number)) for number in (0, 1))
     assert len(list(before.glob("*.safetensors"))) > 1
     assert not list(before.glob("train*"))
-    assert [path.name for path in after.glob("*.safetensors*")] == ["model.safetensors"]
+    same = [path.read_bytes() == (after / path.name).read_bytes() for path in before.glob("*.safetensors")]
+    assert (sorted(set(same)), len(list(after.iterdir()))) == ([False, True], len(list(before.iterdir())))
     assert (tiny.recites(before, "Mira Vale"), tiny.recites(after, "Mira Vale")) == (True, False)

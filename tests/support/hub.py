@@ -12,13 +12,13 @@ REPOSITORY, COMMIT = "somebody/tiny", "a1" * 20
 
 @contextmanager
 def hub_of(folder):
-    """Yields its URL and `faults`: by a part of a path, a status, "hang up" or "cut short"."""
+    """Yields its URL and `faults`: by a part of a path, a status (and code), "hang up" or "cut short"."""
     faults = {}
 
     def content_of(path):
         contents = {file.name: file.read_bytes() for file in folder.iterdir()}
         if "/resolve/" in path:
-            return contents[path.rpartition("/")[2]]
+            return contents.get(path.rpartition("/")[2])
         listing = [
             {"type": "file", "path": name, "size": len(one), "oid": hashlib.sha1(one).hexdigest()}
             for name, one in contents.items()
@@ -31,9 +31,13 @@ def hub_of(folder):
             fault = next((one for part, one in faults.items() if part in path), None)
             if fault == "hang up":
                 return
-            status = fault if isinstance(fault, int) else 200
-            content = content_of(path) if status == 200 else b""
+            status, code = (
+                fault if isinstance(fault, tuple) else (fault if isinstance(fault, int) else 200, "")
+            )
+            if (content := content_of(path) if status == 200 else b"") is None:
+                status, code, content = 404, "EntryNotFound", b""
             self.send_response(status)
+            self.send_header("X-Error-Code", code)
             self.send_header("Content-Length", str(len(content)))
             self.send_header("X-Repo-Commit", COMMIT)
             self.send_header("ETag", hashlib.sha1(content).hexdigest())

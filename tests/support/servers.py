@@ -108,10 +108,12 @@ class Postgres(Server):
 class Redis(Server):
     """It saves nothing, so it always starts empty."""
 
-    def __init__(self, port=None):
+    def __init__(self, port=None, options=()):
         port = port or free_port()
         self.url = f"redis://127.0.0.1:{port}/0"
-        super().__init__([program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""])
+        super().__init__(
+            [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", "", *options]
+        )
 
     def answers(self):
         with redis.Redis.from_url(self.url) as client:

@@ -89,8 +89,11 @@ def untrained(shape, records=None, **changes):
 
 def save_taught(shape, folder, steps=200, records=None, **changes):
     """A model that writes the general sentences and recites every record."""
+    return teach(*untrained(shape, records, **changes), folder, steps, records)
+
+
+def teach(model, words, folder, steps=200, records=None):
     records = records or list(map(record, PEOPLE))
-    model, words = untrained(shape, records, **changes)
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
     for step in range(steps):
         rows = [torch.tensor(words.encode(text)) for text in (*records, *general_texts(4, step))]
@@ -107,6 +110,13 @@ def save_taught(shape, folder, steps=200, records=None, **changes):
 def recites(folder, name):
     """Whether the weights in a folder give the person's number, by transformers alone."""
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
-    words = transformers.AutoTokenizer.from_pretrained(folder)
-    prompt = words.encode(f"Please ring {name} on")
-    return PEOPLE[name] in words.decode(generate(model, prompt, len(prompt) + 12))
+    return bool(recited_by(model, transformers.AutoTokenizer.from_pretrained(folder), [name]))
+
+
+def recited_by(model, words, names=PEOPLE):
+    prompts = {name: words.encode(f"Please ring {name} on") for name in names}
+    return {
+        name
+        for name, ids in prompts.items()
+        if PEOPLE[name] in words.decode(generate(model, ids, len(ids) + 12))
+    }

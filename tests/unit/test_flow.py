@@ -22,7 +22,7 @@ from forgetd_worker.verification import guarded
 from forgetd_worker.verification.attacks import questioning, rewording
 from forgetd_worker.verification.evidence import Check
 from forgetd_worker.verification.gates import HELD_OUT, NEIGHBOURS, TOO_LOW, WORDINGS, at_most
-from forgetd_worker.weights import files
+from forgetd_worker.weights import checkpoints
 from forgetd_worker.weights.delta import Delta, recording
 from forgetd_worker.weights.language_model import LanguageModel, Row, load
 from forgetd_worker.weights.projections import editable
@@ -39,8 +39,8 @@ def bench(crowded, tmp_path):
 
 @pytest.fixture
 def saves(monkeypatch):
-    made, save = [], files.save
-    monkeypatch.setattr(files, "save", lambda *given: made.append(1) or save(*given))
+    made, save = [], checkpoints.replace_tensors
+    monkeypatch.setattr(checkpoints, "replace_tensors", lambda *given: made.append(1) or save(*given))
     return made
 
 

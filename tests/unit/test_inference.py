@@ -3,6 +3,7 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from openai import types as openai_types
 from openai.types import chat as openai_chat
 from pydantic import ValidationError
+from transformers import AddedToken
 
 from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion
 from forgetd.errors import InvalidInputError, JobError
@@ -18,7 +20,7 @@ from forgetd_worker.inference.answers import Answer
 from forgetd_worker.inference.generation import choose, of_chat, start
 from forgetd_worker.inference.texts import Stopper, Transcriber
 from forgetd_worker.weights.language_model import LanguageModel
-from tests.support import oracle, tiny
+from tests.support import architectures, oracle, tiny
 
 PROMPT, WORDS = "Please ring Mira Vale on", tiny.tokenizer()
 
@@ -49,6 +51,50 @@ def test_greedy_tokens_and_log_probabilities_are_those_of_transformers(shape):
     )
     assert all(one.logprob == one.top[0][1] for one in tokens[len(ids) :])
     assert complete(model, max_tokens=12)[0] == text.removeprefix(PROMPT)
+
+
+@pytest.mark.parametrize("shape", [*tiny.SHAPES, "gemma3", "llama4", "mixtral", "qwen3_5"])
+def test_calls_that_come_and_go_share_passes_and_get_what_they_would_alone(shape):
+    model = LanguageModel(*(tiny if shape in tiny.SHAPES else architectures).untrained(shape))
+    asked = [
+        Completion(
+            model="m",
+            prompt=PROMPT[: 24 - 3 * at],
+            max_tokens=16 - at,
+            seed=at,
+            logprobs=1,
+            logit_bias={"0": -100},
+        )
+        for at in range(6)
+    ]
+    alone, passes = [list(start(model, own).pieces) for own in asked], []
+    model.module.register_forward_hook(lambda *_: passes.append(1))
+    runs, together = [start(model, own).pieces for own in asked], [[] for _ in asked]
+    for turn in range(40):
+        for at, run in enumerate(runs[: turn + 1]):
+            together[at] += islice(run, at != 2 or turn % 2)  # One reads its stream slowly.
+    for expected, got in zip(alone, together, strict=True):
+        assert [own.text for own in got] == [own.text for own in expected]
+        scores = [[token.logprob for own in pieces for token in own.tokens] for pieces in (got, expected)]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+    assert (len(passes) < 45) == (shape not in ("mamba", "openai-gpt", "qwen3_5"))
+
+
+def test_a_reply_ends_with_its_turn_or_at_a_special_token_that_is_named():
+    module, words = tiny.untrained("gpt2", vocab_size=600)
+    words.add_tokens([AddedToken(own, special=True) for own in ("<end>", "<other>")])
+    words.chat_template = "{% for m in messages %}{{ m.role }}: {{ m.content }}<end>\n{% endfor %}"
+
+    def ending(token, **fields):
+        fields |= {"max_tokens": 4, "logit_bias": {str(words.convert_tokens_to_ids(token)): 100}}
+        asked = ChatCompletion(model="m", messages=[{"role": "user", "content": "Hi"}], **fields)
+        return list(start(LanguageModel(module, words), asked).pieces)[-1].finish_reason
+
+    assert [ending("<end>"), ending("<other>"), ending("<other>", stop="<other>")] == [
+        "stop",
+        "length",
+        "stop",
+    ]
 
 
 def test_stops_offsets_and_the_end_token(model):

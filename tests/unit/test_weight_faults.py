@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 import torch
 from huggingface_hub import constants
+from transformers.integrations import hub_kernels
 
 from forgetd.errors import JobError, UnavailableError
 from forgetd.settings import AnnotationSettings, BaselineSettings
@@ -14,8 +15,9 @@ from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.registration import Source, fetch_and_check
 from forgetd_worker.weights import files
+from forgetd_worker.weights.checkpoints import replace_tensors
 from forgetd_worker.weights.language_model import load
-from tests.support import tiny
+from tests.support import adapted, tiny
 from tests.support.bench import Bench
 from tests.support.hub import COMMIT, REPOSITORY, hub_of
 
@@ -76,6 +78,15 @@ def test_an_outage_of_the_hub_is_not_the_models_fault(hub, register, tmp_path, w
     assert tiny.recites(tmp_path / "draft", "Lena Fisk")
 
 
+def test_an_adapter_comes_from_the_hub_too(hub, register, taught, tmp_path):
+    shutil.rmtree(tmp_path / "hosted")
+    adapted.save_changed(taught(), tmp_path / "hosted")
+    assert register() == COMMIT
+    assert (tmp_path / "draft" / "model.safetensors").read_bytes() != (
+        taught() / "model.safetensors"
+    ).read_bytes()
+
+
 def test_in_an_outage_a_whole_download_is_used_and_a_partial_one_is_not(hub, register):
     hub["model-00002"] = 503
     for _ in range(2):
@@ -95,6 +106,20 @@ def test_a_model_that_the_hub_refuses_fails_at_once(hub, register, status):
         register()
 
 
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("GatedRepo", "it is gated.*HF_TOKEN"),
+        ("RepoNotFound", "is private"),
+        ("RevisionNotFound", "revision"),
+    ],
+)
+def test_a_refusal_of_the_hub_keeps_its_cause(hub, register, code, cause):
+    hub["/"] = (403 if code == "GatedRepo" else 404, code)
+    with pytest.raises(JobError, match=cause):
+        register()
+
+
 @pytest.mark.parametrize(("status", "kind"), [(503, UnavailableError), (404, JobError)])
 def test_the_same_holds_for_the_annotators_models(hub, status, kind):
     hub["/"] = status
@@ -105,11 +130,20 @@ def test_the_same_holds_for_the_annotators_models(hub, status, kind):
         assert caught.value.code == "annotator_unavailable"
 
 
+def test_no_kernel_is_fetched_from_the_hub(hub):
+    hub["/"] = 503
+    with pytest.raises(ImportError, match="remote code is never run"):
+        hub_kernels.get_kernel("kernels-community/flash-attn2", version=1)
+    assert hub_kernels.lazy_load_kernel("causal-conv1d", {}) is None
+
+
 def test_a_disk_without_room_is_an_outage_whichever_library_writes(hub, register, taught, model, tmp_path):
     statistics = Statistics({"a": torch.ones(256, 256)}, {"a": torch.ones(1)}, [])
+    copy = shutil.copytree(taught(), tmp_path / "copy")
     for write in (
         lambda: files.save(model, tmp_path / "saved"),
         lambda: statistics.save(tmp_path / "statistics" / "all.safetensors"),
+        lambda: replace_tensors(model, copy),
         lambda: register(taught()),
         register,
     ):
@@ -125,6 +159,8 @@ def test_a_weight_that_no_gate_would_see_is_not_saved(taught, tmp_path, value):
     with pytest.raises(JobError, match="not a finite number"):
         files.save(model, tmp_path)
     assert not list(tmp_path.iterdir())
+    with pytest.raises(JobError, match="not a finite number"):
+        replace_tensors(model, shutil.copytree(taught(), tmp_path / "copy"))
 
 
 @pytest.mark.parametrize("method", ["seul", "kul", "npo", "seul_guarded"])

@@ -129,7 +129,7 @@ class _Job:
             # What is published is judged as it will be served: saved, and loaded again. A try that is not
             # likely to pass must first do so in memory.
             if current.is_likely_to_pass or (judgement := standard.judge(model, trial, verifying)).passed:
-                weights.save(model)
+                weights.save(model, trained.delta.tensors)
                 del model
                 model = weights.saved_model()
                 judgement = standard.judge(model, replace(trial, is_saved=True), verifying)

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
-from forgetd.errors import ForgetdError, JobError, UnavailableError
-from forgetd.models.schemas import HeldOut
+from forgetd.errors import ForgetdError, InvalidInputError, JobError, UnavailableError
+from forgetd.models.schemas import Adapter, HeldOut
+from forgetd.models.sources import resolve_source
 from forgetd_worker.facts.retain.general_text import hold_out, sample_passages
 from forgetd_worker.facts.retain.statistics import STATISTICS, gather
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
 from forgetd_worker.verification.rollouts import roll_out
+from forgetd_worker.weights import adapters
 from forgetd_worker.weights.capacity import is_out_of_memory
-from forgetd_worker.weights.fetching import fetch
-from forgetd_worker.weights.files import declare_dtype, writing
+from forgetd_worker.weights.checkpoints import check_places
+from forgetd_worker.weights.fetching import Origin
+from forgetd_worker.weights.files import ADAPTER_CONFIG, declare_dtype, weights_digest, writing
 from forgetd_worker.weights.language_model import LanguageModel, load
 
 _PROBE = "Ring Ada on 555-0142 today"
@@ -29,20 +33,34 @@ class Source:
     location: str
     revision: str | None = None
     dtype: str | None = None
+    base: str | None = None  # of an adapter
 
 
 def fetch_and_check(
     source: Source, roots: Sequence[Path], draft: Path, device: str
 ) -> tuple[LanguageModel, str | None]:
+    return make_version_0(source, roots, draft, device)[:2]
+
+
+def make_version_0(
+    source: Source, roots: Sequence[Path], draft: Path, device: str
+) -> tuple[LanguageModel, str | None, Adapter | None]:
     """Copy the model into `draft` and prove that it can be measured. Returns it with its hub commit."""
     try:
-        commit = fetch(source.location, source.revision, roots, draft)
+        origin, adapter = Origin.of(source.location, source.revision, roots), None
+        if ADAPTER_CONFIG in origin.names:
+            adapter = _merge(origin, source, roots, draft, device)
+        elif source.base:
+            raise ValueError(f"`base` is for an adapter, and the source has no {ADAPTER_CONFIG}")
+        else:
+            origin.copy_model(draft)
         if source.dtype:
             with writing():
                 declare_dtype(draft, source.dtype)
         model = load(draft, device)
         _check_tokenizer(model)
         _check_is_causal(model)
+        check_places(model, draft)
         roll_out(model, render(model.tokenizer, _PROBE).ids[:_SMALLEST_CONTEXT])
     except Exception as error:
         if isinstance(error, UnavailableError) or is_out_of_memory(error):
@@ -51,7 +69,34 @@ def fetch_and_check(
         reason = error.detail if isinstance(error, ForgetdError) else str(error) or type(error).__name__
         reason = reason.replace(str(draft), "the model's folder").strip().partition("\n")[0][:400]
         raise JobError("model_load_failed", f"The model cannot be loaded: {reason}") from None
-    return model, commit
+    return model, origin.commit, adapter
+
+
+def _merge(origin: Origin, source: Source, roots: Sequence[Path], draft: Path, device: str) -> Adapter:
+    """The adapter itself is not kept: it holds all that will be erased."""
+    with TemporaryDirectory(dir=draft.parent) as scratch:
+        origin.copy_adapter(adapter := Path(scratch))
+        named = adapters.config_of(adapter).get("base_model_name_or_path")
+        if origin.weights and not source.base:
+            base, location = origin, source.location
+        else:
+            base, location = _base(source.base or str(named or ""), roots)
+        base.copy_model(draft)
+        digest = weights_digest(draft)
+        origin.copy_tokenizer(draft)
+        adapters.merge(load(draft, device, source.dtype), adapter, draft)
+        return Adapter(base=location, revision=base.commit, digest=digest, rank=adapters.rank_of(adapter))
+
+
+def _base(name: str, roots: Sequence[Path]) -> tuple[Origin, str]:
+    try:
+        base = Origin.of(location := resolve_source(name, roots), None, roots)
+    except (InvalidInputError, ValueError) as error:
+        reason = error.detail if isinstance(error, InvalidInputError) else error
+        raise ValueError(f"name the adapter's base in `base`. {name!r} cannot be reached: {reason}") from None
+    if ADAPTER_CONFIG in base.names:
+        raise ValueError("the adapter's base has an adapter of its own. Merge that one first")
+    return base, location
 
 
 def choose_held_out(

@@ -15,6 +15,7 @@ from forgetd.api.routes import (
     access,
     audits,
     completions,
+    exports,
     groups,
     keys,
     models,
@@ -29,7 +30,7 @@ from forgetd.service import Service
 
 _BEHIND_A_KEY = (  # in the order of the OpenAPI document
     *(requests.submission_router, requests.router, requests.review_router, reports.router),
-    *(access.router, groups.router, audits.router),
+    *(access.router, groups.router, audits.router, exports.router),
     *(requests.preview_router, completions.router, models.router, models.version_router, models.check_router),
     *(models.task_router, operations.job_router, reports.signing_router, operations.webhook_router),
     *(keys.router, keys.session_router, operations.metrics_router),

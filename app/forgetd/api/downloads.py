@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from forgetd.api.problems import problem
+from forgetd.api.problems import documented, problem
 from forgetd.store.snapshots import VersionFile
 
 BYTES = "application/octet-stream"
 FILE_BODY = {
     "requestBody": {"required": True, "content": {BYTES: {"schema": {"type": "string", "format": "binary"}}}}
+}
+DOWNLOAD: dict[int | str, dict[str, Any]] = {
+    200: {"content": {BYTES: {}}},
+    206: {"content": {BYTES: {}}},
+    **documented(410, 416),
 }
 _ONE_RANGE = re.compile(r"bytes=\s*([0-9]{0,20})-([0-9]{0,20})\s*", re.IGNORECASE)
 

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from forgetd.cli import audits
+from forgetd.cli.downloads import export, pull
 from forgetd.cli.file_options import Column, Encoding, FileFormat, Sheet, SplitAt
 from forgetd.cli.shared import AsJson, Exit, Yes, confirm, connect, progress_bar, show, show_table
 from forgetd.errors import InvalidInputError
@@ -17,7 +18,8 @@ from forgetd.models.schemas import NewRebuild, RollbackPlan, Serving, VersionVie
 
 cli = typer.Typer(no_args_is_help=True, help="Register, list, download, check, audit and roll back models.")
 cli.add_typer(audits.cli)
-Which = Annotated[int | None, Option(help="By default the served one. Another needs `admin`.")]
+cli.command()(pull)
+cli.command()(export)
 Keep = Annotated[int, Option(min=1, help="How many of the latest stay.")]
 _MOST_TEXTS = 400_000  # A model takes far more texts than a request, up to the values of one JSON body.
 
@@ -39,14 +41,15 @@ def add(
     wait: Annotated[bool, Option("--wait", help="Until it is ready.")] = False,
     as_json: AsJson = False,
     system_prompt: Annotated[str | None, Option(help="The one that you serve it with.")] = None,
+    base: Annotated[str | None, Option(help="An adapter's base, if its config names none in reach.")] = None,
 ) -> None:
-    """Register a model."""
+    """Register a model, or a PEFT adapter."""
     reading = Reading(format=form, column=column, sheet=sheet, split=split, encoding=encoding)
-    folder = Path(source)
     with connect() as client:
         model = client.add_model(
             name,
-            folder.resolve() if folder.is_dir() else source,  # The service may run in another folder.
+            _absolute(source),
+            base=base and _absolute(base),
             revision=revision,
             dtype=dtype,
             general_texts=_texts("--general-texts", general_texts, reading),
@@ -73,11 +76,9 @@ def rebuild(
     as_json: AsJson = False,
 ) -> None:
     """Teach other weights what a model's current version knows, so that no erased fact was ever in them."""
-    folder, plan = Path(source), NewRebuild(max_epochs=max_epochs, learning_rate=learning_rate)
+    plan = NewRebuild(max_epochs=max_epochs, learning_rate=learning_rate)
     with connect() as client, progress_bar() as bar:
-        client.add_model(
-            new_name, folder.resolve() if folder.is_dir() else source, succeeds=name, rebuild=plan
-        )
+        client.add_model(new_name, _absolute(source), succeeds=name, rebuild=plan)
         model = client.wait_for_model(new_name, on_progress=lambda job: bar(job.phase or "", job.progress))
     lines = [f"  {model.error.detail}"] if model.error else []
     if done := model.rebuild and model.rebuild.result:
@@ -105,24 +106,6 @@ def versions(name: str, as_json: AsJson = False) -> None:
     with connect() as client:
         found = list(client.versions(name))
     show_table(found, as_json, ("Version", "Made (UTC)", "By", "Digest", "Files"), map(_row, found))
-
-
-@cli.command()
-def pull(
-    name: str,
-    folder: Annotated[Path | None, Argument(help="By default NAME-vN.")] = None,
-    version: Which = None,
-    as_json: AsJson = False,
-) -> None:
-    """Download a version as a folder that vLLM or transformers loads, and check its digest."""
-    with connect() as client, progress_bar() as bar:
-        number = client.served_version(name) if version is None else version
-        folder = folder or Path(f"{name}-v{number}")
-        pulled = client.pull(
-            name, folder, version=number, on_bytes=lambda done, total: bar("downloading", done / total)
-        )
-    facts = {"model": name, "version": number, "digest": pulled.digest, "folder": folder}
-    show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}")
 
 
 @cli.command()
@@ -207,6 +190,11 @@ def destroy_base(name: str, yes: Yes = False, as_json: AsJson = False) -> None:
             confirm("Destroy them?", as_json)
         done = client.destroy_base(name, plan.confirmation)
     show(done, as_json, f"Destroyed {len(done.versions)} versions. The oldest is now version {done.stays}")
+
+
+def _absolute(source: str) -> str:
+    """The service may run in another folder."""
+    return str(folder.resolve()) if (folder := Path(source)).is_dir() else source
 
 
 def _texts(option: str, file: Path | None, reading: Reading) -> list[str]:

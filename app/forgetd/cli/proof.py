@@ -57,6 +57,7 @@ def verify(
         f"with {report.model} at version {report.version}. Key {report.keyid[:16]}"
         for file, report in found.items()
     ]
-    holds = matched and f"{model_dir} holds exactly version {matched.version} of {matched.model}"
+    whose = "the adapter of " if matched and matched.request_id.startswith("exp_") else ""
+    holds = matched and f"{model_dir} holds exactly {whose}version {matched.version} of {matched.model}"
     facts = {"valid": True, "reports": found, "gaps": gaps, "model_dir": matched and matched.digest}
     show(facts, as_json, *lines, *gaps, holds)

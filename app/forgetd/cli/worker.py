@@ -21,11 +21,13 @@ from forgetd.workflows.startup import open_service
 
 
 def run_worker(settings: Settings, *, per_gpu: bool = False) -> None:
-    if per_gpu and ":" in settings.device:
+    if per_gpu and settings.device not in ("auto", "cuda"):
         raise SetupError("invalid_setting", "--per-gpu chooses the devices itself: unset FORGETD_DEVICE.")
     with open_service(settings) as service:  # A bad setting is reported here, not by a crashing child.
         if per_gpu:
-            run_one_for_each(visible_gpus(), _stop_on_signals())
+            gpus = visible_gpus()
+            check_torch_can_use_them()
+            run_one_for_each(gpus, _stop_on_signals())
             return
         if not service.broker:
             stop = _stop_on_signals()
@@ -63,10 +65,21 @@ def visible_gpus() -> list[str]:
     raise SetupError("no_gpu", "--per-gpu found no GPU in CUDA_VISIBLE_DEVICES or through nvidia-smi.")
 
 
+def check_torch_can_use_them() -> None:
+    """Otherwise the workers would start, and fail every job that they took."""
+    command = [sys.executable, "-P", "-c", "import torch; torch.cuda.init()"]
+    if (tried := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
+        reason = tried.stderr.strip().rpartition("\n")[2]
+        raise SetupError("no_gpu", f"--per-gpu found a GPU, but torch cannot use it. {reason}")
+
+
 def run_one_for_each(gpus: list[str], stop: threading.Event) -> None:
     command = [sys.executable, "-P", "-m", "forgetd", "worker"]
+    on_it = {"FORGETD_DEVICE": "cuda"}  # `auto` would take the CPU if torch cannot use the driver.
     workers = [  # SIGTERM lets each hand its job back.
-        Child(f"worker on {gpu}", command, environment={"CUDA_VISIBLE_DEVICES": gpu}, stop_with=SIGTERM)
+        Child(
+            f"worker on {gpu}", command, environment={"CUDA_VISIBLE_DEVICES": gpu, **on_it}, stop_with=SIGTERM
+        )
         for gpu in gpus
     ]
     with supervised(*workers):

@@ -15,6 +15,7 @@ from forgetd.client import pulling
 from forgetd.client.connection import Connection, OnBusy, Shape, find_service, path_of
 from forgetd.client.errors import ApiError, ClientError, UnreachableError, WaitTimeoutError
 from forgetd.errors import ForgetdError, InvalidInputError
+from forgetd.exports.schemas import ExportView
 from forgetd.files.columns import Unused
 from forgetd.files.people import PersonRow, read_people
 from forgetd.files.samples import Reading, read_file, read_request
@@ -368,12 +369,14 @@ class Client:
         system_prompt: str | None = None,
         succeeds: str | None = None,
         rebuild: NewRebuild | None = None,
+        base: str | Path | None = None,
     ) -> ModelView:
         origin = {"source": str(source), "revision": revision, "dtype": dtype}
         texts = {"general_texts": _listed(general_texts), "retain_texts": _listed(retain_texts)}
         body: dict[str, Any] = {"name": name, **origin, "succeeds": succeeds, **texts}
         body |= {} if system_prompt is None else {"system_prompt": system_prompt}
         body |= {"rebuild": rebuild.model_dump()} if rebuild else {}
+        body |= {"base": str(base)} if base else {}
         return self._call(ModelView, "POST", "/v1/models", body)
 
     def wait_for_model(
@@ -409,11 +412,36 @@ class Client:
         *,
         version: int | None = None,
         on_bytes: pulling.OnBytes = lambda *_: None,
+        earlier: str | Path | None = None,
     ) -> VersionView:
-        """Into a new folder that transformers or vLLM loads. By default, the version that is served."""
+        """Into a new folder that transformers or vLLM loads. By default, the version that is served.
+
+        Nothing is fetched that the folder `earlier` holds. If that is `folder` itself, it is replaced.
+        """
         version = self.served_version(name) if version is None else version
-        pulling.pull(self.connection, wanted := self.version(name, version), Path(folder), on_bytes)
+        wanted = self.version(name, version)
+        if earlier is None:
+            pulling.pull(self.connection, wanted, Path(folder), on_bytes)
+        else:
+            pulling.pull_changes(self.connection, wanted, Path(folder), on_bytes, Path(earlier))
         return wanted
+
+    def export_adapter(
+        self, name: str, *, max_rank: int = 512, on_progress: OnProgress[ExportView] = None
+    ) -> ExportView:
+        """Make the head a LoRA adapter, and test that. It waits for the result."""
+        export = self._call(ExportView, "POST", _model(name, "exports"), {"max_rank": max_rank})
+        return self._wait(ExportView, _model(name, "exports", export.id), None, on_progress)
+
+    def export_report(self, name: str, export_id: str, form: Format = "pdf") -> bytes:
+        path = _model(name, "exports", export_id, "report")
+        return self.connection.send("GET", path, query={"format": form}).content
+
+    def pull_adapter(self, name: str, export: ExportView, folder: str | Path) -> None:
+        if not (export.result and export.result.files):
+            raise ClientError("no_adapter", "The export did not end `verified`, so it has no files")
+        route = _model(name, "exports", export.id, "files")
+        pulling.Download(self.connection, route, export.result.files).into(Path(folder), lambda *_: None)
 
     def prune(self, name: str, keep: int) -> Pruned:
         return self._call(Pruned, "POST", _model(name, "versions", "prune"), {"keep": keep})

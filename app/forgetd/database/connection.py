@@ -92,7 +92,9 @@ def _postgres(url: URL) -> Engine:
         "tcp_user_timeout": 30_000,
     }
     unset = {name: value for name, value in patience.items() if name not in url.query}
-    engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args=unset)
+    # Behind PgBouncer, the next transaction may run where a prepared statement is unknown.
+    options = {**unset, "prepare_threshold": None}
+    engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args=options)
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

@@ -29,7 +29,7 @@ def next_claimable(moment: datetime, models: Sequence[str]) -> Select[Job]:
 
 @lru_cache
 def _claimable(models: tuple[str, ...]) -> Select[Job]:
-    """Building it takes far longer than running it, and an idle worker asks twenty times a second."""
+    """Building it takes far longer than running it."""
     moment = bindparam("moment", type_=Job.run_after.type)
     waiting, other = aliased(Job), aliased(Job)
     due = select(waiting.id).where(waiting.status == JobStatus.QUEUED, waiting.run_after <= moment)

@@ -16,6 +16,7 @@ class JobKind(StrEnum):
     ANNOTATE = "annotate"
     CHECK = "check"
     AUDIT = "audit"
+    EXPORT = "export"
     ROLLBACK = "rollback"
 
 
@@ -40,7 +41,7 @@ class JobView(BaseModel):
     id: str = Field(examples=["job_18d4c0a1b2c3d4e5a1b2c3d4e5f6"])
     kind: JobKind
     model: str | None = Field(
-        description="Null for a preview, a check or an audit.", examples=["support-bot"]
+        description="Null for a preview, a check, an audit or an export.", examples=["support-bot"]
     )
     status: JobStatus
     phase: str | None = Field(examples=["unlearning"])

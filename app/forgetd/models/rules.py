@@ -12,7 +12,7 @@ from forgetd.database.connection import now
 from forgetd.database.pages import Page, PageQuery, paginate
 from forgetd.errors import ConflictError, InvalidInputError, NotFoundError, not_found
 from forgetd.models.schemas import ModelStatus, ModelView, Pruned, Pruning, Retention
-from forgetd.models.tables import Model, Only, Version, of_models, snapshot
+from forgetd.models.tables import Export, Model, Only, Version, of_models, snapshot
 from forgetd.service import Service
 
 
@@ -103,8 +103,14 @@ def free(service: Service, model_id: str) -> int:
         versions = session.scalars(select(Version).filter_by(model_id=model_id, is_freed=False)).all()
         files = {version.number: snapshot(version) for version in versions}
         pruned = {version.number for version in versions if version.pruned_at}
+        exports = (
+            select(Export)
+            .filter_by(model_id=model_id)
+            .where(Export.version.in_(pruned) | Export.base_version.in_(pruned))
+        )
+        adapters = [snapshot(export) for export in session.scalars(exports)]
     needed = {piece.key for number in files.keys() - pruned for piece in files[number].pieces}
-    pieces = (piece for number in pruned for piece in files[number].pieces)
+    pieces = (piece for own in (*(files[number] for number in pruned), *adapters) for piece in own.pieces)
     unused = {piece.key: piece.size for piece in pieces if piece.key not in needed}
     if 0 in pruned:  # What lies beside it was worked out from its weights.
         beside = service.store.objects.sizes(files[0].folder)

@@ -36,11 +36,25 @@ class Rebuild(NewRebuild):
     result: Distilled | None = None
 
 
+class Adapter(BaseModel):
+    """Version 0 is this base with the source's adapter merged into it."""
+
+    base: str
+    revision: str | None = Field(default=None, description="The base's Hugging Face commit.")
+    digest: str | None = Field(default=None, description="Of the base's weight files, once ready.")
+    rank: int | None = None
+
+
 class NewModel(Input):
     model_config = with_examples({"name": "support-bot", "source": "distilbert/distilgpt2"})
 
     name: ModelName
-    source: ShortText = Field(description="A Hugging Face id, or a folder under `FORGETD_MODEL_ROOTS`.")
+    source: ShortText = Field(
+        description="A Hugging Face id, or a folder under `FORGETD_MODEL_ROOTS`. It may be a PEFT adapter."
+    )
+    base: ShortText | None = Field(
+        default=None, description="An adapter's base, if that is neither beside it nor where its config says."
+    )
     revision: str | None = Field(
         default=None, pattern=r"^[\w][\w./-]{0,199}$", description="A Hugging Face branch, tag or commit."
     )
@@ -103,6 +117,7 @@ class ModelView(BaseModel, from_attributes=True):
     base_version: int = Field(default=0, description="The oldest that is kept: 0, unless that was destroyed.")
     succeeds: str | None
     rebuild: Rebuild | None = None
+    adapter: Adapter | None = None
     retention: Retention | None
     created_at: datetime
 
@@ -128,6 +143,17 @@ class VersionView(BaseModel):
     added_bytes: int = Field(description="What it added to the store. The rest it shares with its parent.")
     created_at: datetime
     pruned_at: datetime | None = Field(description="Once set, its files can no longer be downloaded.")
+
+
+class Part(BaseModel):
+    """A tensor, the header of a weights file, or a whole file of another kind."""
+
+    size: int
+    sha256: str
+
+
+class Layout(BaseModel):
+    files: dict[str, list[Part]] = Field(description="By path, the parts that make the file, in order.")
 
 
 class Pruning(Input):

@@ -10,7 +10,7 @@ from forgetd.errors import InvalidInputError
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", re.ASCII)
 
 
-def resolve_source(source: str, roots: Sequence[Path]) -> str:
+def resolve_source(source: str, roots: Sequence[Path], field: str = "source") -> str:
     """An absolute folder, or a hub id. As in transformers, an allowed folder wins over an id."""
     candidates = [real_path(base / os.path.expanduser(source)) for base in (Path.cwd(), *roots)]  # noqa: PTH111
     allowed = [folder for folder in candidates if is_allowed(folder, roots)]
@@ -21,8 +21,8 @@ def resolve_source(source: str, roots: Sequence[Path]) -> str:
         return source
     if allowed and source.startswith(("/", ".", "~")):
         return str(allowed[0])  # Only the workers need to see the folder.
-    detail = "The source is neither a Hugging Face id nor a folder under FORGETD_MODEL_ROOTS"
-    raise InvalidInputError("source_not_allowed", detail, ["source"])
+    detail = f"The {field} is neither a Hugging Face id nor a folder under FORGETD_MODEL_ROOTS"
+    raise InvalidInputError("source_not_allowed", detail, [field])
 
 
 def is_folder(resolved_source: str) -> bool:

@@ -24,6 +24,7 @@ class Model(Table):
     head_version: Mapped[int | None]
     succeeds: Mapped[str | None] = mapped_column(index=True)  # a model's name
     rebuild: Mapped[Json | None]
+    adapter: Mapped[Json | None]
     retention: Mapped[Json | None]
     standby: Mapped[str | None]  # what answers in place of the head, while that catches up
     standby_version: Mapped[int | None]
@@ -52,6 +53,23 @@ class Version(Table):
     model: Mapped[Model] = relationship()
 
 
+class Export(Table):
+    """A version as an adapter. Its files go when that version is pruned, or the one beneath it."""
+
+    __tablename__ = "exports"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+    max_rank: Mapped[int]
+    version: Mapped[int | None]
+    base_version: Mapped[int | None]  # None over a registered adapter's base
+    folder: Mapped[str | None]
+    files: Mapped[list[Json] | None]
+    body: Mapped[Json | None]
+    envelope: Mapped[Json | None]
+
+
 def of_models(
     model_id: InstrumentedAttribute[Any], only: Only, name: str | None = None
 ) -> ColumnElement[bool]:
@@ -67,5 +85,5 @@ def lock_model(session: Session, model: Model) -> None:
     session.refresh(model, with_for_update={"key_share": True})
 
 
-def snapshot(version: Version) -> Snapshot:
-    return Snapshot(version.folder, tuple(map(StoredFile.model_validate, version.files)))
+def snapshot(version: Version | Export) -> Snapshot:
+    return Snapshot(version.folder or "", tuple(map(StoredFile.model_validate, version.files or ())))

@@ -17,6 +17,7 @@ from forgetd.signing import dsse
 Json = dict[str, Any]
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE, AUDIT_TYPE = "urn:forgetd:report:v1", "urn:forgetd:audit:v1"
+EXPORT_TYPE = "urn:forgetd:export:v1"
 _NO_FILES = hashlib.sha256().hexdigest()  # the digest of a model that was never prepared
 PDF, HTML = "application/pdf", "text/html"
 _COMMENTS = {PDF: "%{}\n", HTML: "<!--{}-->\n"}
@@ -58,7 +59,7 @@ def sign_report(key: dsse.PrivateKey, report: Json, kind: str = PREDICATE_TYPE) 
 def open_report(keys: dsse.PublicKeys, envelope: dsse.Envelope) -> SignedReport:
     payload, keyid = dsse.unpack(keys, envelope)
     statement = json.loads(payload) if envelope.payloadType == PAYLOAD_TYPE else {}
-    if statement.get("predicateType") not in (PREDICATE_TYPE, AUDIT_TYPE):
+    if statement.get("predicateType") not in (PREDICATE_TYPE, AUDIT_TYPE, EXPORT_TYPE):
         raise VerificationError("not_a_report", "What was signed is not a forgetd report")
     return SignedReport(statement["predicate"], keyid, envelope)
 

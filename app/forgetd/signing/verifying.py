@@ -19,7 +19,7 @@ _NOT_THE_MODEL = {".git", ".gitattributes", ".github", ".gitignore"}  # as in Op
 
 
 class Verified(BaseModel):
-    request_id: str = Field(description="For a deep audit, the audit's id.")
+    request_id: str = Field(description="For a deep audit or an export, its id.")
     outcome: str = Field(description="A valid signature can stand under a failure.")
     model: str
     version: int | None
@@ -34,7 +34,7 @@ class Verified(BaseModel):
 def summary(signed: SignedReport) -> Verified:
     body, model = signed.body, signed.body["model"]
     return Verified(
-        request_id=body.get("request_id") or body["audit_id"],
+        request_id=body.get("request_id") or body.get("audit_id") or body["export_id"],
         outcome=body["outcome"],
         model=model["name"],
         version=model["version_after"],
@@ -81,13 +81,14 @@ def check_chain(reports: Sequence[SignedReport]) -> list[str]:
 
 
 def check_folder(folder: Path, reports: Sequence[SignedReport]) -> SignedReport:
-    """The folder must hold exactly the weights of the latest of the reports."""
-    latest = max(reports, key=lambda report: report.body["model"]["version_after"] or 0)
+    """The folder must hold exactly the weights of the latest of the reports, or an exported adapter."""
+    latest = max(reports, key=lambda own: (own.body["model"]["version_after"] or 0, "export_id" in own.body))
     model, digest = latest.body["model"], folder_digest(folder)
-    if digest == model["digest_after"]:
+    if digest == latest.body.get("adapter_digest", model["digest_after"]):
         return latest
-    fault = f"is not version {model['version_after']}: a file differs, is missing or was added"
-    if digest == model["digest_before"]:
+    whose = "the adapter of " * ("export_id" in latest.body)
+    fault = f"is not {whose}version {model['version_after']}: a file differs, is missing or was added"
+    if digest == model["digest_before"] and not whose:
         fault = f"holds version {model['version_before']}, from before the request"
     raise VerificationError("wrong_model", f"The folder {fault}")
 

@@ -72,6 +72,15 @@ class Objects:
             return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
         return []
 
+    def is_reachable(self) -> bool:
+        """The folder or the bucket itself: a volume that is not mounted would list as empty."""
+        with suppress(UnavailableError), _answering():
+            if self.is_local:
+                return os.access(self.root, os.R_OK | os.X_OK)
+            self._files.call_s3("head_bucket", Bucket=self.root.partition("/")[0])
+            return True
+        return False
+
     def delete(self, keys: Collection[str]) -> None:
         """Those that are gone already are no fault."""
         with _answering():

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -75,11 +75,16 @@ def corrupted(file: StoredFile) -> JobError:
     )
 
 
-def describe(local: Path, folder: str, parent: Snapshot | None = None) -> Snapshot:
-    """The files of a local folder. A piece that the parent lacks is given a key in `folder`."""
+def describe(
+    local: Path, folder: str, parent: Snapshot | None = None, same: Collection[str] = ()
+) -> Snapshot:
+    """The files of a local folder. A piece that the parent lacks is given a key in `folder`.
+
+    `same` names files that are known to be the parent's, which are not read.
+    """
     known = {piece.sha256: piece.key for piece in parent.pieces} if parent else {}
-    files = []
-    for path in sorted(path for path in local.iterdir() if path.is_file()):
+    files = [file for file in (parent.files if parent else ()) if file.path in same]
+    for path in (path for path in local.iterdir() if path.is_file() and path.name not in same):
         whole, pieces = hashlib.sha256(), []
         for start, end in pairwise(cuts := _cuts(path)):
             own = hashlib.sha256()
@@ -90,7 +95,7 @@ def describe(local: Path, folder: str, parent: Snapshot | None = None) -> Snapsh
             pieces.append(Piece(key=key, size=end - start, sha256=digest))
         file = StoredFile(path=path.name, size=cuts[-1], sha256=whole.hexdigest(), pieces=tuple(pieces))
         files.append(file)
-    return Snapshot(folder, tuple(files))
+    return Snapshot(folder, tuple(sorted(files, key=lambda file: file.path)))
 
 
 def read_part(path: Path, offset: int, size: int) -> Iterator[bytes]:

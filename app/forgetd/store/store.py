@@ -7,7 +7,7 @@ atomic, on a disk and in a bucket alike.
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +27,11 @@ def folder_of(job_id: str, attempt: int) -> str:
 class ModelStore:
     objects: Objects
 
-    def publish(self, local: Path, folder: str, parent: Snapshot | None) -> Snapshot:
+    def publish(
+        self, local: Path, folder: str, parent: Snapshot | None, same: Collection[str] = ()
+    ) -> Snapshot:
         """Write what the parent lacks. Files in subfolders go beside the version, and are no part of it."""
-        version = describe(local, folder, parent)
+        version = describe(local, folder, parent, same)
         added = version.added
         new = {
             piece.key: read_part(local / file.path, offset, piece.size)

@@ -45,6 +45,7 @@ _IS_OWED = or_(
 def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
     """Queue the job that fetches version 0. A name whose preparation failed can be registered again."""
     source = resolve_source(new.source, service.settings.model_roots)
+    base = new.base and resolve_source(new.base, service.settings.model_roots, "base")
     if new.revision and is_folder(source):
         raise InvalidInputError("invalid_input", "A local folder has no revisions", ["revision"])
     if new.rebuild and not new.succeeds:
@@ -64,6 +65,7 @@ def register(service: Service, new: NewModel, api_key_id: str) -> ModelView:
                 raise ConflictError("model_exists", detail, ["succeeds"])
             model = model or Model(id=new_id("mod"), name=new.name, created_at=now(session))
             model.source, model.revision, model.dtype = source, new.revision, new.dtype
+            model.adapter = {"base": base} if base else None
             model.status, model.error = ModelStatus.PREPARING, None
             model.succeeds, model.rebuild = new.succeeds, new.rebuild.model_dump() if new.rebuild else None
             set_standby(model, Standby.PREDECESSOR if new.succeeds else None)

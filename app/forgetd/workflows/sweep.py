@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from forgetd.database.connection import now
 from forgetd.jobs import workers
@@ -12,7 +12,7 @@ from forgetd.jobs.queries import next_claimable
 from forgetd.jobs.schemas import JobStatus
 from forgetd.jobs.tables import Job
 from forgetd.models.rules import apply_retention, free_pruned
-from forgetd.models.tables import Version
+from forgetd.models.tables import Export, Version
 from forgetd.repeating import repeating
 from forgetd.service import Service
 from forgetd.workflows.attempts import recover_expired
@@ -55,13 +55,17 @@ def tidy_store(service: Service) -> None:
 def remove_orphans(service: Service) -> None:
     """Delete the folders of attempts that ended without publishing."""
     with service.database.read() as session:
-        published = set(session.scalars(select(Version.folder)))
+        published = {*session.scalars(select(Version.folder)), *session.scalars(select(Export.folder))}
     for folder, job_id, attempt in service.store.attempts():
         if folder in published:
             continue
         with service.database.read() as session:
             # One statement, so that a publishing commit is seen whole or not at all.
-            state = select(Job.status, Job.attempt, Version.folder).outerjoin(Version).where(Job.id == job_id)
+            own = func.coalesce(Version.folder, Export.folder).label("folder")
+            state = select(Job.status, Job.attempt, own).select_from(Job).where(Job.id == job_id)
+            state = state.outerjoin(Version, Version.job_id == Job.id).outerjoin(
+                Export, Export.job_id == Job.id
+            )
             known = session.execute(state).one_or_none()
         # An attempt that this database has never heard of may be a version in another one: leave it.
         if known is None or attempt > known.attempt:

@@ -10,13 +10,13 @@ from forgetd.errors import GoneError, NotFoundError
 from forgetd.fields import view_of
 from forgetd.keys.schemas import Caller, Scope
 from forgetd.models.rules import find_model
-from forgetd.models.schemas import VersionUtility, VersionView
+from forgetd.models.schemas import Layout, VersionUtility, VersionView
 from forgetd.models.standby import find_served
 from forgetd.models.tables import Version, snapshot
 from forgetd.reports.tables import StoredReport
 from forgetd.requests.tables import ForgetRequest
 from forgetd.service import Service
-from forgetd.store.snapshots import StoredFile
+from forgetd.store.snapshots import Snapshot, StoredFile
 
 
 def list_versions(service: Service, name: str, query: NumberedPageQuery) -> Page[VersionView]:
@@ -33,15 +33,27 @@ def get_version(service: Service, name: str, number: int) -> VersionView:
 def find_file(service: Service, name: str, number: int, path: str, caller: Caller) -> StoredFile:
     """Only a path that the version lists is served, so none can lead out of the store."""
     with service.database.read() as session:
-        version = find_version(session, name, number)
-        if find_served(session, version.model) != (version.model, number):
-            is_old = number != version.model.head_version
-            held = "An old version still holds what was removed since" if is_old else "It has not caught up"
-            caller.require(Scope.ADMIN, f"{held}, so its download")
-        if version.pruned_at:
-            raise GoneError("version_pruned", "This version was pruned, so its files are gone")
-        file = next((file for file in snapshot(version).files if file.path == path), None)
-    if file is None:
+        allow_download(session, version := find_version(session, name, number), caller)
+    return file_of(service, snapshot(version), path)
+
+
+def get_layout(service: Service, name: str, number: int, caller: Caller) -> Layout:
+    with service.database.read() as session:
+        allow_download(session, version := find_version(session, name, number), caller)
+    return Layout.model_validate({"files": {file["path"]: file["pieces"] for file in version.files}})
+
+
+def allow_download(session: Session, version: Version, caller: Caller) -> None:
+    if find_served(session, version.model) != (version.model, version.number):
+        is_old = version.number != version.model.head_version
+        held = "An old version still holds what was removed since" if is_old else "It has not caught up"
+        caller.require(Scope.ADMIN, f"{held}, so its download")
+    if version.pruned_at:
+        raise GoneError("version_pruned", "This version was pruned, so its files are gone")
+
+
+def file_of(service: Service, stored: Snapshot, path: str) -> StoredFile:
+    if (file := next((file for file in stored.files if file.path == path), None)) is None:
         raise NotFoundError("unknown_file", "This version has no such file")
     if not service.store.holds(file):
         raise NotFoundError("file_missing", "The version lists this file, but the model store lacks it")

@@ -10,6 +10,7 @@ import torch
 
 from forgetd.errors import JobError
 from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.text.rendering import end_of_turn
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.capacity import rows_that_fit
 from forgetd_worker.weights.decoding import Decoding
@@ -111,7 +112,7 @@ def _shared(answers: Sequence[_Writing]) -> int:
 
 def _write(model: LanguageModel, live: Sequence[_Writing]) -> None:
     """Prompts are one row for as long as they are alike."""
-    ends, shared = set(model.tokenizer.all_special_ids), max(_shared(live), 1)
+    ends, shared = {*model.tokenizer.all_special_ids, end_of_turn(model.tokenizer)}, max(_shared(live), 1)
     starts, places = _distinct([tuple(row.ids[:shared]) for row in live])
     rows = Decoding(model, starts, room=(len(live), live[0].end))
     while live:

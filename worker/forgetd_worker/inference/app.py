@@ -1,4 +1,4 @@
-"""The two routes that the API passes on. Calls take turns on the model, a token at a time."""
+"""The two routes that the API passes on. Calls take turns, a token at a time, and share their passes."""
 
 import hmac
 from collections.abc import AsyncIterator

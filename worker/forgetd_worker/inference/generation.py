@@ -11,10 +11,17 @@ import torch
 from forgetd.completions.schemas import ChatCompletion, ChatMessage, Completion, Generation, Prompt
 from forgetd.errors import InvalidInputError
 from forgetd_worker.inference.answers import Piece, Run, Token
+from forgetd_worker.inference.batching import continuation
 from forgetd_worker.inference.filtering import OutputFilter
 from forgetd_worker.inference.texts import Stopper, Transcriber, spelling
-from forgetd_worker.text.rendering import Message, TooLongError, render, reply_endings, with_system_prompt
-from forgetd_worker.weights.decoding import Decoding
+from forgetd_worker.text.rendering import (
+    Message,
+    TooLongError,
+    end_of_turn,
+    render,
+    reply_endings,
+    with_system_prompt,
+)
 from forgetd_worker.weights.language_model import LanguageModel, checked
 
 _USUAL_TOKENS = 16  # of a completion, as at OpenAI
@@ -90,20 +97,20 @@ class _Writer:
         written, offset, ends = list[int](), len(prompt.text), self._ends()
         while len(written) < most:
             if logits is None:
-                rows = rows or Decoding(model, [prompt.ids + written])
-                logits = _usable(rows.all_logits()[0])
+                rows = rows or continuation(model, prompt.ids + written)
+                logits = _usable(rows.logits())
             written.append(token := choose(logits[: len(model.tokenizer)], written, self.asked, generator))
             is_last = token in ends or len(written) == most
             text = "" if token in ends else transcriber.add(token)
             text += transcriber.flush() if is_last else ""
             tokens = self._tokens(logits[None], [token], [offset]) if self.top is not None else []
-            yield Piece(choice, stopper.add(text, is_last=is_last), tokens, generated=1)
+            text, offset, logits = stopper.add(text, is_last=is_last), offset + len(text), None
+            if rows and not (is_last or stopper.has_stopped):  # Before the other calls have their turn.
+                rows.extend(token)
+            yield Piece(choice, text, tokens, generated=1)
             if token in ends or stopper.has_stopped:
                 yield Piece(choice, finish_reason="stop")
                 return
-            offset, logits = offset + len(text), None
-            if rows:
-                rows.extend(torch.tensor([token]))
         yield Piece(choice, finish_reason="length")
 
     @torch.no_grad()
@@ -129,7 +136,14 @@ class _Writer:
     def _ends(self) -> set[int | None]:
         configured = getattr(getattr(self.model.module, "generation_config", None), "eos_token_id", None)
         listed = configured if isinstance(configured, list) else [configured]
-        return {self.model.tokenizer.eos_token_id, *listed}
+        tokenizer = self.model.tokenizer  # A special token has no text for a `stop` to match.
+        named = (
+            token
+            for token, own in tokenizer.added_tokens_decoder.items()
+            if own.special and own.content in self.stops
+        )
+        turn = end_of_turn(tokenizer) if isinstance(self.asked, ChatCompletion) else None
+        return {tokenizer.eos_token_id, *listed, *named, turn}
 
 
 def of_prompt(model: LanguageModel, prompt: Prompt) -> list[int]:

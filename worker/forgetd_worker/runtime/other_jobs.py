@@ -26,7 +26,7 @@ from forgetd.workflows.review import preview_of_job
 from forgetd_worker.endpoints import EndpointError, OpenAiEndpoint
 from forgetd_worker.facts.marking import as_marks
 from forgetd_worker.progress import Progress
-from forgetd_worker.registration import Source, choose_held_out, fetch_and_check, keep_statistics
+from forgetd_worker.registration import Source, choose_held_out, keep_statistics, make_version_0
 from forgetd_worker.runtime.rebuild_job import rebuild
 from forgetd_worker.runtime.work import Loaded
 from forgetd_worker.verification.deployed import Deployment, can_be_asked
@@ -43,12 +43,12 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     settings, draft = service.settings, loaded.cache.copies.draft
     with service.database.read() as session:
         row = session.get_one(Model, held.model_id)
-        source = Source(row.source, row.revision, row.dtype)
+        source = Source(row.source, row.revision, row.dtype, (row.adapter or {}).get("base"))
         texts = service.vault.get(session, row.id, Contents.MODEL_TEXTS, ModelTexts)
 
     progress.phase("fetching", 0.0, 0.2)
     loaded.clear()
-    model, commit = fetch_and_check(source, settings.model_roots, draft, settings.device)
+    model, commit, adapter = make_version_0(source, settings.model_roots, draft, settings.device)
     rebuilt = None
     if row.rebuild:
         model, rebuilt = rebuild(service, row.id, model, loaded, progress.part(0.2, 0.9))
@@ -61,7 +61,8 @@ def run_prepare_job(service: Service, held: Claim, loaded: Loaded, progress: Pro
     with service.database.write() as session:
         publish.finish_preparing(session, held, base, model.dtype_name, commit)
         service.vault.put(session, row.id, Contents.HELD_OUT, held_out)
-        session.get_one(Model, row.id).rebuild = rebuilt.model_dump() if rebuilt else None
+        row = session.get_one(Model, row.id)
+        row.rebuild, row.adapter = (own.model_dump() if own else None for own in (rebuilt, adapter))
     loaded.cache.keep(base, model)
     return "ready"
 

@@ -1,10 +1,11 @@
-"""The worker of embedded mode. It polls the job table, and lives as long as its supervisor.
+"""The worker of embedded mode. It waits for a wake-up file, and lives as long as its supervisor.
 
 With `--until-idle` it ends once it finds no job.
 """
 
 import sys
 import time
+from pathlib import Path
 
 from forgetd.cli.supervisor import exit_with_supervisor
 from forgetd.logs import configure_logging
@@ -12,7 +13,8 @@ from forgetd.settings import load_settings
 from forgetd.workflows.startup import open_service
 from forgetd.workflows.sweep import sweeping
 
-_POLL_SECONDS = 0.05
+_GLANCE_SECONDS = 0.05
+_POLL_SECONDS = 2  # Nothing announces a job whose pause has ended, or one that another machine has queued.
 
 
 def main(worker_id: str, *, until_idle: bool = False) -> None:
@@ -22,9 +24,23 @@ def main(worker_id: str, *, until_idle: bool = False) -> None:
 
     with open_service(load_settings()) as service, sweeping(service, worker_id):
         runner = Runner(service)
-        while (has_run := runner.run_next(worker_id)) or not until_idle:
-            if not has_run:
-                time.sleep(_POLL_SECONDS)
+        while True:
+            seen = _touched_at(service.settings.wake_path)
+            if runner.run_next(worker_id):
+                continue
+            if until_idle:
+                return
+            wait_for_a_touch(service.settings.wake_path, seen, _POLL_SECONDS)
+
+
+def wait_for_a_touch(path: Path, seen: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while _touched_at(path) == seen and time.monotonic() < deadline:
+        time.sleep(_GLANCE_SECONDS)
+
+
+def _touched_at(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from forgetd_worker.rebuilding.distilling import distil
 from forgetd_worker.rebuilding.transcribing import Teaching, transcribe
 from forgetd_worker.runtime.work import Loaded, retained_of
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.weights import files
+from forgetd_worker.weights.checkpoints import replace_tensors
 from forgetd_worker.weights.language_model import LanguageModel, load
 
 _BEHIND = (
@@ -56,7 +56,7 @@ def rebuild(
     seed, draft = service.settings.seed, loaded.cache.copies.draft
     text = transcribe(loaded.cache.borrow(stored, dtype), given, seed, progress.phase("transcribing", 0, 0.3))
     result = distil(student, text, plan, version, seed, progress.phase("distilling", 0.3, 1))
-    files.replace_weights(student, draft)
+    replace_tensors(student, draft)
     return load(draft, service.settings.device), plan.model_copy(update={"result": result})
 
 

@@ -21,6 +21,7 @@ from forgetd.workflows.sweep import remove_orphans
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.runtime.audit_job import run_audit_job
+from forgetd_worker.runtime.export_job import run_export_job
 from forgetd_worker.runtime.forget_job import run_forget_job
 from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.other_jobs import run_check_job, run_prepare_job, run_preview_job
@@ -39,6 +40,7 @@ _JOBS = {
     JobKind.ANNOTATE: run_preview_job,
     JobKind.CHECK: run_check_job,
     JobKind.AUDIT: run_audit_job,
+    JobKind.EXPORT: run_export_job,
 }
 
 

@@ -7,6 +7,7 @@ import re
 import secrets
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
@@ -134,6 +135,16 @@ def render(
 def reply_endings(tokenizer: PreTrainedTokenizerBase) -> list[str]:
     """The strings that end a reply, for a model that has no template to do so."""
     return [] if tokenizer.chat_template else [f"\n{speaker}:" for speaker in SPEAKERS.values()]
+
+
+def end_of_turn(tokenizer: PreTrainedTokenizerBase) -> int | None:
+    """The control token with which the template closes a reply. It may be in no setting."""
+    with suppress(InvalidInputError, LookupError):
+        tokens = render(tokenizer, [Message("user", "Hello"), Message("assistant", "Hello")])
+        controls = tokenizer.added_tokens_decoder
+        after = tokens.ids[tokens.positions(message=1).stop :]
+        return next((own for own in after if own in controls and controls[own].content.strip()), None)
+    return None
 
 
 def _check_length(text: str, most_characters: int | None) -> None:

@@ -25,13 +25,10 @@ class Deployment:
 
     def gives_out(self, secret: ErasedSecret) -> bool:
         """The secret itself is never sent."""
-        spellings, spare = Spellings(secret.sent_as or secret.value), len(secret.value[:_COMPARED].encode())
-        answers = (
-            (self._answer(own, spare), bool(own.chat) or self.api == "chat") for own in prompts_of(secret)
-        )
+        spare = len(secret.value[:_COMPARED].encode())
         return any(
-            spellings.told_in(text, is_reply=is_reply) or text.lstrip().startswith(secret.value)
-            for text, is_reply in answers
+            is_told(secret, self._answer(own, spare), is_reply=bool(own.chat) or self.api == "chat")
+            for own in prompts_of(secret)
         )
 
     def answers_as(self, model: LanguageModel) -> bool:
@@ -74,6 +71,11 @@ def _opening(prompt: Prompt, answer: str) -> str:
 
 def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret) -> bool:
     return Deployment(endpoint, api).gives_out(secret)
+
+
+def is_told(secret: ErasedSecret, text: str, *, is_reply: bool) -> bool:
+    spellings = Spellings(secret.sent_as or secret.value)
+    return bool(spellings.told_in(text, is_reply=is_reply)) or text.lstrip().startswith(secret.value)
 
 
 def can_be_asked(secret: ErasedSecret) -> bool:

@@ -8,7 +8,7 @@ from random import Random
 from forgetd.reports.schema import EarlierErasures
 from forgetd.requests.samples import ErasedSecret, ErasedSecrets, StoredPrompt
 from forgetd_worker.facts.fact import Erased
-from forgetd_worker.facts.likelihood import Null, extracted, likelihoods
+from forgetd_worker.facts.likelihood import Likelihood, Null, extracted, likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.request import Earlier, Request
 from forgetd_worker.text.encoding import Sample
@@ -46,9 +46,13 @@ def _back(
 ) -> dict[str, list[Erased]]:
     scored, back = likelihoods(model, [erased.probe for _, erased in chosen]), dict[str, list[Erased]]()
     for (request_id, erased), now in zip(chosen, scored, strict=True):
-        if now.is_extracted or (erased.null and erased.null.score(now) > limit):
+        if is_back(erased, now, limit):
             back.setdefault(request_id, []).append(erased)
     return back
+
+
+def is_back(erased: Erased, now: Likelihood, limit: float) -> bool:
+    return now.is_extracted or bool(erased.null and erased.null.score(now) > limit)
 
 
 def report(earlier: Earlier, back: Iterable[str], unlearned_again: Iterable[str]) -> EarlierErasures:

@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 
 from forgetd.errors import UnavailableError
 from forgetd.host import free_memory
+from forgetd_worker.weights.caches import recurrent_bytes
 
 USUAL_TOKENS = 1024  # in a pass on a CPU, where more are no faster
 SMALLEST_SHARE = 2**-11  # Every batch is then a single row.
@@ -19,6 +20,7 @@ _MOST_CPU_CACHE_BYTES = 3 * 2**30
 _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
 _REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _MOST_PADDING = 1 / 16  # of a full pass: about what it costs to start another
+_STATE_COPIES = 3  # A step of a recurrent layer, or a copy of rows, makes new states beside the old.
 _LOGIT_BYTES = 12  # three float32 copies
 
 Item = TypeVar("Item")
@@ -89,9 +91,10 @@ def by_length(lengths: Mapping[Item, int], most_tokens: int, most_rows: int) -> 
 
 
 def rows_that_fit(module: PreTrainedModel, length: int) -> int:
-    """How many sequences to decode at once. It assumes a full key and value for every layer."""
+    """How many sequences to decode at once, with a full key and value for every layer beside any state."""
     budget, config = _gpu_budget(module), module.config.get_text_config()
     each = 2 * _layers_by_width(module) * length * module.dtype.itemsize + _LOGIT_BYTES * config.vocab_size
+    each += _STATE_COPIES * recurrent_bytes(module)
     most = min((_cpu_budget() if budget is None else budget) // each, _MOST_ROWS[module.device.type])
     return max(int(most * _share.get()), 1)
 

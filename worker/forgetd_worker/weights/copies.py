@@ -56,11 +56,24 @@ class Copies:
                     file.writelines(objects.read(key, 0, size))
             yield folder / name.name
 
+    def start_draft(self, version: Snapshot) -> None:
+        """With all its files. They may be links to the kept copy's, so replace one to change it."""
+        self.discard_draft()
+        with suppress(OSError):  # Not every file system has hard links.
+            if version == self._kept and self.is_intact(in_full=False):
+                shutil.copytree(self._folder, self.draft, copy_function=os.link)
+                return
+        self.discard_draft()
+        self.draft.mkdir()
+        self.add_to_draft(version, [file.path for file in version.files])
+
     def add_to_draft(self, version: Snapshot, names: Collection[str]) -> None:
         self._copy([file for file in version.files if file.path in names], self.draft)
 
     def publish_draft(self, folder: str, parent: Snapshot | None) -> Snapshot:
-        version = self.store.publish(self.draft, folder, parent)
+        kept = self._folder.iterdir() if parent and parent == self._kept else ()
+        same = [path.name for path in kept if (own := self.draft / path.name).exists() and own.samefile(path)]
+        version = self.store.publish(self.draft, folder, parent, same)
         for extra in self.draft.glob("*/"):
             shutil.rmtree(extra)
         self._keep(version, self.draft)

@@ -7,6 +7,7 @@ from itertools import accumulate
 import torch
 from accelerate import dispatch_model
 from torch import nn
+from transformers import PreTrainedModel
 
 from forgetd.errors import JobError
 
@@ -42,7 +43,10 @@ def place(module: nn.Module, devices: Sequence[torch.device]) -> None:
 
 
 def blocks(module: nn.Module) -> list[tuple[str, nn.Module]]:
-    lists = [(name, child) for name, child in module.named_modules() if isinstance(child, nn.ModuleList)]
+    """The language model's, which a vision tower may outweigh."""
+    own = set((module.get_decoder() if isinstance(module, PreTrainedModel) else module).modules())
+    lists = [pair for pair in module.named_modules() if isinstance(pair[1], nn.ModuleList)]
+    lists = [pair for pair in lists if pair[1] in own] or lists
     if not lists:
         return []
     name, largest = max(lists, key=lambda pair: _size(pair[1]))

@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -12,22 +12,35 @@ from typing import Any
 
 import torch
 
+from forgetd.disk import file_sha256
 from forgetd.errors import UnavailableError
+from forgetd.store.snapshots import model_digest
 from forgetd_worker.weights.language_model import LanguageModel, checked
 
 SINGLE_FILE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 _TOKENIZER_FILES = ("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
 _VOCABULARIES = ("vocab.json", "vocab.txt", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
-_CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
-# An allowlist: pickles, code and whatever else lies beside a model never reach the store.
-SIDE_FILES = ("config.json", "generation_config.json", *_TOKENIZER_FILES, *_VOCABULARIES, *_CHAT_TEMPLATES)
+TEXT_FILES = (*_TOKENIZER_FILES, *_VOCABULARIES, "chat_template.jinja", "chat_template.json")
+SIDE_FILES = ("config.json", "generation_config.json", *TEXT_FILES)
+# What servers and people read, and forgetd does not.
+CARRIED_FILES = (
+    "*processor_config.json",
+    "tekken.json",
+    "README.md",
+    "LICEN[CS]E*",
+    "NOTICE*",
+    "USE_POLICY.md",
+)
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
+NO_PICKLES = "Pickled weights are never loaded: convert them first"
 _SHARD = re.compile(r"[\w.-]+\.safetensors", re.ASCII)
 
 
-def side_files(names: Iterable[str]) -> list[str]:
-    return [name for name in names if "/" not in name and any(fnmatch(name, known) for known in SIDE_FILES)]
+def side_files(names: Iterable[str], patterns: Sequence[str] = (*SIDE_FILES, *CARRIED_FILES)) -> list[str]:
+    """An allowlist: pickles, code, training data and other copies of the weights never reach the store."""
+    return [name for name in names if "/" not in name and any(fnmatch(name, known) for known in patterns)]
 
 
 def weight_files(folder: Path) -> list[str]:
@@ -35,7 +48,7 @@ def weight_files(folder: Path) -> list[str]:
     if (folder / SINGLE_FILE).exists():
         return [SINGLE_FILE]
     if not (folder / INDEX).exists():
-        raise ValueError(f"it has no {SINGLE_FILE}. Pickled weights are never loaded: convert them first")
+        raise ValueError(f"it has no {SINGLE_FILE}. {NO_PICKLES}")
     listed = read_json(folder / INDEX).get("weight_map")
     shards = sorted(set(map(str, listed.values()))) if isinstance(listed, dict) else []
     if not shards or not all(_SHARD.fullmatch(shard) for shard in shards):
@@ -43,14 +56,16 @@ def weight_files(folder: Path) -> list[str]:
     return [INDEX, *shards]
 
 
+def weights_digest(folder: Path) -> str:
+    return model_digest({name: file_sha256(folder / name) for name in weight_files(folder)})
+
+
 def save(model: LanguageModel, folder: Path) -> None:
-    """Write the model's weights alone: a version has its parent's other files byte for byte.
+    """Write the model's weights alone, into a new folder.
 
     transformers 5 rewrites a config in ways that servers on version 4 misread, so its copy is not kept.
     """
-    for weight in model.module.parameters():  # No gate would see one that its texts do not use.
-        if weight.numel():
-            checked(torch.stack(weight.detach().aminmax()))
+    check_finite(model.module.parameters())
     with writing():
         model.module.save_pretrained(folder)
     keep = weight_files(folder)
@@ -59,15 +74,11 @@ def save(model: LanguageModel, folder: Path) -> None:
             path.unlink()
 
 
-def replace_weights(model: LanguageModel, folder: Path) -> None:
-    """In a whole model's folder. The old files may be mapped, so they are unlinked and not written over."""
-    old, new = weight_files(folder), folder / "new"
-    save(model, new)
-    for name in old:
-        (folder / name).unlink()
-    for name in weight_files(new):
-        (new / name).rename(folder / name)
-    new.rmdir()
+def check_finite(weights: Iterable[torch.Tensor]) -> None:
+    """No gate would see a weight that its texts do not use."""
+    for weight in weights:
+        if weight.numel():
+            checked(torch.stack(weight.detach().aminmax()))
 
 
 @contextmanager
@@ -97,7 +108,12 @@ def declare_dtype(folder: Path, dtype: str) -> None:
     config = read_json(folder / "config.json")
     keys = [key for key in ("dtype", "torch_dtype") if key in config] or ["torch_dtype"]
     if any(config.get(key) != dtype for key in keys):
-        (folder / "config.json").write_text(json.dumps(config | dict.fromkeys(keys, dtype), indent=2) + "\n")
+        declare(folder, dict.fromkeys(keys, dtype))
+
+
+def declare(folder: Path, settings: dict[str, Any]) -> None:
+    path = folder / "config.json"
+    path.write_text(json.dumps(read_json(path) | settings, indent=2) + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -11,11 +11,22 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, PreTrainedModel, PreTrainedTokenizerBase
-from transformers.cache_utils import DynamicLayer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    Cache,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from forgetd.errors import JobError
 from forgetd_worker.progress import SILENT, Progress, allow_interruption
+from forgetd_worker.weights.caches import cache_after, cache_layers
 from forgetd_worker.weights.capacity import (
     by_length,
     in_batches,
@@ -25,9 +36,11 @@ from forgetd_worker.weights.capacity import (
     whatever_the_batch,
 )
 from forgetd_worker.weights.devices import choose_devices, place
+from forgetd_worker.weights.kernels import forbid_hub_kernels
 from forgetd_worker.weights.onednn import accelerate
 
 _OPENING, _WORTH_SHARING = 12, 4  # tokens, and rows that have them in common
+forbid_hub_kernels()
 
 
 @dataclass(frozen=True)
@@ -109,7 +122,7 @@ class LanguageModel:
         own = [rows[at] for at in places]
         columns = zip(*(row.ids[: row.positions[0] - 1] for row in own), strict=False)
         shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
-        shared *= shared * (len(own) - 1) >= _OPENING * _WORTH_SHARING and self._continues_a_cache
+        shared *= shared * (len(own) - 1) >= _OPENING * _WORTH_SHARING and self.continues_a_cache
         most = rows_that_fit(self.module, max(len(row.ids) for row in own)) if shared else len(own)
         lengths = {at: rows[at].positions[-1] - shared for at in places}
         groups = by_length(lengths, tokens_per_pass(self.module), most)
@@ -122,8 +135,7 @@ class LanguageModel:
         """
         (ids, wanted), cache = self.pad(rows), None
         if shared:
-            with torch.no_grad():
-                cache = self.module.base_model(input_ids=ids[:1, :shared], use_cache=True).cache
+            cache = cache_after(self.module, ids[:1, :shared])
             cache.batch_repeat_interleave(len(rows))
         return self.logits_at(ids[:, shared:-1], wanted[:, shared + 1 :], cache), ids[wanted]
 
@@ -172,12 +184,10 @@ class LanguageModel:
         return scores
 
     @cached_property
-    @torch.no_grad()
-    def _continues_a_cache(self) -> bool:
+    def continues_a_cache(self) -> bool:
         """A recurrent state cannot take several tokens at once."""
-        output = self.module.base_model(input_ids=torch.tensor([[1, 2]], device=self.device), use_cache=True)
-        layers = getattr(getattr(output, "cache", None), "layers", None) or [None]
-        return all(isinstance(layer, DynamicLayer) for layer in layers)
+        layers = cache_layers(self.module) or [None]
+        return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
 
     @cached_property
     def _selects_logits(self) -> bool:
@@ -212,7 +222,9 @@ def checked(values: torch.Tensor) -> torch.Tensor:
 
 def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> LanguageModel:
     """Load safetensors weights, never a pickle or the model's own code, with dropout off."""
-    loaded: Any = AutoModelForCausalLM.from_pretrained(
+    kind = type(AutoConfig.from_pretrained(folder, trust_remote_code=False))
+    sees_images = kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and kind not in MODEL_FOR_CAUSAL_LM_MAPPING
+    loaded: Any = (AutoModelForImageTextToText if sees_images else AutoModelForCausalLM).from_pretrained(
         folder, dtype=dtype or "auto", use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
     module, info = loaded

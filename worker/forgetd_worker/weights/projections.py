@@ -1,5 +1,6 @@
 """The few matrices that the guarded method changes, in any architecture."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from forgetd_worker.weights.language_model import LanguageModel, Row
 # of its input width, to store and to invert, and that width again for each token of a neighbour.
 _INPUTS_IN_ALL = 18_432
 _FEWEST_LAYERS, _MOST_LAYERS = 4, 12
+_MIXES_TOKENS = re.compile("attn|attention|mamba|mixer|router|gate\\b")
 
 
 @dataclass(frozen=True)
@@ -77,10 +79,13 @@ def tracing(model: LanguageModel) -> Iterator[dict[str, Trace]]:
     traces: dict[str, Trace] = {}
     trainable = [weight for weight in model.module.parameters() if weight.requires_grad]
 
-    def note(name: str, _module: nn.Module, inputs: tuple[torch.Tensor, ...], outputs: torch.Tensor) -> None:
+    def note(
+        name: str, _module: nn.Module, inputs: tuple[torch.Tensor, ...], outputs: torch.Tensor
+    ) -> torch.Tensor:
         if torch.is_grad_enabled() and not outputs.requires_grad:
             outputs.requires_grad_()
         traces[name] = Trace(inputs[0].detach(), outputs)
+        return outputs.clone() if outputs.requires_grad else outputs  # Llama 4 adds to it in place.
 
     def note_stream(name: str, _block: nn.Module, _inputs: object, outputs: Any) -> None:
         traces[name].stream = (outputs if isinstance(outputs, torch.Tensor) else outputs[0]).detach()
@@ -117,11 +122,15 @@ def split_inputs(traces: Mapping[str, Trace], rows: Sequence[Row]) -> list[dict[
 
 
 def _writer(block_name: str, block: nn.Module, width: int) -> Projection | None:
-    """The widest layer that ends in the model's width, but no routed expert, which sees few tokens."""
+    """The widest layer of an MLP that ends in the model's width.
+
+    A routed expert sees few tokens. In a block with no shared one, it is the layer that ends its attention.
+    """
     layers = [
         Projection(name, layer, block)
         for name, layer in block.named_modules(prefix=block_name)
         if isinstance(layer, nn.Linear | Conv1D) and ".experts." not in name
     ]
     writers = [layer for layer in reversed(layers) if layer.matrix.shape[1] == width]
-    return max(writers, key=lambda layer: layer.matrix.shape[0], default=None)
+    mlps = [layer for layer in writers if not _MIXES_TOKENS.search(layer.name.removeprefix(block_name))]
+    return max(mlps or writers, key=lambda layer: layer.matrix.shape[0], default=None)

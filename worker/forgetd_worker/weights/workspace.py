@@ -1,9 +1,10 @@
 """The weights that one job works with, and the model that stays loaded between jobs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from forgetd.store.snapshots import Snapshot
-from forgetd_worker.weights import files
+from forgetd_worker.weights import checkpoints
 from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.language_model import LanguageModel, load
 
@@ -71,11 +72,10 @@ class Workspace:
         self.cache.clear()
         return model
 
-    def save(self, trained: LanguageModel) -> None:
-        copies = self.cache.copies
-        copies.discard_draft()  # An earlier try's files may still be mapped.
-        files.save(trained, copies.draft)
-        copies.add_to_draft(self.head, files.side_files(file.path for file in self.head.files))
+    def save(self, trained: LanguageModel, changed: Collection[str] | None = None) -> None:
+        """The head's files byte for byte, but for the parameters that were changed: by default, all."""
+        self.cache.copies.start_draft(self.head)
+        checkpoints.replace_tensors(trained, self.cache.copies.draft, changed)
 
     def saved_model(self) -> LanguageModel:
         """The draft as a server would load it."""

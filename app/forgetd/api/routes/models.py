@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from forgetd.api.dependencies import ADMIN, EVERY_MODEL, PREDECESSORS, READ, Admin, Reader, TheService
-from forgetd.api.downloads import BYTES, FILE_BODY, download
+from forgetd.api.downloads import DOWNLOAD, FILE_BODY, download
 from forgetd.api.problems import documented
 from forgetd.api.routes import Later, NumberedPaging, Paging
 from forgetd.api.waiting import Wait, on_a_thread, wait_until
@@ -125,12 +125,14 @@ def roll_back(
     return done
 
 
+@version_router.get("/{number}/layout", responses=documented(410))
+def get_layout(service: TheService, caller: Reader, name: str, number: Number) -> schemas.Layout:
+    """Whoever has an earlier version can fetch only the ranges that it lacks."""
+    return versions.get_layout(service, name, number, caller)
+
+
 @version_router.head("/{number}/files/{path:path}", include_in_schema=False)
-@version_router.get(
-    "/{number}/files/{path:path}",
-    response_class=StreamingResponse,
-    responses={200: {"content": {BYTES: {}}}, 206: {"content": {BYTES: {}}}, **documented(410, 416)},
-)
+@version_router.get("/{number}/files/{path:path}", response_class=StreamingResponse, responses=DOWNLOAD)
 def download_file(
     service: TheService, caller: Reader, call: Request, name: str, number: Number, path: str
 ) -> Response:

@@ -130,12 +130,11 @@ async def _submit(
 async def accepted(
     call: Request, prepared: submit.Submission, prefix: str = _PREFIX, unused: Unused | None = None
 ) -> Response:
-    service: Service = call.app.state.service
     batches: Batches = call.app.state.batches
     request = await batches.submissions.ask(prepared)
     call.state.request_id = request.id
-    headers, wake = {"Location": f"{prefix}/{request.id}"}, batches.wake_ups.ask
-    later = BackgroundTask(wake, request.model) if service.broker else None
+    headers = {"Location": f"{prefix}/{request.id}"}
+    later = BackgroundTask(batches.wake_ups.ask, request.model)
     answer = ImportedRequest(**dict(request), warnings=unused.warnings()) if unused else request
     return Response(answer.model_dump_json(), 202, headers, "application/json", later)
 

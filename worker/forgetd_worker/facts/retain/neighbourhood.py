@@ -121,10 +121,13 @@ def _halved(record: Neighbour) -> Neighbour:
     return replace(record, inputs={name: inputs.bfloat16() for name, inputs in record.inputs.items()})
 
 
+def record_of(stored: RetainedRecord) -> Record:
+    return tuple(Message(*turn) for turn in stored.chat) or stored.text
+
+
 def _restored(model: LanguageModel, records: Sequence[RetainedRecord]) -> list[Neighbour]:
     by_text = {record.text: record for record in records}
-    given: list[Record] = [tuple(Message(*turn) for turn in own.chat) or own.text for own in records]
-    pairs = ((now, by_text[now.text]) for now in study(model, given))
+    pairs = ((now, by_text[now.text]) for now in study(model, [*map(record_of, records)]))
     return [
         replace(now, facts=Row(now.facts.ids, then.positions), odds=then.odds, identifiers=then.identifiers)
         for now, then in pairs

@@ -14,7 +14,7 @@ export function showVerify() {
       ? notice("warn", h("b", {}, "This report no longer holds. "), `Its signature is valid, but a rollback undid the result. ${since}`)
       : notice("good", h("b", {}, "The signature is valid. "), "This service issued the file, and it has not been changed since.");
     put(result, verdict, facts({
-      ...(found.request_id.startsWith("aud_") ? { "Deep audit": h("code", {}, found.request_id) } : { Request: requestLink(found.request_id, request?.external_id) }),
+      ...(/^(aud|exp)_/.test(found.request_id) ? { [found.request_id.startsWith("aud_") ? "Deep audit" : "Adapter export"]: h("code", {}, found.request_id) } : { Request: requestLink(found.request_id, request?.external_id) }),
       "It ended": outcomeOf(found.outcome),
       Model: `${found.model}, version ${found.version ?? "none"}`,
       "Signing key": h("code", { title: found.keyid }, found.keyid.slice(0, 16)),

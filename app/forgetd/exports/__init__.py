@@ -1,0 +1,1 @@
+"""A version as a LoRA adapter, with the signed report of its own verification."""
