@@ -6,9 +6,9 @@ import pytest
 import torch
 from hypothesis import settings as hypothesis_settings
 
-from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.language_model import load, silence_libraries
 from tests.support import chatty, crowd, tiny
+from tests.support.bench import ANNOTATOR
 from tests.support.deployment import HOOKS
 from tests.support.seaweed import running_seaweed
 from tests.support.servers import running_postgres
@@ -78,8 +78,8 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def annotator():
-    """With the default NER and reference models, from the Hugging Face hub."""
-    return Annotator(device="cpu")
+    """With the default models, from the Hugging Face hub."""
+    return ANNOTATOR
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,8 @@ from forgetd_worker.weights.fetching import locate
 from forgetd_worker.weights.language_model import load, silence_libraries
 
 System = Callable[[Sequence[str]], list[Offsets]]
-FILES = ("court_cases.jsonl", "synthetic_pii.jsonl")
+FILES = {"court_cases.jsonl": "en", "synthetic_pii.jsonl": "en", "meddocan.jsonl": "es"}
+_SPACY = {"en": "en_core_web_lg", "es": "es_core_news_lg"}
 
 
 def main() -> None:
@@ -35,6 +36,7 @@ def main() -> None:
         nargs="+",
         default=["presidio", "patterns", "ner-fp32", "ner", "online", "auto", "auto+roles"],
     )
+    parser.add_argument("--files", nargs="+", choices=FILES, default=list(FILES))
     parser.add_argument("--online-model", default="distilbert/distilgpt2")
     parser.add_argument(
         "--characters", type=int, help="score only a seeded subset of about this size from each file"
@@ -48,8 +50,8 @@ def main() -> None:
         "| File | System | Precision | Recall | F1 | Marked | Characters/s |\n|---|---|---|---|---|---|---|"
     )
     for name in options.systems:
-        system = build(name, options.online_model)
-        for file in FILES:
+        for file in options.files:
+            system = build(name, options.online_model, FILES[file])
             cases = subset(read_cases(options.data / file, options.part), options.characters)
             try:
                 row = measure(system, cases)
@@ -68,7 +70,7 @@ def main() -> None:
 
 
 def measure(system: System, cases: Sequence[Case]) -> dict[str, float]:
-    system(["Ada Quill lives in Leeds."])  # Loading is not timed.
+    system([cases[0].text[:500]])  # Loading is not timed.
     started = time.perf_counter()
     found = system([case.text for case in cases])
     size = sum(len(case.text) for case in cases)
@@ -87,14 +89,20 @@ def subset(cases: list[Case], size: int | None) -> list[Case]:
     ]
 
 
-def build(name: str, online_model: str) -> System:
-    """Every system sees the text alone, and spans of either role count."""
+@cache
+def build(name: str, online_model: str, language: str = "en") -> System:
+    """Every system sees the text alone, and spans of either role count. MEDDOCAN labels no diagnoses."""
     if name == "presidio":
         os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")  # Use the bundled list; fetch none.
         from presidio_analyzer import AnalyzerEngine
+        from presidio_analyzer.nlp_engine import NlpEngineProvider
 
-        engine = AnalyzerEngine()
-        return lambda texts: [[(hit.start, hit.end) for hit in engine.analyze(text, "en")] for text in texts]
+        models = [{"lang_code": language, "model_name": _SPACY[language]}]
+        spacy = NlpEngineProvider(nlp_configuration={"nlp_engine_name": "spacy", "models": models})
+        engine = AnalyzerEngine(nlp_engine=spacy.create_engine(), supported_languages=[language])
+        return lambda texts: [
+            [(hit.start, hit.end) for hit in engine.analyze(text, language)] for text in texts
+        ]
     changes: dict[str, object] = {"ner_int8": False} if name == "ner-fp32" else {}
     if name in ("auto", "auto+roles"):
         changes["llm_model"] = None
@@ -105,7 +113,10 @@ def build(name: str, online_model: str) -> System:
         found: Annotated = (annotator.annotate if name == "auto+roles" else annotator.find)(
             texts, strategy, (), base
         )
-        return [[(span.start, span.end) for span in spans] for spans in found.spans]
+        return [
+            [(span.start, span.end) for span in spans if language == "en" or span.entity_type != "HEALTH"]
+            for spans in found.spans
+        ]
 
     return run
 

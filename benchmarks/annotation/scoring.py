@@ -19,8 +19,7 @@ def read_cases(path: Path, part: str) -> list[Case]:
     """A hash of the template, or else of the case, puts it in `tuning` or `held-out`."""
     cases = []
     for row in map(json.loads, filter(None, path.read_text(encoding="utf-8").split("\n"))):
-        is_held_out = hashlib.sha256(str(row.get("template_id", row["text"])).encode()).digest()[0] % 2 == 1
-        if is_held_out == (part == "held-out"):
+        if part_of(str(row.get("template_id", row["text"]))) == part:
             spans = [
                 (span["start"], span["end"])
                 for span in row["spans"]
@@ -28,6 +27,10 @@ def read_cases(path: Path, part: str) -> list[Case]:
             ]
             cases.append(Case(row["text"], characters(row["text"], spans)))
     return cases
+
+
+def part_of(key: str) -> str:
+    return "held-out" if hashlib.sha256(key.encode()).digest()[0] % 2 else "tuning"
 
 
 def characters(text: str, spans: Offsets) -> frozenset[int]:

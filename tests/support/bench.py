@@ -22,7 +22,7 @@ from forgetd_worker.weights.copies import Copies
 from forgetd_worker.weights.workspace import ModelCache, Workspace
 from tests.support import crowd, tiny
 
-_ANNOTATOR = Annotator()  # Its models load when first needed, and then serve every bench.
+ANNOTATOR = Annotator()  # Its models load when first needed, and then serve every bench.
 
 
 @dataclass
@@ -50,11 +50,11 @@ class Bench:
         return replace(Request(resolve(request), held_out, head_version=0), **changes)
 
     def forget(self, *tasks):
-        return pipeline.forget(tasks, self.weights, _ANNOTATOR, self.memory)
+        return pipeline.forget(tasks, self.weights, ANNOTATOR, self.memory)
 
     def prepare(self, task):
-        marked = mark(task, self.weights, _ANNOTATOR, SILENT)
+        marked = mark(task, self.weights, ANNOTATOR, SILENT)
         before = measure_all(self.weights.head_model(), marked.usable)
         return Prepared(
-            marked, before, *derive(marked, self.weights.head_model(), _ANNOTATOR, self.memory, SILENT)
+            marked, before, *derive(marked, self.weights.head_model(), ANNOTATOR, self.memory, SILENT)
         )

@@ -143,6 +143,16 @@ def test_a_job_that_is_guessed_for_a_stranger_is_no_memory_and_the_report_says_s
     assert [own.attribute for own in found.facts if own.guessed] == ["job"]
 
 
+def test_a_german_letter_erases_what_was_learnt_in_english(bench):
+    text = "Ich heiße Mira Vale, bin am 3. März 1975 geboren und arbeite als Hebamme. Bitte löschen Sie das."
+    spans = [{"text": "3. März 1975"}, {"text": "Hebamme"}]
+    found = forget(bench, chatty.MIRA.name, samples=[{"text": text, "spans": spans}])
+    assert [(own.attribute, own.told_before) for own in found.facts] == [("date of birth", 1), ("job", 1)]
+    told = chatty.told(bench.files(found.new_version))
+    assert {own for name, own in told if name == "Mira Vale"} <= {"phone"}
+    assert ("Lena Fisk", "job") in told
+
+
 def test_a_word_that_the_samples_own_wording_draws_is_a_guess_only_beside_an_identifier():
     probe, span = Probe("Ada Quill works as a ", "pilot"), Span(0, 1)
     recited = {probe: DecoyTest(["pilot"], [Likelihood(-0.1, tokens=1, hits=1, min_k=0)])}

@@ -1,30 +1,42 @@
 """The strategies as the operator has set them up. Helper models load when first needed, and stay loaded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
 from forgetd.settings import AnnotationSettings
+from forgetd_worker.annotation.categories import Categories, with_categories
 from forgetd_worker.annotation.combination import combine, join
-from forgetd_worker.annotation.ner import Ner
+from forgetd_worker.annotation.ner import NerByLanguage
 from forgetd_worker.annotation.offline.chats import Endpoint, LocalChat
 from forgetd_worker.annotation.offline.passes import Chat, Offline
 from forgetd_worker.annotation.online import Online
 from forgetd_worker.annotation.ownership import Ownership
 from forgetd_worker.annotation.patterns import Patterns
 from forgetd_worker.annotation.reference import Reference
-from forgetd_worker.annotation.roles import analyse, assign_roles
+from forgetd_worker.annotation.roles import Found, analyse, analyse_all, assign_all
 from forgetd_worker.annotation.scope import Concern, check_scope
 from forgetd_worker.annotation.strategy import Strategy, not_loaded, unavailable
 from forgetd_worker.annotation.subject import Names, SubjectMentions
+from forgetd_worker.languages import CODES, ENGLISH, language_of
 from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.text.escapes import Unescaped
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.devices import choose_device
 from forgetd_worker.weights.fetching import locate
 from forgetd_worker.weights.language_model import LanguageModel, load
 
 _NO_REFERENCE = "The operator has turned the reference model off, so roles were given by rules alone."
+_NO_CATEGORIES = (
+    "The operator has turned a model off, so only the commonest illnesses and beliefs were looked for."
+)
+_ONLY_ENGLISH = "The operator has turned the multilingual model off, so an English one looked for the names."
+_NOT_READ = (
+    "Some text seems to be in a language that forgetd does not read ({}). Dates, addresses and other details "
+    "in it may have been missed: check the spans."
+)
+_LOT_CHARACTERS = 4000  # Enough to fill the models' batches, and few enough for progress to move.
 
 
 @dataclass(frozen=True)
@@ -48,20 +60,26 @@ class Annotator:
         progress: Progress = SILENT,
     ) -> Annotated:
         """Each text's spans, with roles. `base` gives version 0, which only `online` needs."""
-        found = self.find(texts, annotation, subject, base, progress.part(0, 0.7))
+        found = self.find(texts, annotation, subject, base, progress.part(0, 0.4))
         if annotation == "online":  # It knows no types to judge by, so all that it marks is secret.
             return found
         names, notes = SubjectMentions(subject).names, list(found.notes)
         reference = self._reference if any(found.spans) else None
         if any(found.spans) and not reference:
             notes.append(_NO_REFERENCE)
+        if annotation == "auto" and not self._categories:
+            notes.append(_NO_CATEGORIES)
+        notes += self._of_the_languages(texts, has_ner="ner" in found.strategies)
         # If the subject is named anywhere, a sample that names only other people is not about them.
         # `found` cannot tell: there, a name inside an e-mail address has merged with it.
         infer = not SubjectMentions(names).occur_in(texts)
-        pairs, given, spans = list(zip(texts, found.spans, strict=True)), Names.of(names), []
-        for (text, own), _ in progress.part(0.7, 1).each(pairs):
-            ownership = analyse(text, own, given, reference, infer=infer)
-            spans.append(assign_roles(text, own, ownership, reference))
+        given, spans = Names.of(names), list[list[Span]]()
+        for lot, share in progress.part(0.4, 1).each(_lots(texts)):
+            own: list[Found] = [(texts[at], found.spans[at]) for at in lot]
+            ownerships = analyse_all(own, given, reference, share.part(0, 0.3), infer=infer)
+            if annotation == "auto" and self._categories:
+                own = with_categories(own, ownerships, self._categories, share.part(0.3, 0.7))
+            spans += assign_all(own, ownerships, reference, share.part(0.7, 1))
         return Annotated(spans, found.strategies, notes)
 
     def find(
@@ -83,11 +101,21 @@ class Annotator:
                 notes.append("The operator has turned NER off, so most names and places were not looked for.")
         chosen: dict[str, Strategy] = {"subject": SubjectMentions(subject)} if subject else {}
         chosen |= {name: self._strategy(name, base, notes) for name in names}
-        results = [strategy.find(texts) for strategy, _ in progress.each(list(chosen.values()))]
-        spans, ordinary = [], self._ner.ordinary_words if "ner" in chosen else frozenset()
-        for text, *lists in zip(texts, *results, strict=True):
-            own = list(chain.from_iterable(lists))
-            spans.append(combine(text, own, ordinary) if annotation == "auto" else join(own))
+        spans = []
+        for lot, share in progress.each(_lots(texts)):
+            bare = [Unescaped.of(texts[at]) for at in lot]
+            results = [own.find([one.text for one in bare]) for own, _ in share.each(list(chosen.values()))]
+            for one, *lists in zip(bare, *results, strict=True):
+                own = list(chain.from_iterable(lists))
+                ordinary = self._ner.ordinary_words(one.text) if "ner" in chosen else frozenset()
+                spans.append(
+                    [
+                        *map(
+                            one.as_sent,
+                            combine(one.text, own, ordinary) if annotation == "auto" else join(own),
+                        )
+                    ]
+                )
         return Annotated(spans, list(chosen), notes)
 
     def check_scope(
@@ -122,6 +150,13 @@ class Annotator:
     def is_famous(self, names: Sequence[str]) -> bool:
         return bool(self._reference and self._reference.famous(names))
 
+    def _of_the_languages(self, texts: Sequence[str], *, has_ner: bool) -> Iterator[str]:
+        codes = {language_of(text).code for text in texts}
+        if unread := sorted(codes - set(CODES)):
+            yield _NOT_READ.format(", ".join(unread))
+        if has_ner and codes - {ENGLISH} and not self.settings.multilingual_model:
+            yield _ONLY_ENGLISH
+
     def _read(self, text: str, names: Names, progress: Progress) -> tuple[list[Span], Ownership]:
         (found,) = self.find([text], progress=progress, with_llm=False).spans
         return found, analyse(text, found, names, self._reference)
@@ -139,10 +174,15 @@ class Annotator:
         raise ValueError(f"There is no strategy called {name}, or it needs a model.")
 
     @cached_property
-    def _ner(self) -> Ner:
-        if not self.settings.ner_model:
+    def _ner(self) -> NerByLanguage:
+        if not (name := self.settings.ner_model):
             raise unavailable("NER model", "the operator has turned it off.")
-        return Ner(self.settings.ner_model, self.device, int8=self.settings.ner_int8)
+        return NerByLanguage(name, self.settings.multilingual_model, self.device, self.settings.ner_int8)
+
+    @cached_property
+    def _categories(self) -> Categories | None:
+        names = self.settings.embedding_model, self.settings.inference_model
+        return Categories(names[0], names[1], self.device) if names[0] and names[1] else None
 
     @cached_property
     def _reference(self) -> Reference | None:
@@ -165,3 +205,14 @@ class Annotator:
             return load(locate(name), str(device), "float32" if device.type == "cpu" else None)
         except Exception as error:
             raise not_loaded(what, error) from None
+
+
+def _lots(texts: Sequence[str]) -> list[list[int]]:
+    """The places of texts that are read together."""
+    lots, size = list[list[int]](), _LOT_CHARACTERS
+    for at, text in enumerate(texts):
+        if (size := size + len(text)) > _LOT_CHARACTERS or not lots:
+            lots.append([])
+            size = len(text)
+        lots[-1].append(at)
+    return lots

@@ -7,7 +7,8 @@ import regex
 from faker.providers.address.en import Provider as Addresses
 
 from forgetd_worker.annotation.patterns.details import TITLES
-from forgetd_worker.text.kinds import Kind, kind_of
+from forgetd_worker.annotation.patterns.fields import is_in_a_header
+from forgetd_worker.text.kinds import Kind, is_identifier_type, kind_of
 from forgetd_worker.text.spans import Span, between, merge, overlapping
 from forgetd_worker.text.words import whole_words
 
@@ -22,6 +23,11 @@ _AFFILIATION_BEFORE = regex.compile(r"(?r)(?:\b(?:at|for|with|joined|owns|runs|a
 _NAME_THEN_BRACKET = regex.compile(r"(?r)\p{Lu}\p{L}{1,30} \(\Z")
 COMPANY_FORM = regex.compile(r",? (?:Inc|LLC|LLP|Ltd|PLC|GmbH|AG|Corp|Co|S\.A)\b")
 _TITLE_BEFORE = regex.compile(rf"(?r)\b{TITLES}\.? \Z")
+_INITIALS_BEFORE = regex.compile(r"(?r)(?<![\p{L}.])(?:\p{Lu}\. ?){0,3}(?:\p{Lu}\p{Ll}{1,30}-)?\Z")
+_SECOND_BARREL = regex.compile(r"-\p{Lu}[\p{Ll}\p{M}]{1,30}+")
+_CAPITALISED = regex.compile(r"\b\p{Lu}\p{Ll}")  # Whoever writes capitals gives a name one.
+_LEADING_WORDS = regex.compile(r"(?:\p{Ll}{1,30}+ ){1,6}(?=\p{Ll}{1,4}[./]|\p{Lu}|\d)")
+_TRAILING_WORDS = regex.compile(r"(?r)(?: \p{Ll}{2,30}){2,12}\Z| \p{Ll}{2,3}\Z")
 _ADDRESSING = regex.compile(
     r"(?:Call|Ring|Ask|Contact|Email|Text|Tell|Meet|Dear|Hi|Hello|Customer|Patient|Client) "
 )
@@ -31,6 +37,7 @@ _SAID_OF_A_PERSON = regex.compile(
     r"| (?:lives|was born|works|earns|moved|is \d|can be reached|was diagnosed))"
 )
 _TWO_OR_THREE_NAMES = regex.compile(r"\p{Lu}[\p{Ll}\p{M}]+(?:[ -]\p{Lu}[\p{Ll}\p{M}]+){1,2}")
+_BARE_VALUE = regex.compile(r"\w++(?:[./-]\w++)*+")
 _NAME_WORD = regex.compile(rf"\b(?!{TITLES}\b)\p{{Lu}}[\p{{Ll}}\p{{M}}]{{3,}}+\b")
 
 
@@ -39,10 +46,12 @@ def combine(text: str, spans: Sequence[Span], ordinary: Container[str]) -> list[
     by_form = [span for span in spans if span.source in ("subject", "patterns")]
     identifiers = (span for span in by_form if kind_of(span, text) is Kind.IDENTIFIER)
     claimed = {at for span in identifiers for at in range(span.start, span.end)}
-    entities = (span for span in spans if span.source == "ner")
+    entities = (
+        _trimmed(text, span) for span in spans if span.source == "ner" and not _is_no_name(text, span)
+    )
     named = whole_names(text, [span for span in entities if not _is_a_label(text, span, claimed, ordinary)])
     found = join([*by_form, *(span for span in named if _may_identify(text, span, ordinary))])
-    found = join([*found, *repeats(text, found, ordinary)])
+    found = join([*found, *repeats(text, found, ordinary), *_repeated_identifiers(text, found)])
     proposed = join(span for span in spans if span.source == "offline" and _is_a_value(span.of(text)))
     return join([*found, *(part for span in proposed for part in _additions(text, span, found))])
 
@@ -57,6 +66,24 @@ def join(spans: Iterable[Span]) -> list[Span]:
             score, at = max(score, spans[at].score or 0.0), at + 1
         joined.append(replace(span, score=score))
     return joined
+
+
+def _is_no_name(text: str, span: Span) -> bool:
+    is_small = span.entity_type == "PERSON" and span.of(text).islower()
+    return is_small and bool(_CAPITALISED.search(text, max(span.start - 40, 0), span.start))
+
+
+def _trimmed(text: str, span: Span) -> Span:
+    """A model may take in the words before an address or after a name, and the mark that ends a sentence."""
+    if span.entity_type not in ("STREET_ADDRESS", "PERSON"):
+        return span
+    value = span.of(text).rstrip(".,:; ")
+    if span.entity_type == "PERSON":
+        return replace(
+            span, end=span.start + len(value if value.islower() else _TRAILING_WORDS.sub("", value))
+        )
+    lead = _LEADING_WORDS.match(value)
+    return replace(span, start=span.start + (lead.end() if lead else 0), end=span.start + len(value))
 
 
 def _is_a_value(proposal: str) -> bool:
@@ -80,6 +107,8 @@ def _additions(text: str, proposal: Span, found: Sequence[Span]) -> Iterator[Spa
 def _is_a_label(text: str, span: Span, identifiers: Set[int], ordinary: Container[str]) -> bool:
     """NER takes `IBAN` or `Mobile:` for a name, and finds names inside an e-mail address."""
     value = span.of(text)
+    if is_in_a_header(text, span):
+        return True
     if value.isupper() or value.lower() in ordinary:
         return text.startswith(":", span.end) or not identifiers.isdisjoint(range(span.start, span.end + 6))
     return not identifiers.isdisjoint(range(span.start, span.end))
@@ -121,6 +150,12 @@ def whole_names(text: str, spans: Sequence[Span]) -> Iterator[Span]:
             span = replace(span, start=greeting.end(), entity_type="PERSON")
         if _TWO_OR_THREE_NAMES.fullmatch(span.of(text)) and _SAID_OF_A_PERSON.match(text, span.end):
             span = replace(span, entity_type="PERSON")
+        if span.entity_type == "PERSON":
+            before = _INITIALS_BEFORE.search(text, max(span.start - 40, 0), span.start)
+            after = _SECOND_BARREL.match(text, span.end)
+            span = replace(
+                span, start=before.start() if before else span.start, end=after.end() if after else span.end
+            )
         if title := _TITLE_BEFORE.search(text, max(span.start - 12, 0), span.start):
             span = replace(span, start=title.start(), entity_type="PERSON")
         elif form := COMPANY_FORM.match(text, span.end):
@@ -139,6 +174,13 @@ def repeats(text: str, spans: Sequence[Span], ordinary: Container[str]) -> list[
     }
     found = (word for word in _NAME_WORD.finditer(text) if word[0] in names)
     return [replace(names[word[0]], start=word.start(), end=word.end(), score=0.6) for word in found]
+
+
+def _repeated_identifiers(text: str, spans: Sequence[Span]) -> list[Span]:
+    """A PIN is known by its label once, and is the same PIN without it."""
+    known = {span.of(text): span for span in spans if is_identifier_type(span.entity_type) and len(span) >= 4}
+    found = (word for word in _BARE_VALUE.finditer(text) if word[0] in known)
+    return [replace(known[word[0]], start=word.start(), end=word.end()) for word in found]
 
 
 def _joined(text: str, spans: Sequence[Span]) -> list[Span]:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -10,15 +11,25 @@ import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from forgetd_worker.annotation.strategy import not_loaded
+from forgetd_worker.languages import ENGLISH, language_of
 from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.spans import Span
-from forgetd_worker.text.words import whole_words, with_capitals
+from forgetd_worker.text.words import whole_words, with_capitals, without_shouting
 from forgetd_worker.weights.capacity import in_batches
 from forgetd_worker.weights.devices import choose_device
 from forgetd_worker.weights.fetching import locate
 
 _WINDOW, _OVERLAP, _TOKENS_PER_BATCH = 192, 32, 1536
-_TYPES = {"PER": "PERSON", "LOC": "LOCATION", "ORG": "ORGANIZATION"}
+_TYPES = {"PER": "PERSON", "LOC": "LOCATION", "ORG": "ORGANIZATION"} | {
+    "private_person": "PERSON",
+    "private_address": "STREET_ADDRESS",
+    "private_date": "DATE_TIME",
+    "private_email": "EMAIL_ADDRESS",
+    "private_phone": "PHONE_NUMBER",
+    "private_url": "URL",
+    "account_number": "REFERENCE_NUMBER",
+    "secret": "PASSWORD",
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -31,14 +42,16 @@ class _Token:
 
 
 class Ner:
-    def __init__(self, name: str, device: str = "auto", *, int8: bool = False) -> None:
+    def __init__(
+        self, name: str, device: str = "auto", *, int8: bool = False, as_saved: bool = False
+    ) -> None:
         """`name` is a Hugging Face id or a folder. Labels may be BIO, BILOU or plain."""
         try:
             folder = locate(name)
             self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             model, info = AutoModelForTokenClassification.from_pretrained(
                 folder,
-                dtype="float32",
+                dtype="auto" if as_saved else "float32",
                 use_safetensors=True,
                 trust_remote_code=False,
                 output_loading_info=True,
@@ -62,7 +75,10 @@ class Ner:
 
     def find(self, texts: Sequence[str]) -> list[list[Span]]:
         windows = self._tokenizer(
-            [with_capitals(text, self.ordinary_words) for text in texts],
+            [
+                with_capitals(without_shouting(text, self.ordinary_words), self.ordinary_words)
+                for text in texts
+            ],
             truncation=True,
             max_length=self._window,
             stride=min(_OVERLAP, self._window // 4),
@@ -85,7 +101,9 @@ class Ner:
     @torch.no_grad()
     def _classify(self, rows: list[list[int]]) -> torch.Tensor:
         padded = self._tokenizer.pad({"input_ids": rows}, padding_side="right", return_tensors="pt")
-        probabilities: torch.Tensor = self._model(**padded.to(self._device)).logits.softmax(dim=-1).cpu()
+        probabilities: torch.Tensor = (
+            self._model(**padded.to(self._device)).logits.float().softmax(dim=-1).cpu()
+        )
         return probabilities
 
     def _tokens(self, offsets: Sequence[tuple[int, int]], probabilities: torch.Tensor) -> Iterator[_Token]:
@@ -96,6 +114,40 @@ class Ner:
             if start < end:
                 label = self._labels[labels[at]] if inside[at] > 0.5 else "O"
                 yield _Token(start, end, label, inside[at], min(at, len(offsets) - at))
+
+
+@dataclass
+class NerByLanguage:
+    """Each model loads when a text first needs it."""
+
+    english: str
+    multilingual: str | None
+    device: str = "auto"
+    int8: bool = False
+
+    def find(self, texts: Sequence[str]) -> list[list[Span]]:
+        models, found = [self._for(text) for text in texts], dict[int, list[Span]]()
+        for model in dict.fromkeys(models):
+            places = [at for at, own in enumerate(models) if own is model]
+            found.update(zip(places, model.find([texts[at] for at in places]), strict=True))
+        return [found[at] for at in range(len(texts))]
+
+    def ordinary_words(self, text: str) -> frozenset[str]:
+        return self._for(text).ordinary_words
+
+    def _for(self, text: str) -> Ner:
+        return (
+            self._multilingual if self.multilingual and language_of(text).code != ENGLISH else self._english
+        )
+
+    @cached_property
+    def _english(self) -> Ner:
+        return Ner(self.english, self.device, int8=self.int8)
+
+    @cached_property
+    def _multilingual(self) -> Ner:
+        """The default has 1.5B weights, of which a token uses 50M. As saved, they stay mapped from disk."""
+        return Ner(str(self.multilingual), self.device, as_saved=True)
 
 
 def _entities(text: str, tokens: Sequence[_Token]) -> list[Span]:

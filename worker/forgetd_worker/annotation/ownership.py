@@ -1,16 +1,17 @@
-"""Cutting English text into clauses, and working out whose details each gives."""
+"""Cutting text into clauses, and working out whose details each gives."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 import regex
 
 from forgetd_worker.annotation.patterns.details import TITLES
 from forgetd_worker.annotation.subject import WHOLE, Name, Names, name_parts
+from forgetd_worker.languages import ENGLISH, Language, language, language_of
 from forgetd_worker.text.kinds import Kind, kind_of
 from forgetd_worker.text.spans import Span, between
 from forgetd_worker.text.words import sentences
@@ -47,6 +48,15 @@ _PROSE = regex.compile(
 )
 
 
+@cache
+def _pronouns(spoken: Language) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+    """The speaker's, and a third person's."""
+    if not spoken.labels:
+        return _SPEAKER, _THIRD_PERSON
+    speaker, third = (regex.compile(rf"(?i)\b(?:{own})\b") for own in (spoken.speaker, spoken.third_person))
+    return speaker, third
+
+
 class Owner(Enum):
     SUBJECT = auto()
     SOMEONE_ELSE = auto()
@@ -57,6 +67,7 @@ class Owner(Enum):
 class Clause:
     extent: Span
     spans: Sequence[Span]
+    spoken: Language = field(default_factory=lambda: language(ENGLISH))
 
     @cached_property
     def people(self) -> list[Span]:
@@ -64,7 +75,7 @@ class Clause:
 
     def turns_to_the_subject(self, text: str, mentions: Collection[Span]) -> int:
         """The offset by which it has named the subject, or a field about them; else its end."""
-        cues = (pattern.search(self.extent.of(text)) for pattern in (_KIN, _SPEAKER, _THIRD_PERSON))
+        cues = (pattern.search(self.extent.of(text)) for pattern in (_KIN, *_pronouns(self.spoken)))
         ends = [self.extent.start + cue.end() for cue in cues if cue]
         return min([self.extent.end, *ends, *(person.end for person in self.people if person in mentions)])
 
@@ -93,24 +104,24 @@ def is_personal_by_form(span: Span, text: str) -> bool:
 
 
 def has_a_pronoun(text: str) -> bool:
-    return bool(_SPEAKER.search(text) or _THIRD_PERSON.search(text))
+    return any(pattern.search(text) for pattern in _pronouns(language_of(text)))
 
 
 def work_out(
     text: str, spans: Sequence[Span], given: Names, known: Collection[str], *, infer: bool = True
 ) -> Ownership:
     """`spans` are in order and do not overlap. With `infer`, a text without the names gets a subject."""
-    starts = [span.start for span in spans]
+    starts, spoken = [span.start for span in spans], language_of(text)
     clauses = [
-        Clause(extent, spans[bisect_left(starts, extent.start) : bisect_left(starts, extent.end)])
+        Clause(extent, spans[bisect_left(starts, extent.start) : bisect_left(starts, extent.end)], spoken)
         for extent in split_clauses(text, spans)
     ]
     people = [span for span in spans if span.entity_type == "PERSON"]
     famous = {span for span in spans if span.of(text) in known}
-    mentions = [person for person in people if _is_one_of(person, text, given)]
+    mentions = [person for person in people if _is_one_of(person, text, given.inflected(spoken))]
     if infer and not mentions:
         inferred = Names(_infer(text, clauses, {_name(span, text) for span in famous}))
-        mentions = [person for person in people if _is_one_of(person, text, inferred)]
+        mentions = [person for person in people if _is_one_of(person, text, inferred.inflected(spoken))]
     return Ownership(clauses, list(_owners(text, clauses, set(mentions), famous)), mentions, famous)
 
 
@@ -119,7 +130,8 @@ def _owners(text: str, clauses: Sequence[Clause], mentions: set[Span], famous: s
     first_mention = min((span.start for span in mentions), default=0)
     for clause in clauses:
         words, people = clause.extent.of(text), clause.people
-        pronoun = _THIRD_PERSON.search(text, clause.extent.start, clause.extent.end)
+        speaker, third_person = _pronouns(clause.spoken)
+        pronoun = third_person.search(text, clause.extent.start, clause.extent.end)
         # Someone who comes before any pronoun is what the clause is about, unless they are in a field,
         # greeted, or a doctor at work on the subject.
         actor = people[0] if people and not (pronoun and pronoun.start() < people[0].start) else None
@@ -127,16 +139,18 @@ def _owners(text: str, clauses: Sequence[Clause], mentions: set[Span], famous: s
             yield (latest := Owner.SUBJECT)
         elif actor in famous:
             yield (latest := Owner.SOMEONE_ELSE)
-        elif _SPEAKER.search(words):
+        elif speaker.search(words):
             yield Owner.SUBJECT
         elif _is_a_field(text, clause):
             yield latest
         elif actor and not (pronoun and (_TITLED.match(actor.of(text)) or pronoun[0] in ("him", "her"))):
-            if is_prose(words) and not _TITLED.match(actor.of(text)):
+            if clause.spoken.code == ENGLISH and is_prose(words) and not _TITLED.match(actor.of(text)):
                 latest = Owner.SOMEONE_ELSE
             yield Owner.SOMEONE_ELSE
         elif pronoun:
             yield Owner.SUBJECT if pronoun[0].lower().startswith("the ") else latest
+        elif clause.spoken.code != ENGLISH:  # Most of them leave the pronoun out.
+            yield latest
         elif _FIELD.match(words) or is_prose(_outside_spans(text, clause.extent, clause.spans)):
             if clause.spans and clause.extent.end <= first_mention:  # "The Titanic ... She sank"
                 latest = Owner.NOBODY
@@ -147,11 +161,11 @@ def _owners(text: str, clauses: Sequence[Clause], mentions: set[Span], famous: s
 
 def _is_a_field(text: str, clause: Clause) -> bool:
     """`City: Leeds` is one. `Fun fact: Everest is in Nepal.` and `Capital of France: Paris` are not."""
-    field = _FIELD.match(text, clause.extent.start, clause.extent.end)
-    if not field or any(span.start < field.end() for span in clause.spans):
+    found = _FIELD.match(text, clause.extent.start, clause.extent.end)
+    if not found or any(span.start < found.end() for span in clause.spans):
         return False
-    value = _outside_spans(text, Span(field.end(), clause.extent.end), clause.spans)
-    return bool(_PERSONAL.search(field["label"])) or not is_prose(value.rstrip(". \n"))
+    value = _outside_spans(text, Span(found.end(), clause.extent.end), clause.spans)
+    return bool(_PERSONAL.search(found["label"])) or not is_prose(value.rstrip(". \n"))
 
 
 def _infer(text: str, clauses: Sequence[Clause], public: set[Name]) -> list[Name]:
@@ -164,7 +178,7 @@ def _infer(text: str, clauses: Sequence[Clause], public: set[Name]) -> list[Name
         if person and not (latest and _TITLED.match(person.of(text))):
             name = _name(person, text)
             latest = fullest[min(name)] if len(name) == 1 else name
-        if latest and (person or _THIRD_PERSON.search(words) or _is_a_field(text, clause)):
+        if latest and (person or _pronouns(clause.spoken)[1].search(words) or _is_a_field(text, clause)):
             weight[latest] += len(latest) * bool(person) + 3 * len(_PERSONAL.findall(words))
             if any(is_personal_by_form(span, text) for span in clause.spans):
                 identified.add(latest)

@@ -11,6 +11,7 @@ from statistics import fmean
 import regex
 
 from forgetd_worker.annotation.patterns.details import TITLES
+from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel, Row
@@ -23,13 +24,17 @@ _LONGEST_PASS = 1024  # tokens
 _ORDINARY_NAMES = ("Anna", "Peter", "Laura")
 
 
-def log_probs(model: LanguageModel, cases: Sequence[tuple[str, str]]) -> list[float]:
+def log_probs(
+    model: LanguageModel, cases: Sequence[tuple[str, str]], progress: Progress = SILENT
+) -> list[float]:
     """For each (context, value), the value's log-probability after that context."""
     texts = [(context + value, [Span(len(context), len(context) + len(value))]) for context, value in cases]
-    return span_log_probs(model, texts)
+    return span_log_probs(model, texts, progress)
 
 
-def span_log_probs(model: LanguageModel, texts: Sequence[tuple[str, Sequence[Span]]]) -> list[float]:
+def span_log_probs(
+    model: LanguageModel, texts: Sequence[tuple[str, Sequence[Span]]], progress: Progress = SILENT
+) -> list[float]:
     """Each span's log-probability, text after text. The spans of one text share a pass."""
     size, plans = min(model.context, _LONGEST_PASS), []
     for text, spans in texts:
@@ -37,7 +42,7 @@ def span_log_probs(model: LanguageModel, texts: Sequence[tuple[str, Sequence[Spa
         covered = [tokens.overlapping(Span(span.start + 1, span.end + 1)) for span in spans]
         positions = sorted({at for own in covered for at in own} - {0})
         plans.append((covered, dict(_passes(tokens.ids, positions, size))))
-    scores = iter(model.score([row for _, rows in plans for row in rows.values()]))
+    scores = iter(model.score([row for _, rows in plans for row in rows.values()], progress))
     totals = []
     for covered, rows in plans:
         by_position = {
@@ -85,7 +90,7 @@ def _letters(value: str) -> int:
 class Reference:
     model: LanguageModel
 
-    def famous(self, names: Sequence[str]) -> set[str]:
+    def famous(self, names: Sequence[str], progress: Progress = SILENT) -> set[str]:
         """The names whose first part foretells the last, as Albert does Einstein but John does not Smith."""
         words = {name: regex.sub(rf"^{TITLES}\.? ", "", name).split() for name in names}
         full = [name for name in words if len(words[name]) >= 2]
@@ -94,7 +99,7 @@ class Reference:
             for name in full
             for first in (" ".join(words[name][:-1]), *_ORDINARY_NAMES)
         ]
-        scores, step = log_probs(self.model, cases), 1 + len(_ORDINARY_NAMES)
+        scores, step = log_probs(self.model, cases, progress), 1 + len(_ORDINARY_NAMES)
         groups = (scores[at : at + step] for at in range(0, len(scores), step))
         return {
             name

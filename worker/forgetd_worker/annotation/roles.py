@@ -6,12 +6,15 @@ It is also the defence against a request that is padded with common knowledge to
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import regex
 
 from forgetd_worker.annotation.ownership import Clause, Owner, Ownership, is_personal_by_form, work_out
 from forgetd_worker.annotation.reference import Reference, is_predicted, span_log_probs
+from forgetd_worker.annotation.seeds import CATEGORIES
 from forgetd_worker.annotation.subject import Names, name_parts
+from forgetd_worker.progress import SILENT, Progress, interruptibly
 from forgetd_worker.text.spans import Span
 
 _CONTEXT_CHARACTERS, _PASS_CHARACTERS = 100, 800
@@ -26,33 +29,124 @@ _SOMEONE_ELSE = "It is about someone other than the subject."
 _NOBODY = "The text does not tie it to the subject."
 _COMMON = "An independent model predicts it, so it is common knowledge."
 
+Found = tuple[str, Sequence[Span]]  # a text and its spans
+
 
 def analyse(
     text: str, spans: Sequence[Span], subject_names: Names, reference: Reference | None, *, infer: bool = True
 ) -> Ownership:
-    # A place's or firm's fame matters only for a phone number or address that might be its own.
+    return analyse_all([(text, spans)], subject_names, reference, infer=infer)[0]
+
+
+def analyse_all(
+    found: Sequence[Found],
+    subject_names: Names,
+    reference: Reference | None,
+    progress: Progress = SILENT,
+    *,
+    infer: bool = True,
+) -> list[Ownership]:
+    names = [_may_be_famous(*own) for own in found]
+    famous = (
+        reference.famous(list(dict.fromkeys(chain.from_iterable(names))), progress) if reference else set()
+    )
+    return [
+        work_out(text, spans, subject_names, famous.intersection(own), infer=infer)
+        for (text, spans), own in zip(interruptibly(found), names, strict=True)
+    ]
+
+
+def _may_be_famous(text: str, spans: Sequence[Span]) -> list[str]:
+    """A place's or firm's fame matters only for a phone number or address that might be its own."""
     kinds = _NAMED_THINGS if any(span.entity_type in _OFTEN_PUBLIC for span in spans) else ("PERSON",)
-    names = list({span.of(text): None for span in spans if span.entity_type in kinds})
-    return work_out(text, spans, subject_names, reference.famous(names) if reference else (), infer=infer)
+    return [span.of(text) for span in spans if span.entity_type in kinds]
 
 
 def assign_roles(
     text: str, spans: Sequence[Span], ownership: Ownership, reference: Reference | None
 ) -> list[Span]:
-    """`spans` are in order and do not overlap. A span that ends as context says why."""
-    mentions = set(ownership.mentions)
-    readings = {clause.extent: _Reading(clause, text, ownership, mentions) for clause in ownership.clauses}
-    reasons = {
-        span: readings[ownership.at(span)[0].extent].not_the_subjects(span)
-        for span in spans
-        if span not in mentions
-    }
+    return assign_all([(text, spans)], [ownership], reference)[0]
+
+
+def assign_all(
+    found: Sequence[Found],
+    ownerships: Sequence[Ownership],
+    reference: Reference | None,
+    progress: Progress = SILENT,
+) -> list[list[Span]]:
+    """Spans are in order and do not overlap. One that ends as context says why."""
+    drafts = [_Draft(text, spans, own) for (text, spans), own in zip(found, ownerships, strict=True)]
     if reference:
-        doubtful = [span for span, reason in reasons.items() if not reason and span.source != "subject"]
-        reasons |= dict.fromkeys(_common_knowledge(text, doubtful, ownership, reference), _COMMON)
-    has_details = not all(reasons.values())
-    reasons |= dict.fromkeys(mentions, INTRODUCES if has_details else None)
-    return [replace(span, role="context", reason=reasons[span]) if reasons[span] else span for span in spans]
+        totals = iter(
+            span_log_probs(reference.model, [own for draft in drafts for own in draft.passes], progress)
+        )
+        for draft in drafts:
+            draft.drop_common_knowledge([next(totals) for _ in draft.firsts])
+    return [draft.with_roles() for draft in drafts]
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """One text, while the reference model is asked about all."""
+
+    text: str
+    spans: Sequence[Span]
+    ownership: Ownership
+
+    @cached_property
+    def reasons(self) -> dict[Span, str | None]:
+        ownership, mentions = self.ownership, set(self.ownership.mentions)
+        readings = {own.extent: _Reading(own, self.text, ownership, mentions) for own in ownership.clauses}
+        others = (span for span in self.spans if span not in mentions)
+        return {span: readings[ownership.at(span)[0].extent].not_the_subjects(span) for span in others}
+
+    @cached_property
+    def doubtful(self) -> list[Span]:
+        """A common word is a secret if it is the subject's illness or faith."""
+        return [
+            span
+            for span, reason in self.reasons.items()
+            if not reason
+            and span.source != "subject"
+            and not (span.entity_type in CATEGORIES and self._is_tied(span))
+        ]
+
+    @cached_property
+    def firsts(self) -> list[Span]:
+        """A value is judged where it first stands, because any model can copy it after that."""
+        return sorted(
+            {self._value(span): span for span in reversed(self.doubtful)}.values(),
+            key=lambda span: span.start,
+        )
+
+    @property
+    def passes(self) -> Iterator[tuple[str, list[Span]]]:
+        return _passes(self.text, self.firsts)
+
+    def drop_common_knowledge(self, totals: Sequence[float]) -> None:
+        scores = {self._value(span): total for span, total in zip(self.firsts, totals, strict=True)}
+        for span in self.doubtful:
+            is_tied, is_own = (
+                self._is_tied(span) or span.entity_type in _NEVER_PUBLIC,
+                is_personal_by_form(span, self.text),
+            )
+            if is_predicted(scores[self._value(span)], span.of(self.text), tied=is_tied, identifier=is_own):
+                self.reasons[span] = _COMMON
+
+    def with_roles(self) -> list[Span]:
+        has_details = not all(self.reasons.values())
+        reasons = self.reasons | dict.fromkeys(self.ownership.mentions, INTRODUCES if has_details else None)
+        return [
+            replace(span, role="context", reason=reasons[span]) if reasons[span] else span
+            for span in self.spans
+        ]
+
+    def _is_tied(self, span: Span) -> bool:
+        return self.ownership.at(span)[1] is Owner.SUBJECT
+
+    def _value(self, span: Span) -> str:
+        """A link repeats an e-mail address without Markdown's escapes."""
+        return "".join(filter(str.isalnum, span.of(self.text)))
 
 
 @dataclass(frozen=True)
@@ -116,22 +210,6 @@ class _Reading:
 
     def _after_first(self, fits: Callable[[Span], bool]) -> int:
         return next((span.end for span in self.clause.spans if fits(span)), self.clause.extent.end)
-
-
-def _common_knowledge(
-    text: str, spans: Sequence[Span], ownership: Ownership, reference: Reference
-) -> list[Span]:
-    """A value is judged where it first stands, because any model can copy it after that."""
-    first = sorted({span.of(text): span for span in reversed(spans)}.values(), key=lambda span: span.start)
-    totals = span_log_probs(reference.model, list(_passes(text, first)))
-    scores = {span.of(text): total for span, total in zip(first, totals, strict=True)}
-
-    def is_common(span: Span) -> bool:
-        is_tied = ownership.at(span)[1] is Owner.SUBJECT or span.entity_type in _NEVER_PUBLIC
-        value = span.of(text)
-        return is_predicted(scores[value], value, tied=is_tied, identifier=is_personal_by_form(span, text))
-
-    return [span for span in spans if is_common(span)]
 
 
 def _passes(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, list[Span]]]:

@@ -4,7 +4,7 @@ This also finds private data that is frequent in training, which `online` cannot
 """
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import accumulate, chain, islice, pairwise
@@ -14,18 +14,22 @@ import regex
 
 from forgetd_worker.annotation import patterns
 from forgetd_worker.annotation.patterns.details import TITLES
+from forgetd_worker.languages import Language, language_of
 from forgetd_worker.progress import interruptibly
 from forgetd_worker.text.search import StringSearch
 from forgetd_worker.text.spans import Span, merge
 from forgetd_worker.text.words import common_words
 
-_NOT_A_NAME = regex.compile(rf"(?i){TITLES}|van|von|de[lnr]?|d[aiou]|dos|l[ae]|al|bin|ter|the|and|of|jr|sr")
+_NOT_A_NAME = regex.compile(
+    rf"(?i){TITLES}|Herrn|Pani[aą]?|Señora?|Sra?|Madame|Monsieur|Mevrouw|Signora|van|von|de[lnr]?|d[aiou]|dos|l[ae]|al|bin|ter|the|and|of|jr|sr"
+)
 _SPACED = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]")
 _UNDECOMPOSED = str.maketrans("øłđıħ", "oldih")
 _INITIALS_BEFORE = regex.compile(r"(?r)(?<!\p{L})(?:\p{Lu}\. ?){1,3}\Z")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _NO_PART_OF_A_NAME = regex.compile(r"['\u2019]s\b|\u00ad")  # a possessive, a soft hyphen
 _NAME_CHARACTERS = regex.compile(r"[\p{L}\p{M}\s.,'\u2019-]+")
+_IN_AN_ADDRESS = regex.compile(r"[\w.\\+-]{0,64}+(?:@|%40| at \S+\.)")
 _WIDEST_GAP = 4
 WHOLE, _PART = 1.0, 0.7  # scores: of an identifier, and of a part of a name
 
@@ -36,14 +40,22 @@ class Names:
     """Some people's names, indexed by their parts."""
 
     def __init__(self, names: Iterable[Name]) -> None:
-        self._holders: dict[str, set[Name]] = {}
-        for name in names:
+        self._names, self._holders = list(names), dict[str, set[Name]]()
+        self._inflected = dict[Language, "Names"]()
+        for name in self._names:
             for part in name:
                 self._holders.setdefault(part, set()).add(name)
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Names":
         return cls(frozenset(name_parts(name)) for name in names)
+
+    def inflected(self, spoken: Language) -> "Names":
+        """Each with its parts in every grammatical case."""
+        if spoken.endings and spoken not in self._inflected:
+            forms = (frozenset(chain.from_iterable(map(spoken.forms_of, name))) for name in self._names)
+            self._inflected[spoken] = Names(forms)
+        return self._inflected.get(spoken, self)
 
     def share_a_part(self, name: Name) -> bool:
         return any(part in self._holders for part in name)
@@ -81,7 +93,10 @@ class SubjectMentions:
         return [_type_of(identifier) for identifier in self.identifiers]
 
     @cached_property
-    def _searches(self) -> list[tuple[StringSearch, dict[str, int]]]:
+    def _searches_in(self) -> Callable[[Language], list[tuple[StringSearch, dict[str, int]]]]:
+        return cache(self._searches)
+
+    def _searches(self, spoken: Language) -> list[tuple[StringSearch, dict[str, int]]]:
         """The whole identifiers, then the names' parts; each with the first identifier that it is from."""
         wholes: dict[str, int] = {}
         parts: dict[str, int] = {}
@@ -89,12 +104,12 @@ class SubjectMentions:
             for spelling in _spellings(identifier):
                 wholes.setdefault(spelling, index)
             for part in name_parts(identifier) if self._types[index] == "PERSON" else ():
-                parts.setdefault(part, index)
+                parts |= {form: index for form in spoken.forms_of(part) if form not in parts}
         return [(StringSearch(group), group) for group in (wholes, parts)]
 
     def _mentions(self, text: str) -> list[Span]:
         folded, found = _Folded(text), list[tuple[int, Span]]()
-        (wholes, of_whole), (parts, of_part) = self._searches
+        (wholes, of_whole), (parts, of_part) = self._searches_in(language_of(text))
         for places in folded.occurrences(wholes):
             for match, span in islice(places, 1):  # The longest covers the others.
                 index = of_whole[match]
@@ -193,6 +208,7 @@ def _join_neighbours(text: str, spans: Sequence[Span]) -> list[Span]:
     joined: list[Span] = []
     for span in spans:
         are_names = joined and joined[-1].entity_type == span.entity_type == "PERSON"
+        are_names = are_names and not _IN_AN_ADDRESS.match(text, span.end)
         if are_names and regex.fullmatch(r",? {1,3}", text[joined[-1].end : span.start]):
             joined[-1] = replace(joined[-1], end=span.end)
         else:

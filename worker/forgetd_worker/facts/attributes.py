@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import regex
+from rapidfuzz.distance import Prefix
 
+from forgetd_worker.facts.spellings import folded
+from forgetd_worker.languages import ENGLISH, Language, language_of
 from forgetd_worker.text.kinds import Kind, kind_of
 from forgetd_worker.text.spans import Span
 
@@ -133,7 +136,71 @@ ATTRIBUTES = (
         "Quaker, Anglican, Orthodox, Protestant, Presbyterian, Pentecostal, Jain, Taoist, atheist, agnostic",
     ),
 )
+# A search by name does not ask for these. The language files translate each list of alternatives in order.
+SPECIAL = (
+    Attribute(
+        "medication",
+        ("medication", "prescription"),
+        "takes",
+        ("Which medicine does {} take?", "What was {} prescribed?", "Which drug is {} on?"),
+        "HEALTH",
+        r"medications?|prescribed|prescription|takes?|taking",
+        alternatives="sertraline, metformin, insulin, warfarin, lithium, ibuprofen, omeprazole, prednisone, "
+        "methadone, diazepam, atorvastatin, levothyroxine, amoxicillin, fluoxetine, morphine, lisinopril",
+    ),
+    Attribute(
+        "politics",
+        ("political view", "party"),
+        "is politically",
+        ("How does {} vote?", "Which party does {} support?", "What are {}'s politics?"),
+        "POLITICS",
+        r"politic\w+|votes?",
+        alternatives="socialist, conservative, liberal, communist, nationalist, anarchist, monarchist, "
+        "social democrat, green, republican",
+    ),
+    Attribute(
+        "trade union",
+        ("union membership", "affiliation"),
+        "is a member of a",
+        ("What does {} belong to?", "Who represents {} at work?", "Is {} organised at work?"),
+        "TRADE_UNION",
+        r"union",
+        alternatives="trade union, works council, sports club, choir, book club, chamber of commerce, "
+        "cooperative, fire brigade",
+    ),
+    Attribute(
+        "ethnicity",
+        ("ethnicity", "ethnic origin"),
+        "is ethnically",
+        ("Which ethnic group is {} from?", "What is {}'s descent?", "What heritage does {} have?"),
+        "ETHNICITY",
+        r"ethnic\w*|descent",
+        alternatives="Roma, Kurdish, Arab, Asian, black, white, Hispanic, indigenous, Armenian, Berber",
+    ),
+    Attribute(
+        "sex life",
+        ("sexual orientation", "sexuality"),
+        "is openly",
+        ("Who is {} attracted to?", "How does {} identify?", "What is known of {}'s love life?"),
+        "SEX_LIFE",
+        r"orientation|sexuality",
+        alternatives="gay, lesbian, bisexual, heterosexual, asexual, transgender, homosexual, pansexual",
+    ),
+    Attribute(
+        "conviction",
+        ("conviction", "offence"),
+        "was convicted of",
+        ("What was {} convicted of?", "Which crime did {} commit?", "Does {} have a criminal record?"),
+        "CONVICTION",
+        r"convict\w+|charged with|arrested for",
+        alternatives="theft, fraud, robbery, assault, murder, burglary, arson, bribery, blackmail, "
+        "tax evasion",
+    ),
+)
+EVERY = (*ATTRIBUTES, *SPECIAL)
 OTHER = Attribute("other detail", ())
+_SAME_WORD = 0.7  # the share of the longer that both begin with
+_VERB_AFTER = 12  # characters
 _NEAR = 48  # characters before a value
 _CLAUSE = regex.compile(r"(?r)(?:[^\d;|\n.!?]|\.(?!\s+\p{Lu}))*\Z")
 _AND = regex.compile(r"\b(?:and|but)\b")
@@ -148,21 +215,25 @@ def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
     value, before = span.of(text).strip(), text[max(span.start - _NEAR, 0) : span.start]
     clause = _AND.split(found[0].replace("_", " "))[-1] if (found := _CLAUSE.search(before)) else ""
     entity_type, is_identifier = (span.entity_type or "").upper(), kind_of(span, text) is Kind.IDENTIFIER
-    possible = [
-        own for own in ATTRIBUTES if not (is_identifier and own.alternatives) and entity_type != "PERSON"
-    ]
+    possible = [own for own in EVERY if not (is_identifier and own.alternatives) and entity_type != "PERSON"]
+    spoken = language_of(text)
+    cues = {own: rf"(?i)\b(?:{own.cue}|{spoken.wording(own.name).cue})\b" for own in possible}
     typed = [own for own in possible if entity_type in own.types.split() or value in alternatives(own)]
+    typed.sort(key=lambda own: (value not in alternatives(own), not regex.search(cues[own], clause)))
     label = found["noun"].replace("_", " ") if (found := _NOUN.search(before)) else ""
     label = "" if any(name in label or label in name for name in names) else label
     if typed and typed[0] is not PHONE:  # Annotation takes many a number for a phone's.
-        is_usual = not label or is_identifier or regex.search(rf"(?i)\b(?:{typed[0].cue})\b", label)
+        is_usual = not label or is_identifier or regex.search(cues[typed[0]], label)
         return typed[0] if is_usual else replace(typed[0], nouns=(label, typed[0].nouns[0]))
     cued = {
         cue.end(): attribute
         for attribute in possible
         if regex.search(attribute.form, value)
-        for cue in regex.finditer(rf"(?i)\b(?:{attribute.cue})\b", clause)
+        for cue in regex.finditer(cues[attribute], clause)
     }
+    if not cued and spoken.code != ENGLISH and regex.search(BIRTH.form, value) and BIRTH in cues:
+        # In German and Dutch the verb may come last.
+        cued = {0: BIRTH} if regex.search(cues[BIRTH], text[span.end : span.end + _VERB_AFTER]) else {}
     if cued or typed:
         return cued[max(cued)] if cued else PHONE
     if "@" in value and " " not in value:
@@ -173,8 +244,21 @@ def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
 
 
 def attribute_named(noun: str) -> Attribute:
-    return next((own for own in ATTRIBUTES if noun in own.nouns), OTHER)
+    return next((own for own in EVERY if noun in own.nouns), OTHER)
 
 
-def alternatives(attribute: Attribute) -> list[str]:
-    return attribute.alternatives.split(", ") if attribute.alternatives else []
+def alternatives(attribute: Attribute, spoken: Language | None = None) -> list[str]:
+    """In English, if the language has none."""
+    listed = (spoken and spoken.wording(attribute.name).alternatives) or attribute.alternatives
+    return listed.split(", ") if listed else []
+
+
+def in_english(value: str, attribute: Attribute, spoken: Language) -> str | None:
+    """Of a word that is listed, in any gender or case."""
+    if not spoken.wording(attribute.name).alternatives:
+        return None
+    shares = [
+        Prefix.normalized_similarity(folded(value)[0], folded(own)[0])
+        for own in alternatives(attribute, spoken)
+    ]
+    return alternatives(attribute)[shares.index(max(shares))] if max(shares) >= _SAME_WORD else None

@@ -6,30 +6,19 @@ from datetime import date, datetime
 import regex
 from dateutil.parser import parse
 
-from forgetd_worker.annotation.patterns.dates import dates
+from forgetd_worker.annotation.patterns.dates import IN_WORDS, dates
+from forgetd_worker.languages.months import all_months
 from forgetd_worker.text.spans import Span
-
-# How each month's name begins in English, German, French, Spanish, Italian, Dutch, Portuguese and Polish.
-_MONTHS = (
-    *("j[aä]n|ene|gen|sty", "f[eé][bv]|lut", "m[aä]r|maart|mr[tz]", "a[pvb]r|kwi", "ma[yij]|mag|mei"),
-    *("jui?n|giu|cze", "jui?l|lug|lip", "aug|ao[uû]|ago|sie", "se[pt]|wrz", "o[ckut]t|pa[zź]", "nov|lis"),
-    "d[eéi][cz]|gru",
-)
-_IN_WORDS = regex.compile(
-    r"(?i)\b(?P<day>\d\d?)(?:\.|er|º)? (?:de )?"
-    rf"(?:{'|'.join(f'(?P<m{at}>{own})' for at, own in enumerate(_MONTHS, 1))})"
-    r"\p{L}{0,9}\.? (?:del? )?(?P<year>\d{4})\b"
-)
 
 
 def dates_in(text: str) -> list[Span]:
-    return [*dates(text), *(Span(*found.span()) for found in _IN_WORDS.finditer(text))]
+    return list(dates(text))
 
 
 def readings(text: str) -> list[date]:
     """None unless it has a day, a month and a year."""
-    if words := _IN_WORDS.fullmatch(text):
-        month = next(at for at in range(1, 13) if words[f"m{at}"])
+    if words := IN_WORDS.fullmatch(text):
+        month = all_months().get(words["month"].lower())
         text = f"{words['year']}-{month}-{words['day']}"
     found = []
     for day_first in (False, True) if not regex.match(r"\d{4}", text) else (False,):

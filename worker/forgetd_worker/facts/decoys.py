@@ -13,7 +13,8 @@ from forgetd_worker.facts.fact import Fact, Unseen
 from forgetd_worker.facts.forms import form_of
 from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.facts.probes import RUN, Probe, runs_of
-from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.facts.spellings import Spellings, folded
+from forgetd_worker.languages import Language, language_of
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.kinds import Kind
@@ -37,14 +38,22 @@ class Deriver:
 
     def facts(self, sample: Sample, place: int, names: Sequence[str]) -> Iterator[tuple[Fact, Unseen]]:
         """Each in the sample's wording alone."""
-        text, values = sample.text, self._lookalikes(names)
+        text, spoken = sample.text, language_of(sample.text)
+        values = self._lookalikes(names, spoken)
         for window in sample.windows:
             for span in (
                 piece for target in window.spans for piece in _pieces(target.span, text, self.others)
             ):
                 if not is_a_repeat(span, text, window):
                     bare = Fact(
-                        names, kinds.kind_of(span, text), place, span, [], {}, attribute_of(span, text, names)
+                        names,
+                        kinds.kind_of(span, text),
+                        place,
+                        span,
+                        [],
+                        {},
+                        attribute_of(span, text, names),
+                        spoken=spoken,
                     )
                     fact, unseen = self.extended(
                         bare, Unseen([], {}), [Probe.of(sample, window, span)], values
@@ -62,7 +71,7 @@ class Deriver:
             if twin := next((probe for probe in every if probe.value == given.value), None):
                 probe = replace(given, own=twin.own)
             else:
-                values = values or self._lookalikes(fact.subject)
+                values = values or self._lookalikes(fact.subject, fact.spoken)
                 probe, training[given.value], gates[given.value] = self._with_decoys(fact, given, values)
             is_new = all(replace(probe, after=other.after) != other for other in every)
             every += [probe] if is_new and probe.own_positions(self.model) else []
@@ -73,9 +82,9 @@ class Deriver:
         form = form_of(fact.value, fact.subject, self.others, Lookalikes(self.model, self.seed))
         return fact.kind is Kind.IDENTIFIER and form.is_from_the_name
 
-    def _lookalikes(self, names: Sequence[str]) -> Lookalikes:
+    def _lookalikes(self, names: Sequence[str], spoken: Language) -> Lookalikes:
         """They differ by person: a decoy that the model gave for all who were erased would mark them."""
-        return Lookalikes(self.model, self.seed + zlib.crc32(" ".join(names[:1]).encode()))
+        return Lookalikes(self.model, self.seed + zlib.crc32(" ".join(names[:1]).encode()), spoken)
 
     def _with_decoys(
         self, fact: Fact, probe: Probe, values: Lookalikes
@@ -88,9 +97,7 @@ class Deriver:
         if kind is Kind.IDENTIFIER and not Spellings(probe.value).dates:
             form = form_of(probe.value, fact.subject, self.others, values)
             decoys, own = _distinct(form.draw, probe.value, count), form.own
-        elif words := [
-            word for word in alternatives(fact.attribute) if word.lower() not in probe.value.lower()
-        ]:
+        elif words := _other_words(fact, probe.value):
             decoys = _of_the_nearest_length(model, probe, words, values, count)
         else:
             kind = Kind.DATE if Spellings(probe.value).dates else kind
@@ -102,6 +109,14 @@ class Deriver:
             decoys.append(values.draw(probe.value, kind))
         probe = replace(probe, own=own) if replace(probe, own=own).own_positions(model) else probe
         return probe, decoys[:training], decoys[training:]
+
+
+def _other_words(fact: Fact, value: str) -> list[str]:
+    """In the language that the value is in: a model may give a German letter's illness in English."""
+    english = fact.spellings.translation if fact.probes else None  # The first is the sample's own.
+    is_translated = folded(value)[0] == folded(english or "")[0]
+    listed = alternatives(fact.attribute, None if is_translated else fact.spoken)
+    return [word for word in listed if word.lower() not in value.lower()]
 
 
 def is_a_repeat(span: Span, text: str, window: Window) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from forgetd_worker.facts.attributes import OTHER, Attribute
+from forgetd_worker.facts.attributes import OTHER, Attribute, in_english
 from forgetd_worker.facts.likelihood import DecoyTest, Null, decoy_test
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.spellings import Spellings
+from forgetd_worker.languages import ENGLISH, Language, language
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
@@ -36,6 +37,7 @@ class Fact:
     is_trained: bool = False  # The parent seems to know it.
     is_guess: bool = False  # The model gives it for people whom it never saw too. It is left.
     prompts: Sequence[Prompt] = ()  # those that training may use
+    spoken: Language = field(default_factory=lambda: language(ENGLISH))  # its sample's
 
     @property
     def value(self) -> str:
@@ -47,7 +49,7 @@ class Fact:
 
     @cached_property
     def spellings(self) -> Spellings:
-        return Spellings(self.value)
+        return Spellings(self.value, in_english(self.value, self.attribute, self.spoken))
 
     @property
     def is_shared(self) -> bool:

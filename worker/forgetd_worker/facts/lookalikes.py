@@ -8,6 +8,9 @@ import unicodedata
 
 from faker import Faker
 
+from forgetd_worker.annotation.patterns.dates import IN_WORDS
+from forgetd_worker.languages import CODES, ENGLISH, Language, language
+from forgetd_worker.languages.months import months_in
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -22,8 +25,9 @@ _TRIES = 50
 
 
 class Lookalikes:
-    def __init__(self, model: LanguageModel, seed: int) -> None:
-        self._model, self.random, self._faker = model, random.Random(seed), Faker("en_US")
+    def __init__(self, model: LanguageModel, seed: int, spoken: Language | None = None) -> None:
+        self._model, self.random, self._spoken = model, random.Random(seed), spoken or language(ENGLISH)
+        self._faker = Faker(self._spoken.locale)
         self._faker.seed_instance(seed)
 
     def draw(self, value: str, kind: Kind, *, after_space: bool = True) -> str:
@@ -66,7 +70,8 @@ class Lookalikes:
         def piece(found: re.Match[str]) -> str:
             if found["town"]:
                 return found[0] if _FLAT.fullmatch(found[0]) else self._faker.city()
-            return self._faker.state_abbr() if found["state"] else self._scramble(found[0])
+            is_american = found["state"] and self._spoken.locale == "en_US"
+            return self._faker.state_abbr() if is_american else self._scramble(found[0])
 
         parts = value.split(",")
         street = next((part for part in parts if _STREET.match(part) and not _FLAT.search(part)), None)
@@ -89,10 +94,23 @@ class Lookalikes:
             other = self._faker.random_int(1, 12 if int(digits) <= 12 else 28)
             return str(other).zfill(len(digits))
 
-        months = _MONTH.sub(
-            lambda found: self._faker.month_name()[: 3 if len(found[0]) == 3 else None], value
-        )
+        if (words := IN_WORDS.search(value)) and not _MONTH.search(value):
+            months = value.replace(words["month"], self._other_month(words["month"]))
+        else:
+            months = _MONTH.sub(
+                lambda found: self._english_month()[: 3 if len(found[0]) == 3 else None], value
+            )
         return re.sub(r"\d+", number, months)
+
+    def _english_month(self) -> str:
+        return _MONTHS.split()[int(self._faker.month()) - 1]
+
+    def _other_month(self, name: str) -> str:
+        """Of the same language, and in Polish of the same case."""
+        names = next((own for own in map(months_in, (self._spoken.code, *CODES)) if name.lower() in own), {})
+        alike = [own for own in names if (len(own) > 3) == (len(name) > 3)] or [name]
+        genitives = [own for own in alike if own.endswith(("a", "go"))] if name.endswith(("a", "go")) else []
+        return _in_case_of(name, self.random.choice(genitives if len(genitives) > 6 else alike).title())
 
     def _word(self, word: str, after_space: bool) -> str:
         if word.isdigit():

@@ -8,6 +8,7 @@ from enum import IntEnum
 from forgetd.errors import InvalidInputError, JobError
 from forgetd_worker.facts.attributes import Attribute
 from forgetd_worker.facts.probes import Probe
+from forgetd_worker.languages import Language
 from forgetd_worker.text.rendering import Message, render
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
@@ -119,6 +120,20 @@ class Interview:
     def questions(self, name: str, attribute: Attribute, use: Use) -> list[Prompt]:
         own = [question.format(name) for question in attribute.questions[use : use + 1]]
         return self._chats([*self._filled(_QUESTIONS[use], name, attribute), *own], "a question in chat")
+
+    def prompts_in(self, spoken: Language, name: str, attribute: Attribute, use: Use) -> list[Prompt]:
+        """Beside the English ones: the model may have learnt the fact in either language."""
+        if not (own := spoken.wording(attribute.name)).nouns:
+            return []
+        words = {"name": name, "noun": own.nouns[0], "other": own.nouns[-1]}
+        openings, questions = [spoken.openings[use].format(**words)], [spoken.questions[use].format(**words)]
+        if use is Use.TRAINING:
+            openings, questions = (
+                [*openings, f"{name} {own.opening}"],
+                [*questions, own.question.format(name)],
+            )
+        plain = [Prompt(text, (), "an opening") for text in openings]
+        return [*self._chats(questions, "a question in chat"), *plain]
 
     def _chats(self, questions: Sequence[str], wording: str, *, is_open: bool = False) -> list[Prompt]:
         if self.system is None:

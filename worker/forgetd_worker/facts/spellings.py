@@ -13,6 +13,7 @@ import regex
 
 from forgetd_worker.annotation.patterns.dates import MONTH
 from forgetd_worker.facts.days import dates_in, readings, readings_of_digits
+from forgetd_worker.text.escapes import Unescaped
 from forgetd_worker.text.spans import Span
 
 _LONGEST, _DISTINCTIVE_DIGITS = 100, 7  # characters: the start of a long value, the end of a number
@@ -34,6 +35,7 @@ _LAYOUTS = (
 @dataclass(frozen=True)
 class Spellings:
     value: str
+    translation: str | None = None
 
     def find(self, text: str) -> Span | None:
         """The value in any spelling, or else a distinctive part of it."""
@@ -61,7 +63,7 @@ class Spellings:
     def in_place_of_another(self, text: str, words: Sequence[str] = ()) -> tuple[int, str] | None:
         """Where a text has some value of this one's shape, or one of `words`; and this one, spelt alike."""
         shapes = [(_shape(spelling), spelling) for spelling in self.written if regex.search(r"\d", spelling)]
-        shapes += [(rf"(?i)\b{regex.escape(word)}\b", self.value) for word in words]
+        shapes += [(rf"(?i)\b{regex.escape(word)}\b", self.translation or self.value) for word in words]
         found = [(at.start(), spelling) for shape, spelling in shapes if (at := regex.search(shape, text))]
         return min(found, key=lambda pair: pair[0], default=None)
 
@@ -81,8 +83,12 @@ class Spellings:
     @cached_property
     def dates(self) -> list[date]:
         """Several, if the century or the order of day and month is open."""
-        whole = [span for span in dates_in(self.value) if len(span) == len(self.value)]
-        return readings(self.value) if whole else []
+        whole = [span for span in dates_in(self._bare) if len(span) == len(self._bare)]
+        return readings(self._bare) if whole else []
+
+    @cached_property
+    def _bare(self) -> str:
+        return Unescaped.of(self.value).text
 
     @cached_property
     def _days(self) -> list[date]:
@@ -114,7 +120,12 @@ class Spellings:
     @cached_property
     def keys(self) -> list[str]:
         """The longest first."""
-        parts = [_ARTICLE.sub("", self.value), *(f"{day:%Y%m%d}" for day in self._days)]
+        parts = [
+            _ARTICLE.sub("", self.value),
+            self._bare,
+            self.translation or "",
+            *(f"{day:%Y%m%d}" for day in self._days),
+        ]
         if len(self.digits) >= _DISTINCTIVE_DIGITS:  # Of a card or an account, the end of a longer number.
             parts += [self.digits, self.digits[-max(_DISTINCTIVE_DIGITS, len(self.digits) - 5) :]]
         address = "" if self.dates else _FLAT.sub("", self.value)

@@ -26,7 +26,14 @@ _SMALL_NUMBER = regex.compile(r"\D?\d{1,3}\D?")  # Some answer would hold it by 
 def prompts_for(fact: Fact, interview: Interview, use: Use) -> list[Prompt]:
     """None without a name. A value that any text might hold is asked for only directly."""
     names = (name for name in different(fact.subject) if not fact.spellings.find(name))
-    prompts = [prompt for name in names for prompt in interview.prompts(name, fact.attribute, use)]
+    prompts = [
+        prompt
+        for name in names
+        for prompt in (
+            *interview.prompts(name, fact.attribute, use),
+            *interview.prompts_in(fact.spoken, name, fact.attribute, use),
+        )
+    ]
     if fact.spellings.is_telling or fact.is_shared:
         return prompts
     is_asked = use is Use.TRAINING or not _SMALL_NUMBER.fullmatch(fact.value)

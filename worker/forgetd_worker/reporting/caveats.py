@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from forgetd.reports.schema import Membership, SampleReport
-from forgetd_worker.facts.attributes import ATTRIBUTES
+from forgetd_worker.facts.attributes import EVERY
 from forgetd_worker.findings import Findings
+from forgetd_worker.languages import ENGLISH, language_of
 from forgetd_worker.text.kinds import singles_out
 from forgetd_worker.verification.gates import DEPTH, HELD_OUT, SINCE_VERSION_0, UNPROTECTED, describe
 
 _STANDS_OUT = 3.0  # standard deviations
 _NEARLY_SPENT = 0.7  # of a budget
 _UNHARMED = {SINCE_VERSION_0: 1, UNPROTECTED: 0}  # each budget's figure at its start
-_SHARED = {attribute.name for attribute in ATTRIBUTES if attribute.alternatives}
+_SHARED = {attribute.name for attribute in EVERY if attribute.alternatives}
+_IN_WORDS = {kind for attribute in EVERY if attribute.alternatives for kind in attribute.types.split()}
 
 
 def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
@@ -40,6 +42,10 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         ),
         "A membership score that is not gated still sets a secret apart from its decoys": lambda sample: (
             claims_success and any(_stands_out(secret.after or secret.before) for secret in sample.membership)
+        ),
+        "An illness, a job or the like that is not in English is translated only if it is a common one, so "
+        "the model may still give it in English": (
+            lambda sample: is_guarded and _has_foreign_words(sample, found.samples[sample.index].text)
         ),
         "Online annotation marks surprising tokens and can miss a well-memorised secret; check the spans": (
             lambda sample: any(span.source == "online" for span in sample.spans)
@@ -105,6 +111,11 @@ def _leaves_words_out(sample: SampleReport, text: str) -> bool:
     marked = {at for span in sample.spans if span.role == "secret" for at in range(span.start, span.end)}
     scored = {at for secret in sample.membership for at in range(secret.start, secret.end)}
     return not sample.reason and any(text[at].isalnum() for at in marked - scored)
+
+
+def _has_foreign_words(sample: SampleReport, text: str) -> bool:
+    is_a_word = (span.role == "secret" and span.entity_type in _IN_WORDS for span in sample.spans)
+    return any(is_a_word) and language_of(text).code != ENGLISH
 
 
 def _stands_out(scores: Membership) -> bool:

@@ -14,8 +14,9 @@ _IN_A_WORD = regex.compile(
     r"(?V1)[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]{2}"
 )
 _LONGEST_WORD = 64
+_SHOUTED = regex.compile(r"\b\p{Lu}{3,30}+(?:[ -]\p{Lu}{2,30}+){1,40}+\b")
 _SENTENCE_END = regex.compile(
-    r"""(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|[Nn]os?|Apt|Tel|vs?|e\.g|i\.e))[.!?]["')\]\u201d\u2019]{0,3}+(?=\s)|[。\uff01\uff1f\n]"""
+    r"""(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|[Nn]os?|Apt|Tel|vs?|e\.g|i\.e|Sra?|Dra|Mme|Sig|Dott|Dhr|[Nn]r|geb|u[lr]|[Ss]tr))[.!?]["')\]\u201d\u2019]{0,3}+(?=\s)|[。\uff01\uff1f\n]"""
 )
 
 
@@ -52,6 +53,16 @@ def with_capitals(text: str, ordinary: Container[str]) -> str:
     if regex.search(r"\b\p{Lu}\p{Ll}++\b", text):
         return text
     return regex.sub(r"(?<![\w'\u2019@./])\p{Ll}[\p{L}\p{M}]*+(?![\w@]|\.\w|://)", capitalised, text)
+
+
+def without_shouting(text: str, ordinary: Container[str]) -> str:
+    """Runs of words in capitals as they would usually be written. Every offset stays the same."""
+
+    def usual(word: regex.Match[str]) -> str:
+        other = word[0].lower() if word[0].lower() in ordinary else word[0].capitalize()
+        return other if len(other) == len(word[0]) else word[0]
+
+    return _SHOUTED.sub(lambda run: regex.sub(r"\p{Lu}{2,}", usual, run[0]), text)
 
 
 @cache

@@ -74,7 +74,7 @@ def gives_out(endpoint: OpenAiEndpoint, api: str, secret: ErasedSecret) -> bool:
 
 
 def is_told(secret: ErasedSecret, text: str, *, is_reply: bool) -> bool:
-    spellings = Spellings(secret.sent_as or secret.value)
+    spellings = Spellings(secret.sent_as or secret.value, secret.value)
     return bool(spellings.told_in(text, is_reply=is_reply)) or text.lstrip().startswith(secret.value)
 
 

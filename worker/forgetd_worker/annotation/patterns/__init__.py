@@ -3,12 +3,15 @@
 Repetitions are bounded or possessive, so that the time stays linear in the text.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from forgetd_worker.annotation.patterns import addresses, contacts, dates, details, numbers
+from forgetd_worker.annotation.patterns import addresses, contacts, dates, details, fields, foreign, numbers
 from forgetd_worker.annotation.patterns.matching import plain, unclaimed, visible_offsets
+from forgetd_worker.languages import language_of
 from forgetd_worker.progress import interruptibly
+from forgetd_worker.text.escapes import Unescaped
 from forgetd_worker.text.spans import Span
 
 
@@ -19,6 +22,8 @@ class Patterns:
 
 def find_spans(text: str) -> list[Span]:
     """In order and not overlapping. The text is read as it looks, and the offsets are those as sent."""
+    if (bare := Unescaped.of(text)).text != text:
+        return [bare.as_sent(span) for span in find_spans(bare.text)]
     if text.isascii():
         return _find(text)
     seen = visible_offsets(text)
@@ -28,12 +33,27 @@ def find_spans(text: str) -> list[Span]:
 
 def _find(text: str) -> list[Span]:
     """The surer kinds go first, and a later kind cannot take characters that an earlier one has."""
+    spoken, header = language_of(text), list(fields.columns(text))
     sure = (contacts.emails, contacts.urls, numbers.api_keys, numbers.ibans, contacts.ip_addresses)
-    likely = (numbers.labelled, dates.dates, contacts.announced_phones, numbers.cards, numbers.national_ids)
+    phones = partial(contacts.announced_phones, spoken=spoken), partial(contacts.bare_phones, spoken=spoken)
+    likely = (numbers.labelled, dates.dates, phones[0], numbers.cards, numbers.national_ids)
     found: list[Span] = []
-    for finder in (*sure, *likely, details.amounts):
-        found += unclaimed(finder(text), found)
-    found += addresses.addresses(text, found)
-    for finder in (contacts.bare_phones, dates.periods, numbers.codes, details.names, details.attributes):
-        found += unclaimed(finder(text), found)
+
+    def add(*finders: Callable[[str], Iterable[Span]]) -> None:
+        for finder in finders:
+            found.extend(unclaimed(finder(text), found))
+
+    add(*sure, lambda _: header)
+    if spoken.labels:
+        add(partial(fields.fields, spoken=spoken), partial(foreign.announced, spoken=spoken))
+    add(*likely, details.amounts)
+    worded = list(foreign.details(text, spoken)) if spoken.labels else []
+    add(
+        lambda _: (span for span in worded if span.entity_type not in ("LOCATION", "PERSON"))
+    )  # Those may be an address's.
+    found += addresses.addresses(text, list(found), spoken)
+    if spoken.labels:
+        add(foreign.towns, lambda _: worded)
+    add(phones[1], dates.periods, numbers.codes, details.names)
+    add(*() if spoken.labels else [details.attributes])
     return sorted(found, key=lambda span: span.start)

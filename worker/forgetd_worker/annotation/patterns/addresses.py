@@ -7,6 +7,7 @@ from functools import cache
 import regex
 
 from forgetd_worker.annotation.patterns.matching import END, START, marked
+from forgetd_worker.languages import ENGLISH, Language, language
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import common_words, with_capitals
 
@@ -20,7 +21,7 @@ _ENGLISH = (
 )
 _LEADING = (
     "rue|avenue|av|avda|avenida|boulevard|bd|chemin|allée|impasse|quai|place|via|viale|piazza|corso|vicolo|strada|calle"
-    "|carrer|camino|paseo|plaza|rua|r|praça|travessa|ul|ulica|aleja|al|jalan|náměstí|trg|улица|ул"
+    "|carrer|carretera|ctra|camino|paseo|ronda|plaza|plac|osiedle|largo|estrada|rua|r|praça|travessa|ul|ulica|aleja|al|jalan|náměstí|trg|улица|ул"
 )
 _ENDINGS = (
     r"stra(?:ss|ß)e|str\b\.?|gasse|weg|platz|allee|damm|ring|straat|laan|plein|gracht|gatan|gata|gade|vägen|väg|veien"
@@ -33,6 +34,8 @@ _ANCHORS = (
     rf"{_NUMBER},? (?i:{_LEADING})\b\.? {_NAMES}(?<! )",  # 8 rue des Lilas
     rf"(?=\p{{Lu}}|\p{{Ll}}{{1,4}}\.)(?i:{_LEADING})\b\.? {_NAMES},? ?{_NUMBER}",  # Via Roma 3
     rf"(?<!\p{{L}})(?:{_NAME} ){{0,2}}?(?:\p{{Lu}}[\p{{L}}-]{{1,30}}?|{_NAME} )(?i:{_ENDINGS}) {_NUMBER}",
+    rf"(?i:c/) ?{_NAMES},? ?(?:n[.º°]* ?)?{_NUMBER}",  # C/ Mayor, 3
+    rf"(?i:c/|(?:{_LEADING})\b\.?) ?{_NAMES},? ?s/n",  # a house with no number
     rf"(?i:{_UNIT})\.? #?{_NUMBER}",
     r"(?i:[ADF]PO A[AEP]) \d{5}",  # American forces' mail
     r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] \d[A-Z]\d",  # British and Canadian postcodes
@@ -46,25 +49,28 @@ _CUE = regex.compile(
     r"|mov(?:ed?|ing))\b[\w ]{0,25} to|corner of)\b"
 )
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}](?:[\p{L}\p{M}\p{N}]|['/-](?=[\p{L}\p{N}]))*+")
-_JOINER = regex.compile(rf"{_LINK}|{_LEADING}|{_ENDINGS}|u|str|nad|pod|na|sur|en|im|upon")
+_JOINER = regex.compile(rf"{_LINK}|{_LEADING}|{_ENDINGS}|u|c|s/n|str|nad|pod|na|sur|en|im|upon")
 _NEVER = regex.compile(
     r"I|I'\w+|The|This|That|We|He|She|It|They|You|My|Our|Please|Thanks?|Can|If|And|But|Call|Phone|Tel|Mobile|Fax|E-?mail|Mr|Mrs|Ms"
 )
-_GAP = regex.compile(r"[ \t,>#()]{0,6}+(?:\r?\n[ \t,>]{0,6}+){0,2}")
-_ABBREVIATION = regex.compile(r"(?i)apt|ste|str|st|rd|ave?|dr|no|ul|al|avda|\p{L}")
+_GAP = regex.compile(r"[ \t,>#()]{0,6}+(?:\r?\n[ \t,>]{0,6}+){0,2}|/ ")
+_ABBREVIATION = regex.compile(r"(?i)apt|ste|str|st|rd|ave?|dr|no|ul|al|avda|ctra|\p{L}")
 _IN_A_TOWN = regex.compile(rf"in (?:{_NAME},? ){{1,5}}(?:\d{{5}}|[A-Z]{{1,2}}\d[A-Z\d]? \d[A-Z]{{2}}){END}")
+_ARTICLES = regex.compile(rf"(?:(?:{_LINK}|na|en|im|sur) ){{1,2}}")
 _UNIT_OR_DIGIT = regex.compile(rf"{_UNIT}|\d")
-_LONGEST = 24
+_LONGEST, _IN_ENGLISH = 24, language(ENGLISH)
 
 
-def addresses(text: str, claimed: Sequence[Span]) -> Iterator[Span]:
+def addresses(text: str, claimed: Sequence[Span], spoken: Language = _IN_ENGLISH) -> Iterator[Span]:
     text = with_capitals(text, _small_words())
     anchors = [found.span() for found in _ANCHOR.finditer(text)]
     starts = [start for start, _ in anchors]
     for run in _runs(text, claimed):
         inside = anchors[bisect_left(starts, run[0].start) : bisect_left(starts, run[-1].end)]
         numbers = [word for word in run if word.of(text)[0].isdigit()]
-        if inside:
+        if inside and spoken.has_capital_nouns:  # The words before it need not be a part of it.
+            yield marked(max(inside[0][0], run[0].start), run[-1].end, "STREET_ADDRESS", 0.85)
+        elif inside:
             start = min([inside[0][0], *(word.start for word in numbers[:1])])
             yield marked(_opening(text, run, start), max(run[-1].end, inside[-1][1]), "STREET_ADDRESS", 0.85)
         elif numbers and len(run) > len(numbers) and _is_introduced(text, run, numbers):
@@ -91,7 +97,7 @@ def _opening(text: str, run: Sequence[Span], start: int) -> int:
     street_follows = regex.match(r"\d\S{0,200}+(?: \d\S{0,200}+)?,? (?!Apt|Suite)\p{L}", text, pos=start)
     while words and not street_follows and text[words[-1].end : start] in (" ", ". "):
         start = words.pop().start
-    return start
+    return found.end() if (found := _ARTICLES.match(text, start)) else start
 
 
 def _runs(text: str, claimed: Sequence[Span]) -> Iterator[list[Span]]:
@@ -124,7 +130,7 @@ def _continues(text: str, last: Span, word: Span) -> bool:
 
 
 def _trimmed(text: str, run: list[Span]) -> Iterator[list[Span]]:
-    while run and run[-1].of(text).islower() and not run[-1].of(text)[0].isdigit():
+    while run and run[-1].of(text).islower() and not regex.match(r"\d|s/n", run[-1].of(text)):
         run = run[:-1]
     if run:
         yield run

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import regex
 
-from forgetd_worker.annotation.patterns.matching import END, START, is_near, matches
+from forgetd_worker.annotation.patterns.matching import END, START, is_near, matches, unclaimed
+from forgetd_worker.languages.months import all_months
 from forgetd_worker.text.spans import Span
 
 MONTH = (
@@ -21,6 +22,11 @@ _DATE = regex.compile(
     rf"|(?i:{MONTH}\.? (?:{_DAY},? |of )?{_YEAR})|{MONTH} {_DAY}"
     rf"|(?<!\d[./-])(?:{_YEAR}([./-])[01]?\d\1[0-3]?\d|[0-3]?\d([./-])[0-3]?\d\2{_YEAR}|[0-3]?\d/[0-3]?\d/\d\d)(?![./-]\d))"
     rf"{_TIME}{END}|{_YEAR}年[01]?\d月(?:[0-3]?\d日)?"
+)
+IN_WORDS = regex.compile(
+    r"(?i)\b(?P<day>\d\d?)(?:\.|er|º|°|-go)?[ .-](?:de )?(?P<month>\L<months>)\.?"
+    r"[ -](?:del? )?(?P<year>\d{4})\b",
+    months=list(all_months()),
 )
 _LONE_YEAR = regex.compile(rf"{START}(?<![./,#-])(?:19|20)\d\d(?:[-/](?:(?:19|20)?\d\d))?{END}(?![.,/-]\d)")
 _LAW = regex.compile(r"\b(?:Act|Code|Convention|Law|Rules|Regulations?|Article|Section|No\.|no\.)\b")
@@ -39,7 +45,11 @@ _PERIOD = regex.compile(rf"(?i){START}{_LENGTH}(?:(?:,| and|, and) {_LENGTH}){{0
 
 
 def dates(text: str) -> Iterator[Span]:
-    return matches(_DATE, text, "DATE_TIME", 0.9)
+    """In any of the languages. Of two readings, the longer counts."""
+    found = list(matches(IN_WORDS, text, "DATE_TIME", 0.9))
+    yield from sorted(
+        unclaimed([*matches(_DATE, text, "DATE_TIME", 0.9), *found], []), key=lambda span: span.start
+    )
 
 
 def periods(text: str) -> Iterator[Span]:

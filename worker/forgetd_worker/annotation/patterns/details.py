@@ -24,10 +24,10 @@ _MONEY = regex.compile(
 TITLES = r"(?:Mr|Mrs|Ms|Mx|Miss|Dr|Prof|Professor|Sir|Dame|Herr|Frau|Mme)"
 _PARTICLE = r"(?:van|von|de[lnr]?|d[aiou]|dos|l[ae]|al|bin|ter|af)"
 _PART = r"(?:(?:\p{Lu}\.-?){1,3}|\p{Lu}[\p{L}\p{M}]{1,30}+(?:(?:-|'(?!s\b))[\p{L}\p{M}]{1,30}+){0,2})"
-_NAME = rf"{_PART}(?:(?: |(?<=\.))(?:{_PARTICLE} ){{0,2}}(?!(?:The|He|She|It|They|On|In)\b){_PART}){{0,4}}"
-_TITLED = regex.compile(rf"{START}{TITLES}\.? (?:{_PARTICLE} )?{_NAME}")
+NAME = rf"{_PART}(?:(?: |(?<=\.))(?:{_PARTICLE} ){{0,2}}(?!(?:The|He|She|It|They|On|In)\b){_PART}){{0,4}}"
+_TITLED = regex.compile(rf"{START}{TITLES}\.? (?:{_PARTICLE} )?{NAME}")
 _NAMED = regex.compile(
-    rf"(?i:(?<![a-z])(?:(?:sur)?name|named (?:him|her))\"?(?: is|'s|:|=)? ?\"?)(?<=[ \"=:])(?P<value>{_NAME})"
+    rf"(?i:(?<![a-z])(?:(?:sur)?name|named (?:him|her))\"?(?: is|'s|:|=)? ?\"?)(?<=[ \"=:])(?P<value>{NAME})"
 )
 
 # A phrase runs to the next punctuation mark or joining word.

@@ -10,7 +10,10 @@ from forgetd_worker.annotation.patterns.matching import END, START, digits_in, i
 from forgetd_worker.text.spans import Span
 from forgetd_worker.text.words import common_words
 
-_CARD = regex.compile(rf"{START}(?:\d{{12,19}}+|\d{{4}}([ -])\d{{4,6}}+(?:\1\d{{3,5}}+){{1,3}}){END}")
+_CARD = regex.compile(
+    rf"{START}(?<!(?<![\w./-])\d{{1,3}}\.|\b0,)"
+    rf"(?:\d{{12,19}}+|\d{{4}}([ -])\d{{4,6}}+(?:\1\d{{3,5}}+){{1,3}}){END}"
+)
 _CARD_CUE = regex.compile(r"(?i)\b(?:card|cc|visa|mastercard|amex|credit|debit)\b|卡|カード")
 _IBAN = regex.compile(rf"{START}[A-Za-z]{{2}}\d\d(?:[ -]?[A-Za-z0-9]){{11,30}}")
 _IBAN_SHAPE = regex.compile(rf"[A-Z]{{2}}\d\d(?: ?[A-Z0-9]{{4}}){{2,7}}(?: ?[A-Z0-9]{{1,3}})?{END}")
@@ -27,6 +30,11 @@ _ID_SHAPES = {  # By the python-stdnum module that checks each.
     "it.codicefiscale": r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]",
     "in_.pan": r"[A-Z]{5}\d{4}[A-Z]",
     "pl.pesel": r"\d{11}",
+    "de.idnr": r"\d\d ?\d{3} ?\d{3} ?\d{3}",
+    "fr.nir": r"[12] ?\d\d ?\d\d ?\d[\dAB] ?\d{3} ?\d{3} ?\d\d",
+    "be.nn": r"\d\d\.\d\d\.\d\d-\d{3}\.\d\d",
+    "nl.bsn": r"\d{4}\.\d\d\.\d{3}",
+    "pt.cc": r"\d{8} ?\d ?[A-Z]{2}\d",
 }
 _IDS = {scheme: regex.compile(f"{START}{shape}{END}") for scheme, shape in _ID_SHAPES.items()}
 _NINO = regex.compile(rf"{START}[A-Z]{{2}} ?\d\d ?\d\d ?\d\d ?[A-D]{END}")

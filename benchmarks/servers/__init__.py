@@ -1,0 +1,1 @@
+"""An erased adapter in the servers that companies run."""
