@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from platformdirs import user_data_path
@@ -74,6 +74,15 @@ class AnnotationSettings(_Group):
     @classmethod
     def _none_turns_it_off(cls, name: str | None) -> str | None:
         return None if name and name.lower() == "none" else name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_default_beside_the_operators_choice(cls, given: Any) -> Any:
+        """Whoever has chosen their own NER model, or none, may have no hub to fetch more from."""
+        usual = cls.model_fields["ner_model"].default
+        if isinstance(given, dict) and given.get("ner_model", usual) != usual:
+            return dict.fromkeys(("multilingual_model", "embedding_model")) | given
+        return given
 
     @model_validator(mode="after")
     def _endpoint_has_a_model(self) -> Self:

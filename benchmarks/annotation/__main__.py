@@ -24,7 +24,7 @@ from forgetd_worker.weights.language_model import load, silence_libraries
 
 System = Callable[[Sequence[str]], list[Offsets]]
 FILES = {"court_cases.jsonl": "en", "synthetic_pii.jsonl": "en", "meddocan.jsonl": "es"}
-_SPACY = {"en": "en_core_web_lg", "es": "es_core_news_lg"}
+_SPACY = {"en": "en_core_web_lg", "es": "es_core_news_md"}
 
 
 def main() -> None:

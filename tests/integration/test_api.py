@@ -35,6 +35,7 @@ def test_readiness_counts_workers(http, service):
         "broker": "embedded",
         "workers": 0,
         "inference": 0,
+        "store": "ok",
     }
     sweep(service, "a-worker")
     assert http.get("/readyz").json() == {
@@ -43,6 +44,7 @@ def test_readiness_counts_workers(http, service):
         "broker": "embedded",
         "workers": 1,
         "inference": 0,
+        "store": "ok",
     }
 
 

@@ -34,10 +34,11 @@ def real_names(http, bot, forget, work):
     erased, _ = forget(tiny.sample())
     held = submit(http, tiny.sample("Lena Fisk"), review=True)
     preview = http.post("/v1/annotations", json={"text": "A text.", "annotation": "patterns"}).json()
+    export = http.post("/v1/models/bot/exports").json()
     work()
     hook = http.post("/v1/webhooks", json={"url": "https://hooks.example/"}).json()
     common = {"name": "bot", "model": "bot", "path": "config.json", "job_id": erased["job_id"]}
-    common |= {"annotation_id": preview["id"], "webhook_id": hook["id"]}
+    common |= {"annotation_id": preview["id"], "webhook_id": hook["id"], "export_id": export["id"]}
     return [
         common | {"request_id": erased["id"], "number": 1},
         common | {"request_id": held.rpartition("/")[2], "number": 0},

@@ -40,6 +40,8 @@ RULES = {
         GET {MODEL}/versions/{{number}}/files/{{path:path}},
         HEAD {MODEL}/versions/{{number}}/files/{{path:path}},
         GET {MODEL}/audits, GET {MODEL}/audits/{{audit_id}}, GET {MODEL}/audits/{{audit_id}}/report,
+        GET {MODEL}/exports, GET {MODEL}/exports/{{export_id}}, GET {MODEL}/exports/{{export_id}}/report,
+        GET {MODEL}/exports/{{export_id}}/files/{{path:path}}, GET {MODEL}/versions/{{number}}/layout,
         GET {MODEL}/deployment-checks, GET {MODEL}/deployment-checks/{{check_id}}""",
     ("read", "refused"): "GET /metrics",
     ("review", "hidden"): f"""
@@ -52,7 +54,7 @@ RULES = {
         DELETE {REQUEST}/samples, DELETE {ACCESS}/samples, PUT {MODEL}/retention, DELETE {MODEL}/retention,
         POST {MODEL}/versions/prune, GET {MODEL}/versions/{{number}}/rollback,
         POST {MODEL}/versions/{{number}}/rollback, POST {MODEL}/deployment-checks, POST {MODEL}/audits,
-        GET {MODEL}/destroy-base, POST {MODEL}/destroy-base, POST {MODEL}/serve-head,
+        GET {MODEL}/destroy-base, POST {MODEL}/destroy-base, POST {MODEL}/serve-head, POST {MODEL}/exports,
         PUT {MODEL}/tasks/{{task}}, DELETE {MODEL}/tasks/{{task}}""",
     ("admin", "refused"): """
         POST /v1/models, POST /v1/signing-keys, POST /v1/keys, GET /v1/keys, DELETE /v1/keys/{id_or_name},

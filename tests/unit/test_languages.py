@@ -22,6 +22,7 @@ from forgetd_worker.progress import Progress
 from forgetd_worker.text.escapes import Unescaped
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.spans import Span
+from forgetd_worker.weights.fetching import locate
 
 pytestmark = pytest.mark.xdist_group("unit.test_roles")  # They share the annotator's models.
 LETTERS = {
@@ -104,10 +105,12 @@ def test_a_special_category_is_a_typed_secret_only_if_it_is_said_of_the_subject(
     assert [span.of(twin) for span in harmless if span.entity_type != "PERSON"] == []
 
 
-def test_a_model_that_is_off_is_named():
-    off = dict.fromkeys(("reference_model", "embedding_model", "multilingual_model"), "none")
-    notes = Annotator(AnnotationSettings(**off)).annotate([unmark(LETTERS["de"])[0]]).notes
-    assert ["commonest illnesses" in notes[1], "multilingual model off" in notes[2]] == [True, True]
+def test_beside_the_operators_own_ner_model_no_other_is_fetched_and_that_is_said():
+    own = AnnotationSettings(
+        ner_model=str(locate("dslim/bert-base-NER")), reference_model="none", ner_int8=False
+    )
+    notes = Annotator(own).annotate([unmark(LETTERS["de"])[0]]).notes
+    assert ["commonest illnesses" in notes[1], "No multilingual model" in notes[2]] == [True, True]
 
 
 @pytest.mark.parametrize(

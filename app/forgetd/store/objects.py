@@ -73,11 +73,12 @@ class Objects:
         return []
 
     def is_reachable(self) -> bool:
-        """The folder or the bucket itself: a volume that is not mounted would list as empty."""
+        """`folders` takes a store that is missing for an empty one."""
         with suppress(UnavailableError), _answering():
             if self.is_local:
                 return os.access(self.root, os.R_OK | os.X_OK)
-            self._files.call_s3("head_bucket", Bucket=self.root.partition("/")[0])
+            bucket, _, prefix = f"{self.root}/".partition("/")  # The credentials may cover only the prefix.
+            self._files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
             return True
         return False
 

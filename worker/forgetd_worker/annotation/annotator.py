@@ -29,9 +29,9 @@ from forgetd_worker.weights.language_model import LanguageModel, load
 
 _NO_REFERENCE = "The operator has turned the reference model off, so roles were given by rules alone."
 _NO_CATEGORIES = (
-    "The operator has turned a model off, so only the commonest illnesses and beliefs were looked for."
+    "No model is set for the special categories, so only the commonest illnesses were looked for."
 )
-_ONLY_ENGLISH = "The operator has turned the multilingual model off, so an English one looked for the names."
+_ONLY_ENGLISH = "No multilingual model is set, so the one for English looked for the names."
 _NOT_READ = (
     "Some text seems to be in a language that forgetd does not read ({}). Dates, addresses and other details "
     "in it may have been missed: check the spans."

@@ -22,8 +22,11 @@ class Patterns:
 
 def find_spans(text: str) -> list[Span]:
     """In order and not overlapping. The text is read as it looks, and the offsets are those as sent."""
-    if (bare := Unescaped.of(text)).text != text:
-        return [bare.as_sent(span) for span in find_spans(bare.text)]
+    bare = Unescaped.of(text)
+    return [bare.as_sent(span) for span in _find_visible(bare.text)]
+
+
+def _find_visible(text: str) -> list[Span]:
     if text.isascii():
         return _find(text)
     seen = visible_offsets(text)

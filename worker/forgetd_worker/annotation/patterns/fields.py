@@ -74,9 +74,10 @@ def is_in_a_header(text: str, span: Span) -> bool:
 
 def _header(line: str) -> tuple[list[str | None], regex.Pattern[str]] | None:
     gap = max(_CELLS, key=line.count)
-    if gap not in line or regex.search(r"[\d:@]", line):
+    if gap not in line or len(line) > _LONGEST_HEADER or regex.search(r"[\d:@]", line):
         return None
-    types = [_type_of(cell["v"].strip()) for cell in _CELLS[gap].finditer(line)]
+    cells = [cell["v"].strip() for cell in _CELLS[gap].finditer(line)]
+    types = [*map(_type_of, cells)] if all(len(own.split()) <= _LABEL_WORDS for own in cells) else []
     return (types, _CELLS[gap]) if sum(map(bool, types)) >= _FEWEST_COLUMNS else None
 
 
