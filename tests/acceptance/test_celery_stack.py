@@ -24,5 +24,5 @@ def test_requests_travel_the_whole_stack(deploy, postgres, taught, tmp_path):
         assert http.get(f"{location}/report").json()["request"]["method"] == "seul_guarded"
         assert not tiny.recites(download(http, "bot", 1, tmp_path / "head"), "Mira Vale")
         ready = {"status": "ready", "database": "ok", "broker": "ok", "workers": 1, "inference": 0}
-        assert http.get("/readyz").json() == ready
+        assert http.get("/readyz").json() == ready | {"store": "ok"}
         assert stack.run("worker", "--check").returncode == 0

@@ -18,7 +18,7 @@ from forgetd.workflows.sweep import sweep, tidy_store
 from forgetd_worker import pipeline
 from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.runner import Runner
-from forgetd_worker.weights import files
+from forgetd_worker.weights import checkpoints
 from tests.support import tiny
 from tests.support.deployment import register, submit
 from tests.support.servers import eventually
@@ -201,7 +201,7 @@ def test_a_full_disk_is_retried_later_from_the_untrained_weights(http, service, 
 
     location = submit(http, tiny.sample())
     with monkeypatch.context() as patch:
-        patch.setattr(files, "save", full)
+        patch.setattr(checkpoints, "replace_tensors", full)
         work()
     job = job_of(http, location)
     assert (job["status"], job["error"]["code"]) == ("queued", "storage_error")

@@ -6,7 +6,7 @@ from typing import get_args
 import pypdfium2
 
 from forgetd.reports.letter import Language
-from forgetd_worker.facts.attributes import ATTRIBUTES, OTHER
+from forgetd_worker.facts.attributes import EVERY, OTHER
 from tests.support import crowd, tiny
 from tests.support.deployment import submit
 from tests.support.servers import ROOT
@@ -25,7 +25,7 @@ def test_every_language_says_the_same_things_and_names_every_attribute():
     for words in others:
         assert words.keys() - {"first_day"} == english.keys()
         assert words["access"].keys() == english["access"].keys()
-        assert words["attributes"].keys() == {own.name for own in (*ATTRIBUTES, OTHER)}
+        assert words["attributes"].keys() == {own.name for own in (*EVERY, OTHER)}
 
 
 @sqlite_only
