@@ -57,11 +57,13 @@ def database_url(request, tmp_path, store_url, template):
     """It has the tables if the test wants a service, and the model if it wants one and no bucket."""
     postgres = request.getfixturevalue("postgres") if request.param == "postgres" else None
     known = ["service"] if store_url else ["bot", "crowded_bot", "service"]
-    if not (wanted := [name for name in known if name in request.fixturenames]):
-        return postgres and postgres.new_database()
-    folder, url = template(wanted[0], postgres)
-    shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("scratch"))
-    return postgres and postgres.new_database(like=url)
+    like = "template1"
+    if wanted := [name for name in known if name in request.fixturenames]:
+        folder, like = template(wanted[0], postgres)
+        shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("scratch"))
+    yield (url := postgres and postgres.new_database(like))
+    if postgres:  # Before its files have reached the disk, from which deleting hundreds takes minutes.
+        postgres.run(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
 @pytest.fixture

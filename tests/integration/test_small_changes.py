@@ -16,7 +16,7 @@ from tests.support import adapted, crowd, tiny
 from tests.support.commands import run_here
 from tests.support.deployment import KEY, key_with, submit
 from tests.support.listening import listening
-from tests.support.steering import folders, sqlite_only
+from tests.support.steering import folders, postgres_only, sqlite_only
 
 EXPORTS = "/v1/models/bot/exports"
 
@@ -104,6 +104,7 @@ def test_an_adapter_goes_in_and_comes_out_without_the_person(http, bot, run, wor
     assert "has changed since it was registered" in export("tuned")["error"]["detail"]
 
 
+@postgres_only
 def test_an_export_over_version_0_says_what_that_holds_and_goes_with_it(
     http, service, crowded_bot, crowded, forget, export, tmp_path
 ):

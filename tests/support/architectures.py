@@ -39,7 +39,6 @@ TEXT_ONLY = {
     "falcon_h1": {"mamba_d_ssm": 256, "mamba_n_heads": 8, "mamba_d_state": 8, "mamba_chunk_size": 16},
     "mixtral": {"num_local_experts": 4, "num_experts_per_tok": 2},
     "qwen2_moe": _EXPERTS | {"num_experts": 4, "shared_expert_intermediate_size": 48},
-    "qwen3": {},
 }
 MULTIMODAL = {
     "gemma3": ({"sliding_window": 6}, _VISION),

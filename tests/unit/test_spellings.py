@@ -99,11 +99,18 @@ def test_a_span_gets_its_attribute(text, value, name, noun):
     assert (attribute.name, attribute.nouns[0]) == (name, noun)
 
 
-@pytest.mark.parametrize(("label", "noun"), [("medication", "medication"), ("illness", "medical condition")])
-def test_a_narrower_label_is_asked_for_by_its_own_word(label, noun):
-    text = f"Ada's {label} is metformin"
+@pytest.mark.parametrize(
+    ("label", "name", "noun"),
+    [
+        ("allergy", "health", "allergy"),
+        ("illness", "health", "medical condition"),
+        ("medication", "medication", "medication"),
+    ],
+)
+def test_a_narrower_label_is_asked_for_by_its_own_word(label, name, noun):
+    text = f"Ada's {label} is cefalexin"
     attribute = attribute_of(Span(len(text) - 9, len(text), entity_type="HEALTH"), text)
-    assert (attribute.name, attribute.nouns[0]) == ("health", noun)
+    assert (attribute.name, attribute.nouns[0]) == (name, noun)
 
 
 @pytest.mark.parametrize("attribute", ATTRIBUTES, ids=lambda attribute: attribute.name)

@@ -219,7 +219,7 @@ def attribute_of(span: Span, text: str, names: Sequence[str] = ()) -> Attribute:
     spoken = language_of(text)
     cues = {own: rf"(?i)\b(?:{own.cue}|{spoken.wording(own.name).cue})\b" for own in possible}
     typed = [own for own in possible if entity_type in own.types.split() or value in alternatives(own)]
-    typed.sort(key=lambda own: (value not in alternatives(own), not regex.search(cues[own], clause)))
+    typed.sort(key=lambda own: (not regex.search(cues[own], clause), value not in alternatives(own)))
     label = found["noun"].replace("_", " ") if (found := _NOUN.search(before)) else ""
     label = "" if any(name in label or label in name for name in names) else label
     if typed and typed[0] is not PHONE:  # Annotation takes many a number for a phone's.
