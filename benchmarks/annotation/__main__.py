@@ -24,7 +24,6 @@ from forgetd_worker.weights.language_model import load, silence_libraries
 
 System = Callable[[Sequence[str]], list[Offsets]]
 FILES = {"court_cases.jsonl": "en", "synthetic_pii.jsonl": "en", "meddocan.jsonl": "es"}
-_SPACY = {"en": "en_core_web_lg", "es": "es_core_news_md"}
 
 
 def main() -> None:
@@ -97,9 +96,10 @@ def build(name: str, online_model: str, language: str = "en") -> System:
         from presidio_analyzer import AnalyzerEngine
         from presidio_analyzer.nlp_engine import NlpEngineProvider
 
-        models = [{"lang_code": language, "model_name": _SPACY[language]}]
+        models = [{"lang_code": language, "model_name": f"{language}_core_news_md"}]
         spacy = NlpEngineProvider(nlp_configuration={"nlp_engine_name": "spacy", "models": models})
-        engine = AnalyzerEngine(nlp_engine=spacy.create_engine(), supported_languages=[language])
+        own = None if language == "en" else spacy.create_engine()  # Its defaults are for English.
+        engine = AnalyzerEngine(nlp_engine=own, supported_languages=[language])
         return lambda texts: [
             [(hit.start, hit.end) for hit in engine.analyze(text, language)] for text in texts
         ]
