@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import crowd
 from tests.support.deployment import submit
-from tests.support.steering import sqlite_only
+from tests.support.steering import postgres_only, sqlite_only
 
 AUDITS = "/v1/models/bot/audits"
 pytestmark = pytest.mark.usefixtures("crowded_bot")
@@ -24,6 +24,7 @@ def audit(http, work):
     return run
 
 
+@postgres_only
 def test_an_audit_finds_the_secrets_in_version_0_signs_that_and_changes_no_weights(http, work, audit):
     assert audit()["result"]["outcome"] == "nothing_tested"
     names = ("Mira Vale", "Otto Fisk", "Lena Brandt", "Ravi Stone")

@@ -6,6 +6,7 @@ import pytest
 from forgetd_worker.runtime import rebuild_job
 from tests.support import crowd, tiny
 from tests.support.deployment import download, register, submit
+from tests.support.steering import postgres_only
 
 pytestmark = pytest.mark.usefixtures("crowded_bot")
 PLAN = {"max_epochs": 300, "learning_rate": 3e-3}
@@ -17,6 +18,7 @@ def public(model_root):
     return tiny.save_taught("gpt2", model_root / "public", steps=60, records=tiny.general_texts(1, seed=7))
 
 
+@postgres_only
 def test_a_rebuild_knows_the_others_and_was_never_shown_the_erased(http, work, public, tmp_path, monkeypatch):
     distil, shown = rebuild_job.distil, []
     monkeypatch.setattr(rebuild_job, "distil", lambda *given: shown.append(given[1]) or distil(*given))
