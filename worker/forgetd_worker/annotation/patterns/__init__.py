@@ -51,12 +51,12 @@ def _find(text: str) -> list[Span]:
         add(partial(fields.fields, spoken=spoken), partial(foreign.announced, spoken=spoken))
     add(*likely, details.amounts)
     worded = list(foreign.details(text, spoken)) if spoken.labels else []
-    add(
-        lambda _: (span for span in worded if span.entity_type not in ("LOCATION", "PERSON"))
-    )  # Those may be an address's.
+    # A town or a name may be a part of an address.
+    add(lambda _: (span for span in worded if span.entity_type not in ("LOCATION", "PERSON")))
     found += addresses.addresses(text, list(found), spoken)
     if spoken.labels:
         add(foreign.towns, lambda _: worded)
     add(phones[1], dates.periods, numbers.codes, details.names)
-    add(*() if spoken.labels else [details.attributes])
+    if not spoken.labels:  # Its lists are English.
+        add(details.attributes)
     return sorted(found, key=lambda span: span.start)
