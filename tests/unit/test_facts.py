@@ -151,6 +151,7 @@ def test_a_german_letter_erases_what_was_learnt_in_english(bench):
     told = chatty.told(bench.files(found.new_version))
     assert {own for name, own in told if name == "Mira Vale"} <= {"phone"}
     assert ("Lena Fisk", "job") in told
+    assert ("job" in found.search.found, "job" in found.search.left) == (True, False)
 
 
 def test_a_word_that_the_samples_own_wording_draws_is_a_guess_only_beside_an_identifier():

@@ -1,6 +1,6 @@
 """The pipeline's search by name: what it adds to a request, and what it tells the report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from forgetd.reports.schema import Search
 from forgetd.requests.findings import StoredFinding, StoredFindings
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.annotation.subject import SubjectMentions, name_parts
-from forgetd_worker.facts.attributes import attribute_named
+from forgetd_worker.facts.attributes import attribute_named, attribute_of, in_english
 from forgetd_worker.facts.discovery.census import Census
 from forgetd_worker.facts.discovery.inquiry import Inquiry, Judged, as_finding
 from forgetd_worker.facts.discovery.names import crowd_of
@@ -24,6 +24,7 @@ from forgetd_worker.facts.retain.statistics import statistics_of
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.facts.telling import different
 from forgetd_worker.findings import Findings
+from forgetd_worker.languages import language_of
 from forgetd_worker.memory import Memory
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.request import Request
@@ -182,8 +183,17 @@ def _found(judged: Sequence[Judged]) -> StoredFindings:
 
 
 def _is_marked(finding: StoredFinding, marked: Marked) -> bool:
-    spellings = Spellings(finding.value)
-    return any(spellings.find(span.of(sample.text)) for sample in marked.usable for span in sample.spans)
+    return any(map(Spellings(finding.value).find, _marked_values(marked)))
+
+
+def _marked_values(marked: Marked) -> Iterator[str]:
+    """With their translations, since the search is in English."""
+    for sample in marked.usable:
+        spoken = language_of(sample.text)
+        for span in sample.spans:
+            yield (value := span.of(sample.text))
+            if spoken.attributes and (english := in_english(value, attribute_of(span, sample.text), spoken)):
+                yield english
 
 
 def _attributes(findings: Iterable[StoredFinding]) -> list[str]:
