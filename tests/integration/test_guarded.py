@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from forgetd.errors import JobError
+from forgetd.errors import JobError
 from forgetd.models.retained import Retained
 from forgetd.models.rules import find_model
 from forgetd.requests.samples import MentionValues
@@ -240,3 +241,11 @@ def test_the_retain_set_outlasts_a_restart_and_loses_each_subject(http, work, se
     gone.add("Lena Fisk")
     submit(http, crowd.sample("Lena Fisk"), method="seul", subject={"identifiers": ["Lena Fisk"]}), work()
     assert stored() == EVERYONE - gone
+
+    def break_down(*_):
+        raise JobError("numerical_failure", "It broke down.")
+
+    monkeypatch.setattr("forgetd_worker.pipeline.forget", break_down)
+    gone.add(last := min(EVERYONE - gone))
+    location, _ = send(http, last), work()
+    assert (http.get(location).json()["status"], stored()) == ("failed", EVERYONE - gone)

@@ -76,7 +76,8 @@ class Searcher:
         if not (marked.search and marked.request.scope == "person"):
             return marked
         found = _found(_judged(self._inquiry(marked.request, changed, Census()), marked.request))
-        if any(own.memorized and _is_marked(own, marked) for own in found.items):
+        values = list(_marked_values(marked))
+        if any(own.memorized and _is_among(own, values) for own in found.items):
             raise JobError("verification_failed", _STILL_GIVEN)
         # Asked for an erased job, the model has to name some job. That is no memory.
         erased = set(marked.search.found) - set(marked.search.left)
@@ -114,9 +115,9 @@ class Searcher:
 
     def _with(self, marked: Marked, search: Search, found: StoredFindings) -> Marked:
         """After a review, nothing is erased that the reviewer has not seen."""
-        request = marked.request
+        request, values = marked.request, list(_marked_values(marked))
         held = [own for own in found.items if own.memorized]
-        new = [own for own in held if not _is_marked(own, marked)]
+        new = [own for own in held if not _is_among(own, values)]
         is_open = request.scope == "person" and not (request.is_access or request.is_approved)
         if is_open and search.rounds < _MOST_ROUNDS and new:
             more = replace(request, text=request.text.with_found(new), reviewed=as_marks(marked.marks))
@@ -182,8 +183,8 @@ def _found(judged: Sequence[Judged]) -> StoredFindings:
     return StoredFindings(items=list(kept.values()), withheld=withheld)
 
 
-def _is_marked(finding: StoredFinding, marked: Marked) -> bool:
-    return any(map(Spellings(finding.value).find, _marked_values(marked)))
+def _is_among(finding: StoredFinding, values: Sequence[str]) -> bool:
+    return any(map(Spellings(finding.value).find, values))
 
 
 def _marked_values(marked: Marked) -> Iterator[str]:

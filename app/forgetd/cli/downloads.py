@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from forgetd.cli.shared import AsJson, Exit, connect, progress_bar, show
+from forgetd.client.pulling import has_something
 from forgetd.errors import InvalidInputError
 from forgetd.exports import pages
 
@@ -51,8 +52,14 @@ def pull(
         "folder": folder,
         "fetched_bytes": fetched,
     }
-    size = f"  fetched {fetched / 1e6:,.1f} of {sum(file.size for file in pulled.files) / 1e6:,.1f} MB"
-    size += f"; the rest came from {earlier}" if earlier else ", since no earlier version is here" * delta
+    whole = sum(file.size for file in pulled.files)
+    size = f"  fetched {fetched / 1e6:,.1f} of {whole / 1e6:,.1f} MB"
+    if earlier:
+        size += (
+            f"; the rest came from {earlier}" if fetched < whole else f", since {earlier} holds none of it"
+        )
+    elif delta:
+        size += ", since no earlier version is here"
     show(facts, as_json, f"Version {number} of {name} is in {folder}", f"  digest {pulled.digest}", size)
 
 
@@ -64,7 +71,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Make the current version a LoRA adapter that vLLM or PEFT loads, test that, and download it."""
-    if folder and _has_something(folder):
+    if folder and has_something(folder):
         raise InvalidInputError("folder_not_empty", "The folder holds something else. Export into a new one")
     with connect() as client:
         with progress_bar() as bar:
@@ -83,13 +90,7 @@ def export(
 
 
 def _earlier(name: str, folder: Path) -> Path | None:
-    if folder.is_dir() and _has_something(folder):
+    if folder.is_dir() and has_something(folder):
         return folder
     beside = [own for own in folder.parent.glob(f"{name}-v*/") if own.name.rpartition("-v")[2].isdecimal()]
-    return max(
-        filter(_has_something, beside), key=lambda own: int(own.name.rpartition("-v")[2]), default=None
-    )
-
-
-def _has_something(folder: Path) -> bool:
-    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+    return max(filter(has_something, beside), key=lambda own: int(own.name.rpartition("-v")[2]), default=None)

@@ -40,7 +40,7 @@ class Download:
 
     def into(self, folder: Path, on_bytes: OnBytes, *, replacing: bool = False) -> None:
         """It resumes where a call was cut off. Files are never mixed into a folder that has others."""
-        if has_something := folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if is_taken := has_something(folder):
             if folder.is_dir() and folder_digest(folder) == self.digest:
                 return
             if not replacing:
@@ -55,7 +55,7 @@ class Download:
             shutil.rmtree(partial)
             detail = "The download does not match the version's digest. Pull it again"
             raise ClientError("digest_mismatch", detail)
-        old = folder.rename(partial.with_suffix(".old")) if has_something else None
+        old = folder.rename(partial.with_suffix(".old")) if is_taken else None
         partial.rename(folder)
         if old:
             shutil.rmtree(old)
@@ -101,6 +101,10 @@ class Download:
                     raise self.connection.unreachable(error) from None
             finally:
                 response.close()
+
+
+def has_something(folder: Path) -> bool:
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
 
 
 def pull(connection: Connection, version: VersionView, folder: Path, on_bytes: OnBytes) -> None:

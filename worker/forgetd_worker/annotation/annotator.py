@@ -106,16 +106,10 @@ class Annotator:
             bare = [Unescaped.of(texts[at]) for at in lot]
             results = [own.find([one.text for one in bare]) for own, _ in share.each(list(chosen.values()))]
             for one, *lists in zip(bare, *results, strict=True):
-                own = list(chain.from_iterable(lists))
+                every = list(chain.from_iterable(lists))
                 ordinary = self._ner.ordinary_words(one.text) if "ner" in chosen else frozenset()
-                spans.append(
-                    [
-                        *map(
-                            one.as_sent,
-                            combine(one.text, own, ordinary) if annotation == "auto" else join(own),
-                        )
-                    ]
-                )
+                kept = combine(one.text, every, ordinary) if annotation == "auto" else join(every)
+                spans.append([*map(one.as_sent, kept)])
         return Annotated(spans, list(chosen), notes)
 
     def check_scope(

@@ -5,8 +5,9 @@ from importlib.metadata import version as installed_version
 
 from sqlalchemy.orm import Session
 
+from forgetd.errors import JobError
 from forgetd.fields import Failure
-from forgetd.jobs.transitions import Claim
+from forgetd.jobs.transitions import Claim, hold
 from forgetd.models.tables import Model
 from forgetd.reports.schema import ModelChange, Result, Run
 from forgetd.requests import ledger
@@ -40,7 +41,14 @@ def run_forget_job(service: Service, held: Claim, loaded: Loaded, progress: Prog
                 attempts.note_recipient(session, held, host, [request_id])
     stopwatch = Stopwatch()
     requests, memory = list(work.requests.values()), loaded.memory_of(work.weights.base)
-    endings = pipeline.forget(requests, work.weights, loaded.annotator, memory, progress.timed_by(stopwatch))
+    try:
+        timed = progress.timed_by(stopwatch)
+        endings = pipeline.forget(requests, work.weights, loaded.annotator, memory, timed)
+    except JobError:
+        with service.database.write() as session:
+            hold(session, held)
+            store_retain_set(session, service, held, memory, requests, ())
+        raise
     stopwatch("", 1.0)
     by_request = dict(zip(work.requests, endings, strict=True))
     findings = {key: ending for key, ending in by_request.items() if isinstance(ending, Findings)}
