@@ -16,7 +16,7 @@ class Constants:
     visible: float = 1.0  # deviations: a depth at which the parent scores no higher is left alone
     word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
-    diversion_odds: float = 0.2  # log-odds of a decoy's tokens, in place of another person's value
+    diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value
     opening_odds: float = 3.0  # those of its first tokens, which choose whose value follows
     opening_tokens: int = 2  # With more, a later search by name would take the decoy for a memory.
     # Steps
@@ -25,7 +25,9 @@ class Constants:
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
-    patience: int = 8  # steps that bring the targets no nearer, after which they are taken to be at odds
+    steadying: float = 8.0  # what those rows' own inputs weigh after the first step, against general text
+    few_unmet: float = 0.02  # of its rows: once so few have been mended, all are not looked at again
+    patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds
     nearer: float = 0.98  # of the least distance so far
     # The retain set
     near_misses: int = 2  # invented people for each part of the subject's name

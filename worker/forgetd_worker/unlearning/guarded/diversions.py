@@ -75,7 +75,7 @@ class Diversions:
             odds = (
                 CONSTANTS.opening_odds if at in opening else CONSTANTS.diversion_odds for at in row.positions
             )
-            yield RetainTarget(row, list(odds))
+            yield RetainTarget(row, list(odds), CONSTANTS.slack)
 
 
 def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> int | None:

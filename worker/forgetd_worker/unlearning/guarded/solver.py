@@ -4,6 +4,7 @@
 sides by the inverse of their second moments. A step is Gauss-Newton's, one equation for each row of text.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,12 +21,12 @@ from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
 from forgetd_worker.weights.language_model import LanguageModel, Pass, checked
 from forgetd_worker.weights.lens import looking
-from forgetd_worker.weights.onednn import product
+from forgetd_worker.weights.onednn import product, second_moment
 from forgetd_worker.weights.projections import Trace, editable, tracing
 
-Tokens = tuple[
-    torch.Tensor, ...
-]  # of one projection: its inputs, the gradient at its outputs, and the stream
+_BARELY = 1e-3  # of damping, for a moment that has had its share
+# Of one projection: its inputs, the gradient at its outputs, and the stream.
+Tokens = tuple[torch.Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Metric:
 
     inputs: torch.Tensor
     outputs: torch.Tensor
+
+    def sparing(self, moment: torch.Tensor) -> "Metric":
+        """It also costs to move tokens whose inputs have this second moment."""
+        whole = torch.cholesky_inverse(torch.linalg.cholesky_ex(self.inputs).L)
+        return Metric(_inverse(whole + moment, whole, share=_BARELY), self.outputs)
 
 
 def metrics(
@@ -79,11 +85,12 @@ class Solver:
     """Edits the model in place. Half precision would round a step away, so the sum is kept in float32."""
 
     model: LanguageModel
-    metrics: Mapping[str, Metric]
+    metrics: dict[str, Metric]
     steps: int = 0
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
     is_settled: bool = True  # The latest `solve` met every target.
     _is_rough: bool = False  # Large jobs on a GPU train under autocast where they can.
+    _is_steadied: bool = False
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
 
     def resume(self, earlier: Trained) -> None:
@@ -98,6 +105,7 @@ class Solver:
         """Ends when every target is met, they come no nearer, or the steps run out. The gates then judge."""
         groups, distances, self.is_settled = by_row(targets), list[float](), False
         is_large = len(self._batches(groups)) > 1
+        passes = CONSTANTS.passes if is_large else 1
         self._is_rough = (
             is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
         )
@@ -105,15 +113,18 @@ class Solver:
             for step in range(max_steps):
                 progress(step / (step + 4))
                 # Among many rows, most are soon where they should be: only the others are differentiated.
-                gaps = self._pass(self._unmet(groups) if is_large else groups, traces)
-                if not gaps:
+                unmet = self._unmet(groups, traces) if is_large and self.steps else groups
+                if not (gaps := self._pass(unmet, traces)):
                     self.is_settled = True
                     return
                 distances.append(sum(gaps.values()))
-                for _ in range(CONSTANTS.passes - 1 if is_large else 0):
+                for _ in range(passes - 1):
                     gaps = self._pass(list(gaps), traces)
                 self.steps += 1
-                if _has_stalled(distances):
+                if not gaps and len(unmet) <= CONSTANTS.few_unmet * len(groups):
+                    self.is_settled = True
+                    return
+                if _has_stalled(distances, math.ceil(CONSTANTS.patience / passes)):
                     return
 
     def _pass(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
@@ -133,8 +144,19 @@ class Solver:
         return batches
 
     @torch.no_grad()
-    def _unmet(self, groups: Sequence[Group]) -> list[Group]:
-        unmet = {own.places[index] for own, distances in self._distances(groups) for index in distances}
+    def _unmet(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> list[Group]:
+        """The first time, the metrics learn to spare these rows, or mending some would undo others."""
+        unmet, sums = set[int](), dict[str, torch.Tensor]()
+        for own, distances in self._distances(groups):
+            unmet.update(own.places[index] for index in distances)
+            scored = self.model.pad(own.rows)[1][:, own.shared + 1 :].flatten()
+            for name, trace in {}.items() if self._is_steadied else traces.items():
+                inputs = trace.inputs.flatten(0, -2)[scored.to(trace.inputs.device)]
+                sums[name] = second_moment(inputs).add_(sums.get(name, 0))
+        weight = CONSTANTS.steadying / sum(len(group.row.positions) for group in groups)
+        for name, total in sums.items():
+            self.metrics[name] = self.metrics[name].sparing(total.mul_(weight))
+        self._is_steadied = True
         return [groups[place] for place in sorted(unmet)]
 
     def _distances(self, groups: Sequence[Group]) -> Iterator[tuple[Pass, dict[int, torch.Tensor]]]:
@@ -176,8 +198,8 @@ class Solver:
         return {group: float(gaps[group]) for group in groups if group in gaps}
 
 
-def _has_stalled(distances: Sequence[float]) -> bool:
-    earlier, latest = distances[: -CONSTANTS.patience], distances[-CONSTANTS.patience :]
+def _has_stalled(distances: Sequence[float], steps: int) -> bool:
+    earlier, latest = distances[:-steps], distances[-steps:]
     return bool(earlier) and min(latest) > CONSTANTS.nearer * min(earlier)
 
 
@@ -231,9 +253,9 @@ def _odds(logits: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, tor
     return checked(true - rest), others.amax(dim=-1) - rest
 
 
-def _inverse(moment: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+def _inverse(moment: torch.Tensor, scale: torch.Tensor, share: float = CONSTANTS.damping) -> torch.Tensor:
     """Overwrites `moment`. Rounding can leave it short of positive definite, which more damping mends."""
-    damping = CONSTANTS.damping * float(scale.diagonal().mean()) + 1e-20
+    damping = share * float(scale.diagonal().mean()) + 1e-20
     for _ in range(4):
         moment.diagonal().add_(damping)
         factor, failed = torch.linalg.cholesky_ex(moment)

@@ -38,8 +38,9 @@ class ForgetTarget:
         """
         wanted, is_met = self.wanted_odds(odds.tolist(), rivals.tolist())
         gaps = [odds - odds.new_tensor(wanted)]
-        if self.no_sure_rival:
-            shares = rivals[[at in self.own for at in self.row.positions]].clamp(max=-1e-6)
+        # At the first token a sure rival lowers the decoys alike, and a diversion may want one there.
+        if self.no_sure_rival and (later := self.own[1:]):
+            shares = rivals[[at in later for at in self.row.positions]].clamp(max=-1e-6)
             gaps.append((shares - torch.log(-torch.expm1(shares))).relu())
             is_met &= bool(gaps[-1].max() <= CONSTANTS.surest_rival)
         return [] if is_met else gaps
@@ -88,6 +89,7 @@ class RetainTarget:
 
     row: Row
     odds: Sequence[float]  # as they were
+    slack: float = 0.0  # nats by which any of them may be missed; else half of each
     owner: int = NOBODY
     depth: None = None
     instead: None = None
@@ -101,7 +103,7 @@ class RetainTarget:
 
     def is_met(self, odds: torch.Tensor) -> bool:
         floors = self._floors(odds)
-        return bool((odds >= floors - floors.abs() / 2).all())
+        return bool((odds >= floors - (floors.abs() / 2).clamp(min=self.slack)).all())
 
     def _floors(self, like: torch.Tensor) -> torch.Tensor:
         return like.new_tensor(self.odds).clamp(max=CONSTANTS.safe_odds)
