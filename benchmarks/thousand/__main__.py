@@ -19,11 +19,11 @@ import transformers
 
 from benchmarks.results import once
 from benchmarks.selectivity.people import WORLDS
-from benchmarks.selectivity.teaching import teach
 from benchmarks.serving import serving
 from benchmarks.thousand import figures
 from benchmarks.thousand.judge import CityJudge
 from benchmarks.thousand.people import City
+from benchmarks.thousand.teaching import teach
 from tests.support.deployment import download, finish
 
 _QUEUED, _STAGES = 64, 10

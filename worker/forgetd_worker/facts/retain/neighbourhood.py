@@ -86,8 +86,7 @@ class Neighbourhood:
             pool.take(pool.known.keys() - {record.text for record in records})
             missing = [record for record in records if record.text not in pool.known]
             for at in range(0, len(missing), _AT_ONCE):
-                found = _restored(model, missing[at : at + _AT_ONCE])
-                pool.add(found if pool is self.recent else [*map(_halved, found)])
+                pool.add(_restored(model, missing[at : at + _AT_ONCE]))
 
     def forget(self, mentions: Mentions) -> None:
         self.discard([text for text in self.texts if mentions.occur_in(text)])
@@ -109,16 +108,12 @@ class Neighbourhood:
 
     def _keep_as_older(self, records: Sequence[Neighbour]) -> None:
         """One without an identifier may be the model's invention."""
-        self.older.add([_halved(record) for record in records if record.identifiers])
+        self.older.add([record for record in records if record.identifiers])
         newest = list(self.older.known.values())[::-1]
         sizes = accumulate(sum(inputs.nbytes for inputs in record.inputs.values()) for record in newest)
         self.older.take(
             record.text for record, size in zip(newest, sizes, strict=True) if size > _OLDER_BYTES
         )
-
-
-def _halved(record: Neighbour) -> Neighbour:
-    return replace(record, inputs={name: inputs.bfloat16() for name, inputs in record.inputs.items()})
 
 
 def record_of(stored: RetainedRecord) -> Record:

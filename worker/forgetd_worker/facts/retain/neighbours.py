@@ -60,7 +60,7 @@ def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = 
                     1, _SAFE_ODDS
                 )  # A near tie bears less.
                 weighted = {
-                    name: (own * weights.to(own.device)[:, None])[-MOST_TOKENS:]
+                    name: (own * weights.to(own.device)[:, None])[-MOST_TOKENS:].bfloat16()
                     for name, own in inputs.items()
                 }
                 chat = () if isinstance(record, str) else record

@@ -26,7 +26,7 @@ class Constants:
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
     steadying: float = 8.0  # what those rows' own inputs weigh after the first step, against general text
-    few_unmet: float = 0.02  # of its rows: once so few have been mended, all are not looked at again
+    few_unmet: float = 0.06  # of its rows: once so few have been mended, all are not looked at again
     patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds
     nearer: float = 0.98  # of the least distance so far
     # The retain set
