@@ -26,7 +26,7 @@ from benchmarks.thousand.people import City
 from benchmarks.thousand.teaching import teach
 from tests.support.deployment import download, finish
 
-_QUEUED, _STAGES = 64, 10
+_QUEUED, _SINGLES_A_STAGE = 64, 40
 
 
 def main() -> None:
@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds wikitext.csv")
     parser.add_argument("--erased", type=int, default=1000, help="twice as many are taught")
     parser.add_argument("--singly", type=int, default=200, help="how many go one at a time")
+    parser.add_argument("--until", type=int, help="judge after this many; a later run can go on from there")
     parser.add_argument("--out", type=Path, default=Path("build/thousand"))
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
@@ -45,13 +46,14 @@ def main() -> None:
     before = once(out / "before.json", lambda: CityJudge(city, data, taught, 0).briefly(ranks=False))
     bounds = [*range(singly), *range(singly, city.erased, _QUEUED), city.erased]
     lots = [range(*pair) for pair in pairwise(bounds)]
+    singles = (lots[at : min(at + _SINGLES_A_STAGE, singly)] for at in range(0, singly, _SINGLES_A_STAGE))
     stages = [
         once(out / f"stage-{own[-1].stop}.json", partial(_stage, city, data, out, own))
-        for kind in (lots[:singly], lots[singly:])
-        for size in [max(2 * len(kind) // _STAGES, 1)]
-        for own in (kind[at : at + size] for at in range(0, len(kind), size))
+        for own in (*singles, *([lot] for lot in lots[singly:]))
+        if own[-1].stop <= (options.until or city.erased)
     ]
-    end = once(out / "end.json", lambda: CityJudge(city, data, out / "erased", city.erased).at_the_end())
+    count = stages[-1]["erased"]
+    end = once(out / f"end-{count}.json", lambda: CityJudge(city, data, out / "erased", count).at_the_end())
     print(figures.table(before, stages, end))
     figures.chart(before, stages, out / "chart.png")
 

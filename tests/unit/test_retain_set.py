@@ -73,6 +73,18 @@ def test_people_whom_no_search_found_are_held_out_and_their_loss_is_reported(ben
     assert not any(fact.name in text for fact in held for text in protected.texts)
 
 
+def test_where_no_name_is_likely_enough_people_are_still_found_and_namesakes_first(town, monkeypatch):
+    """Each of 48 names has -3.9 nats, as each of thousands lies below the real floor."""
+    monkeypatch.setattr(search, "_WIDE", 12)
+    monkeypatch.setattr(search, "_UNLIKELY", -2.8)
+    model = load(town, "cpu")
+    first = model.tokenizer.encode("Name")[:1]
+    assert not search._recited(model, ["Name"], 32, 12, search._UNLIKELY)
+    found = search.Searches().around(model, [], ["Mira Vale"], first)
+    met = {name for name, number in TOWN.items() if any(name in text and number in text for text in found)}
+    assert {name for name in TOWN if "Mira" in name or "Vale" in name} < met < set(TOWN)
+
+
 def test_losses_since_the_sample_was_drawn_stop_a_version(bench):
     bench.forget(task(bench, guarded=GuardedSettings(max_unprotected_lost=1)))
     for place in (0, 1):  # As if earlier versions had lost them.

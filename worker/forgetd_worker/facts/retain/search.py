@@ -10,8 +10,10 @@ import regex
 from forgetd_worker.facts.asking import ask_with_certainty
 from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.retain.namesakes import first_names, with_the_surname
 from forgetd_worker.facts.retain.openings import memorised_openings
 from forgetd_worker.facts.retain.people import name_in
+from forgetd_worker.facts.retain.surveying import telling_identifiers
 from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample
@@ -40,6 +42,7 @@ NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 class Search:
     found: list[str]
     asked_about: set[str] = field(default_factory=set)  # names
+    is_partial: bool = False  # The model knows more people than it had room for.
 
 
 class Searches:
@@ -47,6 +50,7 @@ class Searches:
 
     def __init__(self) -> None:
         self._by_opening: dict[str, Search] = {}
+        self._first_names: list[str] = []
 
     def around(
         self,
@@ -75,7 +79,8 @@ class Searches:
             general.insert(0, _ANY_NAME)
         for opening in own if names else ():
             self._ask_by_name(model, opening, lengths[opening], names[0].split()[0])
-        found = [text for opening in (*own, *general) for text in self._by_opening[opening].found]
+        found = self._namesakes(model, names[0], [*own, *general]) if names else []
+        found += [text for opening in (*own, *general) for text in self._by_opening[opening].found]
         self._by_opening = dict(list(self._by_opening.items())[-_MOST_SEARCHES:])
         return found
 
@@ -88,27 +93,42 @@ class Searches:
         if (search := self._by_opening.pop(opening, None)) is None:
             known = {text: None for other in self._by_opening.values() for text in other.found}
             found = [text for text in known if opening and text.startswith(opening)]
-            if len(found) < _WORTH_ASKING or length > _ANY_LENGTH:
-                found = _recited(model, [opening], length, _WIDE, _UNLIKELY if opening else _VERY_UNLIKELY)
             search = Search(found)
+            if len(found) < _WORTH_ASKING or length > _ANY_LENGTH:
+                search = _everyone(model, opening, length)
         self._by_opening[opening] = search
+
+    def _namesakes(self, model: LanguageModel, name: str, openings: Sequence[str]) -> list[str]:
+        """Their records in the commonest wordings, where a search for everyone will have missed them."""
+        partial = [opening for opening in openings if self._by_opening[opening].is_partial]
+        counts = Counter(frame for frame, _ in self._named(partial) if frame.strip())
+        if not (frames := [frame for frame, count in counts.most_common(_MOST_OPENINGS) if count > 1]):
+            return []
+        self._first_names = self._first_names or first_names(model, frames[0])
+        whole = with_the_surname(model, frames[0], name, self._first_names)
+        found = []
+        for starts, each in (([name.split()[0]], 3 * _NARROW), (whole, 1)):
+            if own := [frame + start for frame in frames for start in starts]:
+                found += _recited(model, own, _ANY_LENGTH, each * len(own), _UNLIKELY)
+        return found
 
     def forget(self, mentions: Mentions) -> None:
         self._by_opening = {
             opening: Search(
                 [text for text in search.found if not mentions.occur_in(text)],
                 {name for name in search.asked_about if not mentions.occur_in(name)},
+                search.is_partial,
             )
             for opening, search in self._by_opening.items()
             if not mentions.occur_in(opening)
         }
 
     def _ask_by_name(self, model: LanguageModel, opening: str, length: int, first_name: str) -> None:
-        """A search misses people if there are too many, or if their name opens the text."""
+        """A search misses people whose name opens the text."""
         search = self._by_opening[opening]
-        if (not opening or len(search.found) >= _WIDE) and first_name not in search.asked_about:
+        if not opening and first_name not in search.asked_about:
             search.asked_about.add(first_name)
-            search.found[:0] = _recited(model, [opening + first_name], length, 2 * _NARROW, _UNLIKELY)
+            search.found[:0] = _recited(model, [first_name], length, 2 * _NARROW, _UNLIKELY)
         texts = (text for other in self._by_opening.values() for text in other.found)
         known = {name for text in texts for name in NAME.findall(text)[:1]}
         opened = (text for text in search.found if text.startswith(opening) and text[0] != "\n")
@@ -118,6 +138,20 @@ class Searches:
             starts = [opening + name for name in missing]
             search.found[:0] = _recited(model, starts, length, len(starts), _UNLIKELY)
         del search.found[_MOST_FOUND:]
+
+
+def _everyone(model: LanguageModel, opening: str, length: int) -> Search:
+    """Among thousands of people, no one name is likely enough for the usual floor."""
+    found = _recited(model, [opening], length, _WIDE, _UNLIKELY if opening else _VERY_UNLIKELY)
+    if opening and _records(found) < _WORTH_ASKING:
+        more = _recited(model, [opening], length, _WIDE, _VERY_UNLIKELY)
+        if _records(more) >= _WIDE // 3:
+            return Search(more, is_partial=True)
+    return Search(found, is_partial=len(found) >= _WIDE)
+
+
+def _records(texts: Iterable[str]) -> int:
+    return sum(bool(name_in(text) and telling_identifiers(text)) for text in texts)
 
 
 def _opened_by_a_name(model: LanguageModel, met: Sequence[tuple[str, str]]) -> list[str]:

@@ -1,6 +1,6 @@
 """Drawing people at random from a model that knows more of them than a search finds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from random import Random
 
 import torch
@@ -22,7 +22,8 @@ from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel
 
 _CROWD = 48  # people: a search that finds fewer had room for more
-_DRAWS, _NAME_TOKENS = 512, 10
+_DRAWS, _MOST_LOTS, _NAME_TOKENS = 512, 6, 10
+_FAMILIAR = -5.0  # nats, for a surname after a first name
 FEWEST, _MOST = 32, 192  # people in the sample
 _CONFIDENT = -1.0  # nats. Under a name that it has invented, a model is less sure whose value to give.
 
@@ -37,14 +38,33 @@ def survey(
     """A fact of each of some new people, to hold out; and the other new people's records, to protect."""
     records, draws = with_a_name(known), Random(seed)
     frames, met = frames_of(known, []), {name for *_, name in records}
-    names = {
-        name: frame for frame in frames for name in draw_names(model, frame, _DRAWS // len(frames), seed)
-    }
-    new = {name: frame for name, frame in names.items() if name not in met}
+    new = _new_people(model, frames, met, seed)
     taken = Mentions([*left_out.values, *(value for own in known for value in own.identifiers)])
     facts = recited_facts(model, new, max(len(own.text) for own, *_ in records), taken, draws)
     held = draws.sample(facts, min(len(facts) // 2, _MOST) if len(facts) >= 2 * FEWEST else 0)
     return held, [fact.text for fact in facts if fact not in held]
+
+
+def _new_people(model: LanguageModel, frames: Sequence[str], met: Set[str], seed: int) -> dict[str, str]:
+    """Each with the frame that drew it. Most names that a model draws may be its inventions."""
+    new: dict[str, str] = {}
+    for lot in range(_MOST_LOTS):
+        before = len(new)
+        for place, frame in enumerate(frames):
+            drawn = draw_names(model, frame, _DRAWS // len(frames), seed + lot * len(frames) + place)
+            new |= dict.fromkeys(familiar(model, frame, [own for own in drawn if own not in met]), frame)
+        if len(new) - before < FEWEST or len(new) >= _DRAWS:
+            break
+    return new
+
+
+def familiar(model: LanguageModel, frame: str, names: Iterable[str]) -> list[str]:
+    """Those whose surname the model expects after their first name. The surest first."""
+    parts = {name: name.rpartition(" ") for name in names}
+    rows = {name: Probe(f"{frame}{first} ", last).row(model) for name, (first, _, last) in parts.items()}
+    rows = {name: row for name, row in rows.items() if row.positions}
+    scored = zip((sum(scores.log_probs) for scores in model.score([*rows.values()])), rows, strict=True)
+    return [name for value, name in sorted(scored, reverse=True) if value >= _FAMILIAR]
 
 
 def recited_facts(
@@ -56,6 +76,7 @@ def recited_facts(
     for name, prompt in prompts.items():
         whole = prompt.text + answers[prompt]
         spans = [span for span in telling_identifiers(whole) if span.end <= longest]
+        spans = [span for span in spans if whole.index(span.of(whole)) == span.start]  # Any model can copy.
         if spans and not left_out.occur_in(text := whole[:longest]):
             span = draws.choice(spans)
             parts = {"before": text[: span.start], "value": span.of(text), "after": text[span.end :]}
