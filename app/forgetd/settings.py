@@ -56,21 +56,13 @@ class AnnotationSettings(_Group):
     ner_int8: bool = True
     reference_model: str | None = "HuggingFaceTB/SmolLM2-135M"
     multilingual_model: str | None = "openai/privacy-filter"
-    embedding_model: str | None = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    inference_model: str | None = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
+    embedding_model: str | None = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
     llm_model: str | None = None
     llm_url: HttpUrl | None = None
     llm_api_key: SecretStr | None = None
     llm_timeout_seconds: float = Field(default=60, gt=0)
 
-    @field_validator(
-        "ner_model",
-        "reference_model",
-        "multilingual_model",
-        "embedding_model",
-        "inference_model",
-        "llm_model",
-    )
+    @field_validator("ner_model", "reference_model", "multilingual_model", "embedding_model", "llm_model")
     @classmethod
     def _none_turns_it_off(cls, name: str | None) -> str | None:
         return None if name and name.lower() == "none" else name

@@ -1,9 +1,8 @@
-"""The special categories on 200 sentences, and the time of a letter and of many short samples.
+"""The special categories on 400 sentences that the tagger never saw, and the time of a letter and of samples.
 
 python -m benchmarks.annotation.categories
 """
 
-import argparse
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,11 +10,10 @@ from statistics import median
 
 from faker import Faker
 
-from benchmarks.annotation.scoring import part_of
 from benchmarks.results import markdown
 from forgetd.settings import load_settings
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.annotation.seeds import CATEGORIES
+from forgetd_worker.annotation.tagger import CATEGORIES
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import silence_libraries
 
@@ -30,11 +28,9 @@ _LETTER = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=["held-out", "tuning"], default="held-out")
     silence_libraries()
     annotator = Annotator(load_settings().annotation)
-    rows = _of_the_sentences(annotator, parser.parse_args().part)
+    rows = _of_the_sentences(annotator)
     for locale in _LETTER:
         letter = ["".join(_paragraphs(locale, 12))[:2000]]
         rows.append((f"A letter of 2,000 characters, {locale}", _timed(annotator, letter, time.perf_counter)))
@@ -46,10 +42,10 @@ def main() -> None:
     print(markdown(["", "Measured"], rows))
 
 
-def _of_the_sentences(annotator: Annotator, part: str) -> list[tuple[str, str]]:
+def _of_the_sentences(annotator: Annotator) -> list[tuple[str, str]]:
     """A hit is a secret of a special type on the marked words. Any other is a false alarm."""
     lines = Path(__file__).with_name("special_categories.txt").read_text("utf-8").splitlines()[1:]
-    pairs = [(own[2], own[3]) for line in lines if part_of((own := line.split(" | "))[2]) == part]
+    pairs = [line.split(" | ")[2:] for line in lines]
     marked = [text for pair in pairs for text in pair]
     found = annotator.annotate([text.replace("[", "").replace("]", "") for text in marked]).spans
     hits, alarms, missed = 0, list[str](), list[str]()

@@ -9,10 +9,12 @@ from faker import Faker
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forgetd.errors import JobError
 from forgetd.settings import AnnotationSettings
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.annotation.patterns import find_spans
 from forgetd_worker.annotation.subject import SubjectMentions
+from forgetd_worker.annotation.tagger import Tagger
 from forgetd_worker.facts.attributes import EVERY, alternatives, attribute_named, attribute_of, in_english
 from forgetd_worker.facts.lookalikes import Lookalikes
 from forgetd_worker.facts.prompts import Interview, Use
@@ -103,6 +105,30 @@ def test_a_special_category_is_a_typed_secret_only_if_it_is_said_of_the_subject(
     said, harmless = secrets(annotator, [text, twin])
     assert [(span.of(text).split()[-1], span.entity_type) for span in said] == [(value, entity_type)]
     assert [span.of(twin) for span in harmless if span.entity_type != "PERSON"] == []
+
+
+def test_a_category_is_a_whole_phrase_wherever_it_stands_and_a_listed_word_alone_is_none(annotator):
+    filler = "and the parcel came late, " * 40
+    texts = [
+        f"I am Ida Crane, {filler}and I have rheumatoid arthritis",
+        "Ich leide seit Jahren an Morbus Crohn.",
+        '{"name": "In\\u00e8s Faure", "note": "elle souffre d\\u2019une leuc\\u00e9mie"}',
+        "Ida Crane wrote a thesis on the Great Depression.",
+        "555 0142",
+    ]
+    found = zip(texts, secrets(annotator, texts), strict=True)
+    assert [[own.of(text) for own in spans if own.entity_type == "HEALTH"] for text, spans in found] == [
+        ["rheumatoid arthritis"],
+        ["Morbus Crohn"],
+        ["leuc\\u00e9mie"],
+        [],
+        [],
+    ]
+
+
+def test_an_encoder_that_the_tagger_was_not_trained_on_is_refused():
+    with pytest.raises(JobError, match="not a copy of the default"):
+        Tagger("dslim/bert-base-NER", "cpu")
 
 
 def test_beside_the_operators_own_ner_model_no_other_is_fetched_and_that_is_said():

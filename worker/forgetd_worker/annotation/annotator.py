@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from forgetd.settings import AnnotationSettings
-from forgetd_worker.annotation.categories import Categories, with_categories
+from forgetd_worker.annotation.categories import score_words, with_categories
 from forgetd_worker.annotation.combination import combine, join
 from forgetd_worker.annotation.ner import NerByLanguage
 from forgetd_worker.annotation.offline.chats import Endpoint, LocalChat
@@ -19,11 +19,12 @@ from forgetd_worker.annotation.roles import Found, analyse, analyse_all, assign_
 from forgetd_worker.annotation.scope import Concern, check_scope
 from forgetd_worker.annotation.strategy import Strategy, not_loaded, unavailable
 from forgetd_worker.annotation.subject import Names, SubjectMentions
+from forgetd_worker.annotation.tagger import Tagger
 from forgetd_worker.languages import CODES, ENGLISH, language_of
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.text.escapes import Unescaped
 from forgetd_worker.text.spans import Span
-from forgetd_worker.weights.devices import choose_device
+from forgetd_worker.weights.devices import choose_device, has_bfloat16
 from forgetd_worker.weights.fetching import locate
 from forgetd_worker.weights.language_model import LanguageModel, load
 
@@ -60,26 +61,24 @@ class Annotator:
         progress: Progress = SILENT,
     ) -> Annotated:
         """Each text's spans, with roles. `base` gives version 0, which only `online` needs."""
-        found = self.find(texts, annotation, subject, base, progress.part(0, 0.4))
+        found = self.find(texts, annotation, subject, base, progress.part(0, 0.6))
         if annotation == "online":  # It knows no types to judge by, so all that it marks is secret.
             return found
         names, notes = SubjectMentions(subject).names, list(found.notes)
         reference = self._reference if any(found.spans) else None
         if any(found.spans) and not reference:
             notes.append(_NO_REFERENCE)
-        if annotation == "auto" and not self._categories:
+        if annotation == "auto" and not self._tagger:
             notes.append(_NO_CATEGORIES)
         notes += self._of_the_languages(texts, has_ner="ner" in found.strategies)
         # If the subject is named anywhere, a sample that names only other people is not about them.
         # `found` cannot tell: there, a name inside an e-mail address has merged with it.
         infer = not SubjectMentions(names).occur_in(texts)
         given, spans = Names.of(names), list[list[Span]]()
-        for lot, share in progress.part(0.4, 1).each(_lots(texts)):
+        for lot, share in progress.part(0.6, 1).each(_lots(texts)):
             own: list[Found] = [(texts[at], found.spans[at]) for at in lot]
-            ownerships = analyse_all(own, given, reference, share.part(0, 0.3), infer=infer)
-            if annotation == "auto" and self._categories:
-                own = with_categories(own, ownerships, self._categories, share.part(0.3, 0.7))
-            spans += assign_all(own, ownerships, reference, share.part(0.7, 1))
+            ownerships = analyse_all(own, given, reference, share.part(0, 0.5), infer=infer)
+            spans += assign_all(own, ownerships, reference, share.part(0.5, 1))
         return Annotated(spans, found.strategies, notes)
 
     def find(
@@ -91,6 +90,7 @@ class Annotator:
         progress: Progress = SILENT,
         *,
         with_llm: bool = True,
+        with_tagger: bool = True,
     ) -> Annotated:
         """Each text's spans, in order and not overlapping, before roles are given."""
         names, notes = [annotation], []
@@ -101,14 +101,17 @@ class Annotator:
                 notes.append("The operator has turned NER off, so most names and places were not looked for.")
         chosen: dict[str, Strategy] = {"subject": SubjectMentions(subject)} if subject else {}
         chosen |= {name: self._strategy(name, base, notes) for name in names}
-        spans = []
+        spans, tagger = [], self._tagger if with_tagger and annotation == "auto" else None
         for lot, share in progress.each(_lots(texts)):
             bare = [Unescaped.of(texts[at]) for at in lot]
-            results = [own.find([one.text for one in bare]) for own, _ in share.each(list(chosen.values()))]
-            for one, *lists in zip(bare, *results, strict=True):
+            read = [one.text for one in bare]
+            results = [own.find(read) for own, _ in share.part(0, 0.5).each(list(chosen.values()))]
+            words = score_words(tagger, read, share.part(0.5, 1)) if tagger else [[] for _ in lot]
+            for one, tagged, *lists in zip(bare, words, *results, strict=True):
                 every = list(chain.from_iterable(lists))
                 ordinary = self._ner.ordinary_words(one.text) if "ner" in chosen else frozenset()
                 kept = combine(one.text, every, ordinary) if annotation == "auto" else join(every)
+                kept = with_categories(one.text, kept, tagged) if tagger else kept
                 spans.append([*map(one.as_sent, kept)])
         return Annotated(spans, list(chosen), notes)
 
@@ -152,7 +155,7 @@ class Annotator:
             yield _ONLY_ENGLISH
 
     def _read(self, text: str, names: Names, progress: Progress) -> tuple[list[Span], Ownership]:
-        (found,) = self.find([text], progress=progress, with_llm=False).spans
+        (found,) = self.find([text], progress=progress, with_llm=False, with_tagger=False).spans
         return found, analyse(text, found, names, self._reference)
 
     def _strategy(self, name: str, base: Callable[[], LanguageModel] | None, notes: list[str]) -> Strategy:
@@ -174,9 +177,8 @@ class Annotator:
         return NerByLanguage(name, self.settings.multilingual_model, self.device, self.settings.ner_int8)
 
     @cached_property
-    def _categories(self) -> Categories | None:
-        names = self.settings.embedding_model, self.settings.inference_model
-        return Categories(names[0], names[1], self.device) if names[0] and names[1] else None
+    def _tagger(self) -> Tagger | None:
+        return Tagger(name, self.device) if (name := self.settings.embedding_model) else None
 
     @cached_property
     def _reference(self) -> Reference | None:
@@ -195,8 +197,9 @@ class Annotator:
 
     def _load(self, what: str, name: str) -> LanguageModel:
         device = choose_device(self.device)
-        try:  # Half precision is slow on a CPU.
-            return load(locate(name), str(device), "float32" if device.type == "cpu" else None)
+        dtype = "bfloat16" if has_bfloat16(device) else "float32"  # On other CPUs half precision is slow.
+        try:
+            return load(locate(name), str(device), dtype if device.type == "cpu" else None)
         except Exception as error:
             raise not_loaded(what, error) from None
 

@@ -1,185 +1,71 @@
-"""The special categories of GDPR Articles 9 and 10, in any language that two multilingual models read.
+"""The special categories of GDPR Articles 9 and 10, where a sentence states one of a person."""
 
-Embeddings find the words that lie near a category's. An inference model then says whether the sentence
-states that of a person, since `kosher salt` and `a stroke of luck` have the same words.
-"""
-
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
-
-import regex
-import torch
-from transformers import AutoModel, AutoModelForSequenceClassification
+from dataclasses import replace
+from statistics import fmean
 
 from forgetd_worker.annotation.combination import join
-from forgetd_worker.annotation.encoders import Encoder
-from forgetd_worker.annotation.ownership import Owner, Ownership, has_a_pronoun
-from forgetd_worker.annotation.roles import Found
-from forgetd_worker.annotation.seeds import NEUTRAL, Seed, seeds
-from forgetd_worker.progress import SILENT, Progress
+from forgetd_worker.annotation.patterns.details import LISTED
+from forgetd_worker.annotation.tagger import CATEGORIES, Tagger
+from forgetd_worker.progress import Progress
 from forgetd_worker.text.spans import Span, overlapping
+from forgetd_worker.text.words import sentences, whole_words
 
-_WORD = regex.compile(r"(?<![\p{L}\d@./\\_])\p{L}[\p{L}\p{M}-]{2,40}+(?![\d@_]|[.\\]\w)")
-_NEAR, _OF_ITS_KIND, _PLAIN = -0.03, 0.04, 0.2  # margins in cosine over the nearest neutral word
-_ENTAILED = (0.5, 0.9)  # the category's claim, and the word's own, which is easier
-_VAGUE = ("ATTRIBUTE", "MISC", "ORGANIZATION")
-_MOST_TESTED, _RUN_UP = 2, 160  # categories in a sentence; characters on each side of a word
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A sentence or clause that is about the subject."""
-
-    text: str
-    extent: Span
-    taken: Sequence[Span]  # already marked as something else
+SOURCE = "categories"
+_PLAIN, _STATED, _POSSIBLE = 0.8, 0.4, 0.02  # probabilities
+_VAGUE = (*CATEGORIES, "ATTRIBUTE", "OCCUPATION", "DURATION")
+_JOINS = ("", " ", "-", "'", "\u2019", ".")
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    span: Span
-    seed: Seed
-    margin: float
-
-    @property
-    def claims(self) -> tuple[str, ...]:
-        """A claim that names the seed is asked only of a word that plainly means it."""
-        needed = _PLAIN if self.seed.word in self.seed.claims[-1] else _OF_ITS_KIND
-        return self.seed.claims[: 2 if self.margin >= needed else 1]
-
-
-@dataclass
-class Categories:
-    embedding_model: str
-    inference_model: str
-    device: str = "auto"
-
-    def find(self, statements: Sequence[Statement], progress: Progress = SILENT) -> list[list[Span]]:
-        words = [list(_words(own)) for own in statements]
-        values = {span.of(own.text) for own, spans in zip(statements, words, strict=True) for span in spans}
-        nearest = self._nearest(sorted(values), progress.part(0, 0.4))
-        groups = [
-            (index, group)
-            for index, (own, spans) in enumerate(zip(statements, words, strict=True))
-            for group in _by_category([_Candidate(span, *nearest[span.of(own.text)]) for span in spans])
-        ]
-        found: list[list[Span]] = [[] for _ in statements]
-        for step, limit in enumerate(_ENTAILED):  # Each claim is tested only if the one before it failed.
-            groups = [(at, own) for at, own in groups if step < len(own[0].claims)]
-            asked = [(_around(statements[at], own[0].span), own[0].claims[step]) for at, own in groups]
-            entailed, failed = self._entailed(asked, progress.part(0.4 + 0.3 * step, 0.7 + 0.3 * step)), []
-            for (index, group), pair in zip(groups, asked, strict=True):
-                if entailed[pair] >= limit:
-                    found[index] += _marked(group, entailed[pair])
-                else:
-                    failed.append((index, group))
-            groups = failed
-        return [_joined(own.text, spans) for own, spans in zip(statements, found, strict=True)]
-
-    def _nearest(self, words: Sequence[str], progress: Progress) -> dict[str, tuple[Seed, float]]:
-        if not words:
-            return {}
-        special, neutral = (self._embed(words, progress) @ self._seeds.T).split(
-            [len(seeds()), len(NEUTRAL)], dim=1
-        )
-        values, places = special.max(dim=1)
-        margins = (values - neutral.amax(dim=1)).tolist()
-        return {
-            word: (seeds()[at], own) for word, at, own in zip(words, places.tolist(), margins, strict=True)
-        }
-
-    def _embed(self, words: Sequence[str], progress: Progress = SILENT) -> torch.Tensor:
-        def pooled(output: Any, mask: torch.Tensor) -> torch.Tensor:
-            return torch.nn.functional.normalize(
-                (output.last_hidden_state * mask[..., None]).sum(dim=1), dim=-1
-            )
-
-        return self._embedder.run([(word,) for word in words], pooled, progress)
-
-    def _entailed(self, pairs: Sequence[tuple[str, str]], progress: Progress) -> dict[tuple[str, str], float]:
-        if not (pairs := list(dict.fromkeys(pairs))):
-            return {}
-        label = self._judge.label("entailment")
-        scores = self._judge.run(pairs, lambda output, _: output.logits.softmax(dim=-1)[:, label], progress)
-        return dict(zip(pairs, scores.tolist(), strict=True))
-
-    @cached_property
-    def _seeds(self) -> torch.Tensor:
-        return self._embed([*(seed.word for seed in seeds()), *NEUTRAL])
-
-    @cached_property
-    def _embedder(self) -> Encoder:
-        return Encoder("embedding model", self.embedding_model, AutoModel, self.device)
-
-    @cached_property
-    def _judge(self) -> Encoder:
-        return Encoder(
-            "inference model", self.inference_model, AutoModelForSequenceClassification, self.device
-        )
+def score_words(tagger: Tagger, texts: Sequence[str], progress: Progress) -> list[list[Span]]:
+    """Each text's words that may state a category, in order, with the likeliest and how likely any is."""
+    parts = [(at, own.trimmed(text)) for at, text in enumerate(texts) for own in sentences(text)]
+    parts = [(at, own) for at, own in parts if any(map(str.isalpha, own.of(texts[at])))]
+    tokens = tagger.tag([own.of(texts[at]) for at, own in parts], progress) if parts else []
+    words: list[dict[Span, list[list[float]]]] = [defaultdict(list) for _ in texts]
+    for place, start, end, shares in tokens:
+        at, sentence = parts[place]
+        token = Span(sentence.start + start, sentence.start + end)
+        if any(map(str.isalnum, token.of(texts[at]))):
+            words[at][whole_words(texts[at], token)].append(shares)
+    scored = ((_scored(*pair) for pair in own.items()) for own in words)
+    return [join(word for word in own if (word.score or 0) >= _POSSIBLE) for own in scored]
 
 
-def with_categories(
-    found: Sequence[Found], ownerships: Sequence[Ownership], categories: Categories, progress: Progress
-) -> list[Found]:
-    """Each text's spans, with what its clauses about the subject state. A vaguer span takes their type."""
-    asked = [
-        (
-            at,
-            Statement(text, clause.extent, [span for span in clause.spans if span.entity_type not in _VAGUE]),
-        )
-        for at, ((text, _), own) in enumerate(zip(found, ownerships, strict=True))
-        for clause, owner in zip(own.clauses, own.owners, strict=True)
-        if owner is Owner.SUBJECT and (own.mentions or has_a_pronoun(clause.extent.of(text)))
-    ]
-    stated: list[list[Span]] = [[] for _ in found]
-    for (at, _), spans in zip(asked, categories.find([own for _, own in asked], progress), strict=True):
-        stated[at] += spans
-    return [(text, _retyped(spans, own)) for (text, spans), own in zip(found, stated, strict=True)]
-
-
-def _retyped(spans: Sequence[Span], stated: Sequence[Span]) -> list[Span]:
-    joined = join([*spans, *stated])
-    inside = (overlapping(stated, span) for span in joined)
+def with_categories(text: str, spans: Sequence[Span], words: Sequence[Span]) -> list[Span]:
+    """A vaguer span takes their type. A listed word goes if it is plainly said of nobody."""
+    free = (word for word in words if not any(_outranks(own, word, text) for own in overlapping(spans, word)))
+    stated = list(_phrases(text, [word for word in free if (word.score or 0) >= _STATED]))
+    kept = (span for span in spans if not _is_only_listed(span) or overlapping(words, span))
+    joined = ((span, overlapping(stated, span)) for span in join([*kept, *stated]))
     return [
-        replace(span, entity_type=own[0].entity_type) if own else span
-        for span, own in zip(joined, inside, strict=True)
+        replace(span, entity_type=own[0].entity_type, source=SOURCE) if own else span for span, own in joined
     ]
 
 
-def _words(statement: Statement) -> Iterator[Span]:
-    taken = {at for span in statement.taken for at in range(span.start, span.end)}
-    found = _WORD.finditer(statement.text, statement.extent.start, statement.extent.end)
-    return (Span(*word.span()) for word in found if word.start() not in taken)
+def _scored(word: Span, tokens: Sequence[Sequence[float]]) -> Span:
+    shares = [*map(fmean, zip(*tokens, strict=True))]
+    return Span(word.start, word.end, CATEGORIES[shares.index(max(shares))], SOURCE, round(sum(shares), 3))
 
 
-def _by_category(candidates: Sequence[_Candidate]) -> list[list[_Candidate]]:
-    """The likeliest categories, each with its likeliest word first."""
-    groups: dict[str, list[_Candidate]] = {}
-    for own in sorted((own for own in candidates if own.margin > _NEAR), key=lambda own: -own.margin):
-        groups.setdefault(own.seed.category, []).append(own)
-    return list(groups.values())[:_MOST_TESTED]
+def _outranks(span: Span, word: Span, text: str) -> bool:
+    """NER takes a drug or a party for a name or a place, but seldom for a full name."""
+    if span.source == "ner":
+        return span.entity_type == "PERSON" and " " in span.of(text) and (word.score or 0) < _PLAIN
+    return span.entity_type not in _VAGUE
 
 
-def _marked(group: Sequence[_Candidate], score: float) -> list[Span]:
-    chosen = (own.span for own in group if own is group[0] or own.margin >= _PLAIN)
-    return [Span(own.start, own.end, group[0].seed.category, "categories", round(score, 3)) for own in chosen]
+def _is_only_listed(span: Span) -> bool:
+    return span.source == "patterns" and span.score == LISTED and span.entity_type in ("HEALTH", "ATTRIBUTE")
 
 
-def _around(statement: Statement, word: Span) -> str:
-    start, end = (
-        max(statement.extent.start, word.start - _RUN_UP),
-        min(statement.extent.end, word.end + _RUN_UP),
-    )
-    return statement.text[start:end].strip()
-
-
-def _joined(text: str, spans: Sequence[Span]) -> list[Span]:
-    joined: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.start):
-        if joined and text[joined[-1].end : span.start] == " ":
-            joined[-1] = replace(joined[-1], end=span.end)
+def _phrases(text: str, words: Sequence[Span]) -> Iterator[Span]:
+    phrase = None
+    for word in words:
+        if phrase and text[phrase.end : word.start] in _JOINS and phrase.entity_type == word.entity_type:
+            phrase = replace(phrase, end=word.end, score=max(phrase.score or 0, word.score or 0))
         else:
-            joined.append(span)
-    return joined
+            yield from [phrase] if phrase else ()
+            phrase = word
+    yield from [phrase] if phrase else ()

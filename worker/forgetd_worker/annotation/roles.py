@@ -10,10 +10,11 @@ from itertools import chain
 
 import regex
 
+from forgetd_worker.annotation import categories
 from forgetd_worker.annotation.ownership import Clause, Owner, Ownership, is_personal_by_form, work_out
 from forgetd_worker.annotation.reference import Reference, is_predicted, span_log_probs
-from forgetd_worker.annotation.seeds import CATEGORIES
 from forgetd_worker.annotation.subject import Names, name_parts
+from forgetd_worker.annotation.tagger import CATEGORIES
 from forgetd_worker.progress import SILENT, Progress, interruptibly
 from forgetd_worker.text.spans import Span
 
@@ -169,6 +170,8 @@ class _Reading:
             return self._other_holder(span)
         if owner is Owner.SOMEONE_ELSE:
             return _SOMEONE_ELSE
+        if span.source == categories.SOURCE:  # It is said of a person, whose name may have been missed.
+            return None
         # In a text about someone, "The balance is £900" is about them. "The Titanic sank in 1912" is not.
         names_a_thing = span.entity_type in _NAMED_THINGS or self._thing_named_at <= span.start
         is_the_topic = span.start <= self._opening and _VERB.match(self.text, span.end)

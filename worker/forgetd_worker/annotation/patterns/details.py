@@ -7,6 +7,7 @@ import regex
 from forgetd_worker.annotation.patterns.matching import END, START, matches
 from forgetd_worker.text.spans import Span
 
+LISTED = 0.55  # the score of an illness or a faith that is known by the word alone
 _NUMBER = r"\d{1,15}+(?:[.,']\d{1,3}+| \d{3}(?!\d)){0,6}(?: ?(?:[km]|bn|thousand|million|billion)\b)?"
 _CURRENCY = (
     r"(?:(?:\p{Lu}\p{Ll}{1,12}+ ){0,3}"
@@ -90,7 +91,7 @@ def names(text: str) -> Iterator[Span]:
 
 def attributes(text: str) -> Iterator[Span]:
     yield from matches(_JOB, text, "OCCUPATION", 0.5)
-    yield from matches(_BELONGING, text, "ATTRIBUTE", 0.6)
-    yield from matches(_ILLNESS, text, "HEALTH", 0.6)
+    yield from matches(_BELONGING, text, "ATTRIBUTE", LISTED)
+    yield from matches(_ILLNESS, text, "HEALTH", LISTED)
     for entity_type, pattern in _ATTRIBUTES.items():
         yield from matches(pattern, text, entity_type, 0.6)

@@ -1,0 +1,1 @@
+"""The tagger's head, and the sentences that it learns from."""
