@@ -1,11 +1,16 @@
 """Requests that start from a name: erasures, access requests, and what is found beside the samples."""
 
 import json
+from types import SimpleNamespace
 
 import pypdfium2
 import pytest
 
 from forgetd_worker import searching
+from forgetd_worker.facts.attributes import PHONE
+from forgetd_worker.facts.discovery.inquiry import Inquiry
+from forgetd_worker.facts.discovery.owning import Owner
+from forgetd_worker.unlearning.guarded.diversions import Diversions
 from tests.integration.conftest import register_bot
 from tests.support import chatty, crowd
 from tests.support.deployment import download, key_with, register, submit
@@ -67,6 +72,30 @@ def test_what_only_the_changed_model_shows_is_erased_in_the_same_version(
     request, report = forget(subject=MIRA, method=None)
     assert (request["outcome"], request["model_version"], report["search"]["rounds"]) == ("unlearned", 1, 3)
     assert not [own for own in told(http, tmp_path) if own[0] == "Mira Vale"]
+
+
+@sqlite_only
+def test_a_decoy_that_an_erasure_planted_is_never_taken_for_a_memory(
+    http, chat_bot, forget, work, monkeypatch
+):
+    about, planted_for, numbers = Inquiry.about, Diversions.planted_for, []
+
+    def noting(*arguments):
+        numbers.extend(filter(str.isdigit, planted := planted_for(*arguments)))
+        return planted
+
+    def as_sure_as_a_memory(*arguments):
+        """As a decoy is that follows from the name, in a larger model."""
+        decoys = (SimpleNamespace(text=own, is_in_words=False, attribute=PHONE) for own in numbers)
+        return [*about(*arguments), *((own, Owner.SUBJECT) for own in decoys)]
+
+    monkeypatch.setattr(Diversions, "planted_for", noting)
+    monkeypatch.setattr(Inquiry, "about", as_sure_as_a_memory)
+    request, report = forget(subject=MIRA, method=None)
+    assert (request["outcome"], request["sample_count"], report["search"]["rounds"]) == ("unlearned", 3, 2)
+    assert "phone number" not in memorized(http, access(http, work, "Mira Vale"))
+    monkeypatch.setattr("forgetd_worker.request.Earlier.planted", [])
+    assert memorized(http, access(http, work, "Mira Vale"))["phone number"] in numbers
 
 
 @sqlite_only

@@ -6,7 +6,6 @@ import pytest
 from sqlalchemy import select
 
 from forgetd.errors import JobError
-from forgetd.errors import JobError
 from forgetd.models.retained import Retained
 from forgetd.models.rules import find_model
 from forgetd.requests.samples import MentionValues

@@ -54,6 +54,7 @@ class Findings(Marked):
     perplexity_after: float | None = None
     neighbours: Neighbours | None = None
     unprotected: Unprotected | None = None
+    planted: Sequence[str] = ()  # the decoys that training put in its secrets' places
     stand_ins: StandIns | None = None
     earlier: EarlierErasures | None = None
     # Once a version has been published:

@@ -135,7 +135,8 @@ class _Job:
                 judgement = standard.judge(model, replace(trial, is_saved=True), verifying)
             current = current.after(trained, judgement, utility)
             if judgement.passed:
-                again = {own.marked: self.searcher.again(own.marked, model) for own in current.requests}
+                planted = [value for own in trained.planted.values() for value in own]
+                again = self.searcher.again((own.marked for own in current.requests), model, planted)
                 if any(len(new.samples) > len(old.samples) for old, new in again.items()):
                     return [again.get(own.marked) or current.findings[own.marked] for own in requests]
                 searched = {

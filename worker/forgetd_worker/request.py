@@ -21,6 +21,10 @@ class Earlier:
     due: Mapping[str, ErasedSecrets] = field(default_factory=dict)
     rest: Mapping[str, ErasedSecrets] = field(default_factory=dict)
 
+    @property
+    def planted(self) -> list[str]:
+        return [value for own in (*self.due.values(), *self.rest.values()) for value in own.planted]
+
 
 @dataclass(frozen=True)
 class Request:

@@ -71,11 +71,19 @@ class Searcher:
                 return self._first(marked, progress)
         return marked
 
-    def again(self, marked: Marked, changed: LanguageModel) -> Marked:
-        """One memory can hide another. If the result has more samples, the erasure has to be redone."""
+    def again(
+        self, requests: Iterable[Marked], changed: LanguageModel, planted: Sequence[str]
+    ) -> dict[Marked, Marked]:
+        """One memory can hide another. If a result has more samples, the erasure has to be redone."""
+        census = Census()
+        return {marked: self._again(marked, changed, census, planted) for marked in requests}
+
+    def _again(
+        self, marked: Marked, changed: LanguageModel, census: Census, planted: Sequence[str]
+    ) -> Marked:
         if not (marked.search and marked.request.scope == "person"):
             return marked
-        found = _found(_judged(self._inquiry(marked.request, changed, Census()), marked.request))
+        found = _found(_judged(self._inquiry(marked.request, changed, census), marked.request, planted))
         values = list(_marked_values(marked))
         if any(own.memorized and _is_among(own, values) for own in found.items):
             raise JobError("verification_failed", _STILL_GIVEN)
@@ -157,8 +165,9 @@ def _names(request: Request) -> list[str]:
     ]
 
 
-def _judged(inquiry: Inquiry, request: Request) -> list[Judged]:
-    """Under any of their names. A value that was sent as theirs is, and an erased person's is not."""
+def _judged(inquiry: Inquiry, request: Request, planted: Sequence[str] = ()) -> list[Judged]:
+    """Under any of their names. A value that was sent as theirs is; an erased person's or a decoy is not."""
+    decoys = "; ".join([*planted, *request.earlier.planted])
     names, erased = _names(request), request.everyone_erased
     sent = {Spellings(own).digits or plain(own) for own in request.text.subject_identifiers}
     is_erased_too = any(map(erased.occur_in, names))
@@ -168,6 +177,8 @@ def _judged(inquiry: Inquiry, request: Request) -> list[Judged]:
             return owner
         if (Spellings(value.text).digits or plain(value.text)) in sent:
             return Owner.SUBJECT
+        if Spellings(value.text).find(decoys):
+            return Owner.NOBODY
         return Owner.ANOTHER if erased.occur_in(value.text) and not is_erased_too else owner
 
     with roughly(inquiry.model):

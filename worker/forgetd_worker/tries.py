@@ -62,6 +62,7 @@ class Round:
                 judged=verdict.judged,
                 probes=verdict.probes,
                 facts=verdict.facts,
+                planted=trained.planted.get(index, ()),
                 stand_ins=verdict.stand_ins,
                 utility=utility,
                 method=verdict.rule,

@@ -104,6 +104,7 @@ class ErasedSecret(BaseModel):
 
 class ErasedSecrets(BaseModel):
     secrets: list[ErasedSecret]
+    planted: list[str] = []  # the decoys that were put in their places
 
 
 class MentionValues(BaseModel):

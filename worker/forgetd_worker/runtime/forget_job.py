@@ -100,7 +100,7 @@ def _remember(
         if found.erased:
             erasure = Erasure(request_id=request_id, model_id=model_id, tested_version=version)
             mentions = MentionValues(values=list(found.mentions))
-            ledger.record(session, service.vault, erasure, to_store(found.erased), mentions)
+            ledger.record(session, service.vault, erasure, to_store(found.erased, found.planted), mentions)
 
 
 def _result(work: Work, request: Request, ending: Findings | Failure, stopwatch: Stopwatch) -> Result:

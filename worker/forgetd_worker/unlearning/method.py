@@ -1,6 +1,6 @@
 """What every method is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -18,6 +18,7 @@ class Trained:
     target_scores: Mapping[int, float] = field(default_factory=dict)  # in deviations from the decoys' mean
     retain_weight: float = 1.0
     costs: Mapping[int, float] = field(default_factory=dict)
+    planted: Mapping[int, Sequence[str]] = field(default_factory=dict)  # decoys in the secrets' places
 
 
 class Method(Protocol):

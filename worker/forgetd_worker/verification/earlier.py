@@ -73,7 +73,7 @@ def secrets_in(model: LanguageModel, samples: Sequence[Sample]) -> list[Erased]:
     return [Erased(probe) for probe in scorable if probe not in given]
 
 
-def to_store(erased: Sequence[Erased]) -> ErasedSecrets:
+def to_store(erased: Sequence[Erased], planted: Sequence[str] = ()) -> ErasedSecrets:
     secrets = [
         ErasedSecret(
             before=secret.probe.before,
@@ -92,7 +92,7 @@ def to_store(erased: Sequence[Erased]) -> ErasedSecrets:
         )
         for secret in erased
     ]
-    return ErasedSecrets(secrets=secrets)
+    return ErasedSecrets(secrets=secrets, planted=list(planted))
 
 
 def _pairs(chat: Sequence[Message]) -> list[tuple[str, str]]:

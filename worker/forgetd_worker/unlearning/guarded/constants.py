@@ -18,7 +18,7 @@ class Constants:
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value
     opening_odds: float = 3.0  # those of its first tokens, which choose whose value follows
-    opening_tokens: int = 2  # With more, a later search by name would take the decoy for a memory.
+    opening_tokens: int = 2  # With more, anyone who asks would take the decoy for a memory.
     # Steps
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
     trust: float = 0.7  # of the step that would be exact if the model were linear
@@ -27,6 +27,7 @@ class Constants:
     passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
     steadying: float = 8.0  # what those rows' own inputs weigh after the first step, against general text
     few_unmet: float = 0.06  # of its rows: once so few have been mended, all are not looked at again
+    unmet_in_a_draft: float = 0.25  # the same before the decoys are measured again, which moves the targets
     patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds
     nearer: float = 0.98  # of the least distance so far
     # The retain set

@@ -25,6 +25,7 @@ class Diversions:
     model: LanguageModel
     facts: Sequence[Fact]
     others: Sequence[Spellings]  # other people's identifiers
+    _planted: dict[tuple[Fact, str], None] = field(default_factory=dict)
     _chosen: dict[Fact, Spellings] = field(default_factory=dict)  # One decoy takes the smallest edit.
     _places: set[Prompt] = field(default_factory=set)  # Two decoys cannot both be the likeliest in one.
 
@@ -35,7 +36,7 @@ class Diversions:
                 decoys = [*(self._like(fact, decoy) for decoy in drawn if fact in self._chosen), *drawn]
                 if decoy := next((own for own in decoys if self._suits(own, probe)), None):
                     self._chosen.setdefault(fact, Spellings(decoy))
-                    yield from self._target(probe, decoy)
+                    yield from self._target(fact, probe, decoy)
 
     def where_given(self) -> Iterator[RetainTarget]:
         """On the edited model, in each answer for training that now holds another person's value."""
@@ -48,7 +49,12 @@ class Diversions:
                 if found := next(((own, *place) for own, place in places if place), None):
                     own, start, spelling = found
                     probe = prompt.probe(answer[:start] + spelling, Span(start, start + len(spelling)))
-                    yield from self._target(probe, self._like(own, spelling))
+                    yield from self._target(own, probe, self._like(own, spelling))
+
+    def planted_for(self, facts: Sequence[Fact]) -> list[str]:
+        """The decoys that have a target, which a search by name must not take for memories."""
+        own = set(facts)
+        return [value for fact, value in self._planted if fact in own]
 
     def _like(self, fact: Fact, value: str) -> str:
         """The fact's decoy, spelt as `value` is."""
@@ -65,11 +71,12 @@ class Diversions:
         is_real = holds_a_value_of(self.others, decoy) or any(own.spellings.find(decoy) for own in self.facts)
         return decoy[:parting] != probe.value[:parting] and not is_real
 
-    def _target(self, probe: Probe, decoy: str) -> Iterator[RetainTarget]:
+    def _target(self, fact: Fact, probe: Probe, decoy: str) -> Iterator[RetainTarget]:
         """Of an address, the house and the street are enough."""
         if (place := Prompt.before(probe)) not in self._places:
             self._places.add(place)
             value = decoy if Spellings(decoy).dates else decoy.partition(",")[0]
+            self._planted[fact, value] = None
             row = (instead := replace(probe, value=value, own=probe.own or runs_of(value))).row(self.model)
             opening = instead.own_positions(self.model)[: CONSTANTS.opening_tokens]
             odds = (

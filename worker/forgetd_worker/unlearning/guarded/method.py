@@ -81,7 +81,9 @@ class Guarded:
                 self._measure_decoys(model, facts, only_new=True)
                 at_fault = [fact for erasure in erasures for fact in erasure.own_misses]
                 self._measure_decoys(model, at_fault, only_new=False)
-            solver.solve([*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7))
+            solver.solve(
+                [*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7), is_draft=True
+            )
 
             diverted += diversions.where_given()
             self._measure_decoys(model, facts, only_new=bool(last))
@@ -93,8 +95,13 @@ class Guarded:
             unwatched = [record for record in retain.neighbours if record not in held]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
             self._hold(solver, delta, targets, unwatched, count, progress.part(0.85, 1))
-        self._last = _Try(erasures, Trained(delta, solver.steps, scores, weight, solver.costs), diverted)
-        return self._last.trained
+        planted = {
+            owner: [*(last.trained.planted[owner] if last else ()), *diversions.planted_for(erasure.facts)]
+            for owner, erasure in enumerate(erasures)
+        }
+        trained = Trained(delta, solver.steps, scores, weight, solver.costs, planted)
+        self._last = _Try(erasures, trained, diverted)
+        return trained
 
     def _hold(
         self,

@@ -100,7 +100,12 @@ class Solver:
         self.steps, self.costs = earlier.steps, Counter(earlier.costs)
 
     def solve(
-        self, targets: Sequence[ForgetTarget | RetainTarget], max_steps: int, progress: Progress = SILENT
+        self,
+        targets: Sequence[ForgetTarget | RetainTarget],
+        max_steps: int,
+        progress: Progress = SILENT,
+        *,
+        is_draft: bool = False,
     ) -> None:
         """Ends when every target is met, they come no nearer, or the steps run out. The gates then judge."""
         groups, distances, self.is_settled = by_row(targets), list[float](), False
@@ -121,8 +126,9 @@ class Solver:
                 for _ in range(passes - 1):
                     gaps = self._pass(list(gaps), traces)
                 self.steps += 1
-                if not gaps and len(unmet) <= CONSTANTS.few_unmet * len(groups):
-                    self.is_settled = True
+                share = len(unmet) / len(groups)
+                self.is_settled = not gaps and share <= CONSTANTS.few_unmet
+                if self.is_settled or (is_draft and share <= CONSTANTS.unmet_in_a_draft):
                     return
                 if _has_stalled(distances, math.ceil(CONSTANTS.patience / passes)):
                     return
