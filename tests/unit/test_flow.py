@@ -148,10 +148,10 @@ def test_a_retry_goes_on_from_the_last_only_if_that_lacked_nothing_but_wordings(
 ):
     starts, judged, solve, attack = [], [], Solver.solve, rewording.attack
 
-    def noting(solver, *given):
+    def noting(solver, *given, **options):
         if len(starts) == len(judged):
             starts.append(weights_of(solver.model))
-        solve(solver, *given)
+        solve(solver, *given, **options)
 
     def missing_once(model, requests):
         judged.append(weights_of(model))
