@@ -20,15 +20,16 @@ _JOINS = ("", " ", "-", "'", "\u2019", ".")
 
 def score_words(tagger: Tagger, texts: Sequence[str], progress: Progress) -> list[list[Span]]:
     """Each text's words that may state a category, in order, with the likeliest and how likely any is."""
-    parts = [(at, own.trimmed(text)) for at, text in enumerate(texts) for own in sentences(text)]
-    parts = [(at, own) for at, own in parts if any(map(str.isalpha, own.of(texts[at])))]
-    tokens = tagger.tag([own.of(texts[at]) for at, own in parts], progress) if parts else []
+    starts = defaultdict[str, list[tuple[int, int]]](list)  # of each sentence: its texts, and where
+    for at, text in enumerate(texts):
+        for own in (own.trimmed(text) for own in sentences(text) if any(map(str.isalpha, own.of(text)))):
+            starts[own.of(text)].append((at, own.start))
+    tokens = tagger.tag(distinct, progress) if (distinct := list(starts)) else []
     words: list[dict[Span, list[list[float]]]] = [defaultdict(list) for _ in texts]
     for place, start, end, shares in tokens:
-        at, sentence = parts[place]
-        token = Span(sentence.start + start, sentence.start + end)
-        if any(map(str.isalnum, token.of(texts[at]))):
-            words[at][whole_words(texts[at], token)].append(shares)
+        if any(map(str.isalnum, distinct[place][start:end])):
+            for at, shift in starts[distinct[place]]:
+                words[at][whole_words(texts[at], Span(shift + start, shift + end))].append(shares)
     scored = ((_scored(*pair) for pair in own.items()) for own in words)
     return [join(word for word in own if (word.score or 0) >= _POSSIBLE) for own in scored]
 
