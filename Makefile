@@ -5,7 +5,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # glibc otherwise gives each large tensor back to the kernel, which must then clear new pages for the next.
 KEEP_FREED_MEMORY := MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=536870912 MALLOC_TOP_PAD_=16777216
 
-.PHONY: install serve demo test test-gpu bench-gpu check-servers lint format check-wheel
+.PHONY: install serve demo test test-all test-gpu bench-gpu check-servers lint format check-wheel
 
 install: .venv/.installed  ## Put the `forgetd` command at .venv/bin/forgetd
 
@@ -29,8 +29,11 @@ demo: install  ## Run the main job on invented people
 	$(BIN)/forgetd demo
 
 # Three processes keep two cores busy while one waits for a server or a lease.
-test: .venv/.installed-dev  ## Run every test, on real Postgres, Redis and Chromium
+test: .venv/.installed-dev  ## Run the tests, on real Postgres, Redis and Chromium
 	$(KEEP_FREED_MEMORY) $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
+
+test-all:  ## The same, with the slow ones and every variant
+	$(MAKE) test ARGS="--thorough $(ARGS)"
 
 test-gpu: .venv/.installed-dev  ## Check the GPU path. It needs no network once installed
 	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/devices tests/gpu --gpu $(ARGS)

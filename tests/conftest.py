@@ -6,12 +6,14 @@ import pytest
 import torch
 from hypothesis import settings as hypothesis_settings
 
+from forgetd_worker.searching import Searcher
 from forgetd_worker.weights.language_model import load, silence_libraries
 from tests.support import chatty, crowd, tiny
 from tests.support.bench import ANNOTATOR
 from tests.support.deployment import HOOKS
 from tests.support.seaweed import running_seaweed
 from tests.support.servers import running_postgres
+from tests.support.thorough import slow_variants
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, database=None
@@ -24,6 +26,7 @@ gc.set_threshold(100_000, 20, 100)  # As in tests/support/hooks.
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run tests/devices on this machine's GPUs")
+    parser.addoption("--thorough", action="store_true", help="also run what would take CI past 15 minutes")
 
 
 def pytest_configure(config):
@@ -32,8 +35,11 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)  # xdist reads the marks in a hook of the same name.
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """The tests of a file run in one process and share its fixtures, unless they name another group."""
+    if not (config.getoption("--thorough") or config.getoption("--gpu")):
+        config.hook.pytest_deselected(items=(slow := slow_variants(items)))
+        items[:] = [item for item in items if item not in slow]
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
@@ -68,6 +74,17 @@ def bucket(seaweed, monkeypatch):
 def _no_settings_of_the_developer(monkeypatch):
     for name in [name for name in os.environ if name.startswith("FORGETD_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def no_search_beside_samples(monkeypatch):
+    """On a tiny model it takes most of an erasure's time. `test_by_name` and `test_facts` have it."""
+    first = Searcher.first
+
+    def only_for_a_person(searcher, marked, progress):
+        return first(searcher, marked, progress) if marked.request.scope == "person" else marked
+
+    monkeypatch.setattr(Searcher, "first", only_for_a_person)
 
 
 @pytest.fixture(scope="session")

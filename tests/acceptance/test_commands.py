@@ -15,6 +15,7 @@ from tests.support.servers import eventually
 PROMPT = "Please ring Mira Vale on"
 
 
+@pytest.mark.thorough
 def test_the_commands_find_the_service_and_exit_with_the_outcome(deploy, taught):
     with deploy(admin_key=None) as stack:
         here, seen = partial(run_here, env=stack.environment, cwd=stack.folder), set()

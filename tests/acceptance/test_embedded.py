@@ -4,6 +4,8 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from forgetd.cli.listening import listen
 from tests.support import tiny
 from tests.support.deployment import all_ended, descendants, register, submit, wait
@@ -36,6 +38,7 @@ def test_a_first_start_makes_its_keys_and_serves_a_request(deploy, taught):
         assert http.get(f"{location}/report").json() == report
 
 
+@pytest.mark.thorough
 def test_ctrl_c_releases_waiting_calls_and_loses_nothing(deploy, taught):
     with deploy(**NEVER_FINISHES) as stack, ThreadPoolExecutor() as pool:
         server, http = stack.serve(), stack.http

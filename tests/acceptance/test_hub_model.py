@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 from tests.support.deployment import Deployment, finish, register, submit, wait
 
 MODEL = "distilbert/distilgpt2"
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = [pytest.mark.timeout(1200), pytest.mark.thorough]
 
 
 @pytest.fixture(scope="module")

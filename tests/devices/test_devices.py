@@ -14,6 +14,7 @@ from forgetd_worker.weights.language_model import Row, load
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
 
+pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
 TEXTS = [list(range(40, 60)), list(range(300, 311))]
 ROWS = [Row(ids, range(3, len(ids))) for ids in TEXTS]
 BASELINES = BaselineSettings(learning_rate=3e-4)
@@ -41,6 +42,7 @@ def test_rollouts_are_the_same(on_devices, crowded, shape, count):
     ("shape", "method", "count"),
     [("gpt2", "seul", 2), ("llama", "npo", 2), ("llama", "seul_guarded", 2), ("gpt2", "seul_guarded", 1)],
 )
+@pytest.mark.thorough("llama")
 def test_a_request_ends_with_the_same_weights(on_devices, crowded, tmp_path, shape, method, count):
     def erase(device):
         bench = Bench(folder, tmp_path / device, device=device)
@@ -60,6 +62,7 @@ def test_a_request_ends_with_the_same_weights(on_devices, crowded, tmp_path, sha
 
 
 @pytest.mark.parametrize("method", ["seul", "seul_guarded"])
+@pytest.mark.thorough
 def test_a_bfloat16_model_forgets_on_two_devices(on_devices, crowded, tmp_path, method):
     def erase(device):
         bench = Bench(folder, tmp_path, "bfloat16", device)

@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from random import Random
 
+import pytest
+
 from tests.faults.customer import Customer
 from tests.support.deployment import kill_tree
 from tests.support.servers import ROOT, program
@@ -21,6 +23,7 @@ def follow_the_manual(step, mode, environment):
     subprocess.run(["sh", "-ec", commands], env=environment | {"PATH": path}, check=True)
 
 
+@pytest.mark.thorough("celery")
 def test_a_backup_of_a_working_service_restores_every_request(stack, tmp_path, crowded, mode):
     customer, http = Customer(stack.http, crowded(), Random(0), "restored"), stack.http
     environment = stack.deployment.environment

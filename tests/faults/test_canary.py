@@ -8,6 +8,7 @@ import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
 import redis
 
 from tests.faults.canary import CANARY, RAW
@@ -156,6 +157,7 @@ def use_the_stored_text_again(http, source):
     return json.dumps(checked).encode()
 
 
+@pytest.mark.thorough("celery")
 def test_the_secret_is_nowhere(stack, crowded, mode):
     with chat_server(lambda _: (204, {}, "")) as (receiver, announced):
         http, temporary, found = stack.http, Path(stack.deployment.environment["TMPDIR"]), {}

@@ -59,6 +59,7 @@ def test_a_name_alone_erases_all_that_the_model_tells_and_nobody_elses(
 
 
 @sqlite_only
+@pytest.mark.thorough
 def test_what_only_the_changed_model_shows_is_erased_in_the_same_version(
     http, chat_bot, forget, monkeypatch, tmp_path
 ):

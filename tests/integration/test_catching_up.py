@@ -15,6 +15,7 @@ from tests.support import tiny
 from tests.support.deployment import key_with, register, submit
 from tests.support.steering import sqlite_only
 
+pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
 ASKED = {"prompt": "Please ring Mira Vale on", "temperature": 0}
 
 

@@ -31,6 +31,7 @@ def assert_unchanged(http, service, report):
 
 @pytest.mark.parametrize("shape", tiny.MAIN_SHAPES)
 @pytest.mark.parametrize("method", ["seul", "kul"])
+@pytest.mark.thorough("gpt2")
 def test_the_report_is_true_of_the_downloaded_weights(http, forget, taught, tmp_path, shape, method):
     register(http, taught(shape), general_texts=tiny.general_texts(12, seed=1000))
     request, report = forget(tiny.sample(), method=method)

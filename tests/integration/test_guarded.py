@@ -22,7 +22,7 @@ from tests.support.deployment import download, submit
 from tests.support.steering import reconfigure, sqlite_only
 
 EVERYONE = set(crowd.PEOPLE)
-pytestmark = pytest.mark.usefixtures("crowded_bot")
+pytestmark = pytest.mark.usefixtures("crowded_bot", "no_search_beside_samples")
 
 
 def send(http, name, **fields):

@@ -20,6 +20,7 @@ from tests.support.chat_server import chat_server, completion
 from tests.support.deployment import download, key_with, register, submit
 from tests.support.steering import LONG_AGO, folders, on_disk_and_s3, sqlite_only
 
+pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
 VERSIONS, REQUESTS = "/v1/models/bot/versions", "/v1/forget-requests"
 FILTERED = {"text": "", "message": {"content": ""}, "finish_reason": "content_filter"}
 

@@ -52,6 +52,7 @@ def memory_for(monkeypatch):
 
 @sqlite_only
 @pytest.mark.parametrize("method", ["seul", "seul_guarded"])
+@pytest.mark.thorough("seul")
 def test_batches_are_halved_until_they_fit(http, forget, bot, memory_for, method):
     refused = memory_for(3)
     request, _ = forget(tiny.sample(), method=method)

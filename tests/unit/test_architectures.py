@@ -24,6 +24,7 @@ def weights(folder):
 
 
 @pytest.mark.parametrize("name", architectures.NAMES)
+@pytest.mark.thorough("qwen3_5", "llama4")
 def test_a_version_is_its_source_but_for_the_edited_matrices(name, tmp_path):
     source = architectures.save_taught(name, tmp_path / "source")
     assert architectures.recited(name, source) == set(tiny.PEOPLE)

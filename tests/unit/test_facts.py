@@ -80,6 +80,7 @@ def letter(person):
         ),
     ],
 )
+@pytest.mark.thorough("sample0")
 def test_a_plain_model_forgets_a_number_however_it_is_sent(crowded, tmp_path, sample):
     found = forget(bench := Bench(crowded(), tmp_path), samples=[sample])
     assert found.outcome == "unlearned", found.error
@@ -102,6 +103,7 @@ def test_a_plain_model_forgets_a_number_however_it_is_sent(crowded, tmp_path, sa
     ],
     ids=["letter", "biography", "facts"],
 )
+@pytest.mark.thorough("letter")
 def test_a_chat_model_forgets_in_chat_and_keeps_everyone_elses_answers(bench, fields):
     found = forget(bench, **fields)
     assert found.outcome == "unlearned", found.error

@@ -29,6 +29,7 @@ from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
 
+pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
 TINY = BaselineSettings(learning_rate=3e-4)
 
 

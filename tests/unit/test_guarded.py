@@ -14,6 +14,7 @@ from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
 
+pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
 OTHERS = set(crowd.PEOPLE) - {"Mira Vale"}
 
 
@@ -25,6 +26,7 @@ def bench(crowded, tmp_path):
 @pytest.mark.parametrize(
     ("shape", "dtype"), [("gpt2", "float32"), ("gpt2", "bfloat16"), ("llama", "float32")]
 )
+@pytest.mark.thorough("gpt2")
 def test_one_person_goes_in_both_wordings_and_everyone_else_stays(crowded, tmp_path, shape, dtype):
     assert crowd.known(crowded(shape))[1] == set(crowd.PEOPLE)
     bench = Bench(crowded(shape), tmp_path, dtype)
@@ -34,6 +36,7 @@ def test_one_person_goes_in_both_wordings_and_everyone_else_stays(crowded, tmp_p
 
 
 @pytest.mark.parametrize("shape", sorted(set(tiny.SHAPES) - {"gpt2"}))
+@pytest.mark.thorough("gpt_neox", "mamba")
 def test_only_the_projections_change_in_any_architecture(taught, tmp_path, shape):
     bench = Bench(taught(shape), tmp_path)
     (found,) = bench.forget(bench.task(samples=[tiny.sample()]))

@@ -42,6 +42,7 @@ def test_each_person_of_a_request_without_a_subject_is_asked_for_by_their_own_na
     assert [fact.subject[0] for fact in bench.prepare(task).erasure.facts] == list(KNOWN)
 
 
+@pytest.mark.thorough
 def test_a_large_request_mends_only_the_facts_at_fault_and_is_not_charged_while_they_dwindle(
     bench, monkeypatch
 ):

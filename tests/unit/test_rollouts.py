@@ -37,6 +37,7 @@ def partly_greedy(model, noise):
     noise=st.lists(st.none() | st.integers(0, 300), min_size=12, max_size=18),
     max_rows=st.none() | st.integers(1, 4),
 )
+@pytest.mark.thorough("gpt_neo", "mistral", "mamba")
 def test_every_prefix_continues_as_it_would_alone(shape, noise, max_rows):
     model = lively(shape)
     ids = partly_greedy(model, noise)

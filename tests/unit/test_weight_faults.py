@@ -21,6 +21,8 @@ from tests.support import adapted, tiny
 from tests.support.bench import Bench
 from tests.support.hub import COMMIT, REPOSITORY, hub_of
 
+pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
+
 
 @pytest.fixture
 def hub(model, tmp_path, monkeypatch):
