@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.annotation.scoring import Case, Offsets, read_cases, score
 from forgetd.errors import JobError
 from forgetd.settings import load_settings
-from forgetd_worker.annotation.annotator import Annotated, Annotator
+from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights.fetching import locate
 from forgetd_worker.weights.language_model import load, silence_libraries
 
@@ -33,7 +33,16 @@ def main() -> None:
     parser.add_argument(
         "--systems",
         nargs="+",
-        default=["presidio", "patterns", "ner-fp32", "ner", "online", "auto", "auto+roles"],
+        default=[
+            "presidio",
+            "patterns",
+            "ner-fp32",
+            "ner",
+            "online",
+            "auto",
+            "auto+categories",
+            "auto+roles",
+        ],
     )
     parser.add_argument("--files", nargs="+", choices=FILES, default=list(FILES))
     parser.add_argument("--online-model", default="distilbert/distilgpt2")
@@ -104,15 +113,16 @@ def build(name: str, online_model: str, language: str = "en") -> System:
             [(hit.start, hit.end) for hit in engine.analyze(text, language)] for text in texts
         ]
     changes: dict[str, object] = {"ner_int8": False} if name == "ner-fp32" else {}
-    if name in ("auto", "auto+roles"):
+    if name in ("auto", "auto+categories", "auto+roles"):
         changes["llm_model"] = None
     annotator = Annotator(load_settings().annotation.model_copy(update=changes))
     base, strategy = cache(lambda: load(locate(online_model))), name.replace("-", "+").partition("+")[0]
 
     def run(texts: Sequence[str]) -> list[Offsets]:
-        found: Annotated = (annotator.annotate if name == "auto+roles" else annotator.find)(
-            texts, strategy, (), base
-        )
+        if name == "auto+roles":
+            found = annotator.annotate(texts, strategy, (), base)
+        else:
+            found = annotator.find(texts, strategy, (), base, with_tagger=name == "auto+categories")
         return [
             [(span.start, span.end) for span in spans if language == "en" or span.entity_type != "HEALTH"]
             for spans in found.spans

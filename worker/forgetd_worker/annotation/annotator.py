@@ -61,7 +61,7 @@ class Annotator:
         progress: Progress = SILENT,
     ) -> Annotated:
         """Each text's spans, with roles. `base` gives version 0, which only `online` needs."""
-        found = self.find(texts, annotation, subject, base, progress.part(0, 0.6))
+        found = self.find(texts, annotation, subject, base, progress.part(0, 0.6), with_tagger=True)
         if annotation == "online":  # It knows no types to judge by, so all that it marks is secret.
             return found
         names, notes = SubjectMentions(subject).names, list(found.notes)
@@ -90,7 +90,7 @@ class Annotator:
         progress: Progress = SILENT,
         *,
         with_llm: bool = True,
-        with_tagger: bool = True,
+        with_tagger: bool = False,
     ) -> Annotated:
         """Each text's spans, in order and not overlapping, before roles are given."""
         names, notes = [annotation], []
@@ -155,7 +155,7 @@ class Annotator:
             yield _ONLY_ENGLISH
 
     def _read(self, text: str, names: Names, progress: Progress) -> tuple[list[Span], Ownership]:
-        (found,) = self.find([text], progress=progress, with_llm=False, with_tagger=False).spans
+        (found,) = self.find([text], progress=progress, with_llm=False).spans
         return found, analyse(text, found, names, self._reference)
 
     def _strategy(self, name: str, base: Callable[[], LanguageModel] | None, notes: list[str]) -> Strategy:

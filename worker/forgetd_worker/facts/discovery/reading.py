@@ -110,8 +110,7 @@ def values_in(
     texts = {
         own: own.text + _about_them(own, answer.text, name) for own, answer in answers.items() if own.is_open
     }
-    annotated = annotator.find(list(texts.values()), with_llm=False, with_tagger=False)
-    entities = dict(zip(texts, annotated.spans, strict=True))
+    entities = dict(zip(texts, annotator.find(list(texts.values()), with_llm=False).spans, strict=True))
     values: list[Value] = []
     for prompt, answer in answers.items():
         for mention in mentions_in(prompt, answer, asked_for[prompt], name, entities.get(prompt, ())):
