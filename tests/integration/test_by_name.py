@@ -94,9 +94,11 @@ def test_a_decoy_that_an_erasure_planted_is_never_taken_for_a_memory(
     monkeypatch.setattr(Inquiry, "about", as_sure_as_a_memory)
     request, report = forget(subject=MIRA, method=None)
     assert (request["outcome"], request["sample_count"], report["search"]["rounds"]) == ("unlearned", 3, 2)
-    assert "phone number" not in memorized(http, access(http, work, "Mira Vale"))
-    monkeypatch.setattr("forgetd_worker.request.Earlier.planted", [])
-    assert memorized(http, access(http, work, "Mira Vale"))["phone number"] in numbers
+    assert memorized(http, access(http, work, "Mira Vale")) == {}
+    assert memorized(http, access(http, work, "Ravi Stone"))["job"] == "pilot"
+    monkeypatch.setattr("forgetd_worker.request.Earlier.planted", lambda *_: [])
+    unaware = memorized(http, access(http, work, "Mira Vale"))
+    assert (unaware["phone number"] in numbers, unaware["job"]) == (True, "pilot")
 
 
 @sqlite_only

@@ -21,9 +21,15 @@ class Earlier:
     due: Mapping[str, ErasedSecrets] = field(default_factory=dict)
     rest: Mapping[str, ErasedSecrets] = field(default_factory=dict)
 
-    @property
-    def planted(self) -> list[str]:
-        return [value for own in (*self.due.values(), *self.rest.values()) for value in own.planted]
+    def planted(self, names: Mentions | None = None) -> list[str]:
+        """By every erasure, or by those in whose wordings one of the names stands."""
+        every = (*self.due.values(), *self.rest.values())
+        return [value for own in every if names is None or _names_in(own, names) for value in own.planted]
+
+
+def _names_in(erasure: ErasedSecrets, names: Mentions) -> bool:
+    texts = (text for own in erasure.secrets for text in (own.before, *(content for _, content in own.chat)))
+    return any(map(names.occur_in, texts))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from forgetd_worker.languages import language_of
 from forgetd_worker.memory import Memory
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.request import Request
+from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.rough import roughly
 from forgetd_worker.weights.workspace import Workspace
@@ -167,13 +168,16 @@ def _names(request: Request) -> list[str]:
 
 def _judged(inquiry: Inquiry, request: Request, planted: Sequence[str] = ()) -> list[Judged]:
     """Under any of their names. A value that was sent as theirs is; an erased person's or a decoy is not."""
-    decoys = "; ".join([*planted, *request.earlier.planted])
+    decoys = "; ".join([*planted, *request.earlier.planted()])
     names, erased = _names(request), request.everyone_erased
     sent = {Spellings(own).digits or plain(own) for own in request.text.subject_identifiers}
+    their_decoys = set(map(plain, request.earlier.planted(Mentions(names))))
     is_erased_too = any(map(erased.occur_in, names))
 
     def corrected(value: Value, owner: Owner) -> Owner:
-        if value.is_in_words or owner in (Owner.GUESS, Owner.NOBODY):
+        if value.is_in_words:  # What was planted for one person may be true of another.
+            return Owner.NOBODY if plain(value.text) in their_decoys else owner
+        if owner in (Owner.GUESS, Owner.NOBODY):
             return owner
         if (Spellings(value.text).digits or plain(value.text)) in sent:
             return Owner.SUBJECT

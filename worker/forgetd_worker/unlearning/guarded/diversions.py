@@ -53,8 +53,14 @@ class Diversions:
 
     def planted_for(self, facts: Sequence[Fact]) -> list[str]:
         """The decoys that have a target, which a search by name must not take for memories."""
-        own = set(facts)
-        return [value for fact, value in self._planted if fact in own]
+        own, trained = set(facts), (fact for fact in facts if fact.is_trained)
+        words = (
+            found[1]
+            for fact in trained
+            for probe in fact.recited
+            if (found := _next_best(self.model, fact, probe))
+        )
+        return [*(value for fact, value in self._planted if fact in own), *dict.fromkeys(words)]
 
     def _like(self, fact: Fact, value: str) -> str:
         """The fact's decoy, spelt as `value` is."""
@@ -90,14 +96,20 @@ def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> int | None:
 
     With nothing in its place, an edit raises some odd token instead, and the word comes out after that.
     """
+    return found[0] if (found := _next_best(model, fact, probe)) else None
+
+
+def _next_best(model: LanguageModel, fact: Fact, probe: Probe) -> tuple[int, str] | None:
     if not (fact.is_shared and probe in fact.recited):
         return None
     row, test = probe.row(model), fact.before
     ranked = sorted(zip((-own.log_prob for own in test.decoys), test.values[1:], strict=True))
     *before, first = row.ids[: row.positions[0] + 1]
-    rows = (replace(probe, value=value).row(model).ids for _, value in ranked)
-    starts = (ids[: len(before) + 1] for ids in rows)
-    return next((token for *same, token in filter(None, starts) if same == before and token != first), None)
+    for _, value in ranked:
+        *same, token = replace(probe, value=value).row(model).ids[: len(before) + 1] or [first]
+        if same == before and token != first:
+            return token, value
+    return None
 
 
 def _is_personal(fact: Fact) -> bool:
