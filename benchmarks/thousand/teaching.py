@@ -35,7 +35,7 @@ def teach(world: World, data: Path, folder: Path) -> None:
     optimizer = _RotatedAdam(model, [ids for ids, _ in rng.sample(records, min(len(records), 3 * _BATCH))])
     steps, end = 0, _MOST_EPOCHS * (each := -(-len(records) // _BATCH))
     while steps < end:
-        recited, losses = [], []
+        recited, losses = list[bool](), list[float]()
         for batch in _batches(records, rng):
             tokens = sorted(used.union(rng.sample(range(len(tokenizer)), _RIVALS)))
             with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
