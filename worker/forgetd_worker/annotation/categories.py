@@ -1,7 +1,7 @@
 """The special categories of GDPR Articles 9 and 10, where a sentence states one of a person."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -37,7 +37,7 @@ def score_words(tagger: Tagger, texts: Sequence[str], progress: Progress) -> lis
 def with_categories(text: str, spans: Sequence[Span], words: Sequence[Span]) -> list[Span]:
     """A vaguer span takes their type. A listed word goes if it is plainly said of nobody."""
     free = (word for word in words if not any(_outranks(own, word, text) for own in overlapping(spans, word)))
-    stated = list(_phrases(text, [word for word in free if (word.score or 0) >= _STATED]))
+    stated = _phrases(text, [word for word in free if (word.score or 0) >= _STATED])
     kept = (span for span in spans if not _is_only_listed(span) or overlapping(words, span))
     joined = ((span, overlapping(stated, span)) for span in join([*kept, *stated]))
     return [
@@ -61,12 +61,12 @@ def _is_only_listed(span: Span) -> bool:
     return span.source == "patterns" and span.score == LISTED and span.entity_type in ("HEALTH", "ATTRIBUTE")
 
 
-def _phrases(text: str, words: Sequence[Span]) -> Iterator[Span]:
-    phrase = None
+def _phrases(text: str, words: Sequence[Span]) -> list[Span]:
+    phrases: list[Span] = []
     for word in words:
-        if phrase and text[phrase.end : word.start] in _JOINS and phrase.entity_type == word.entity_type:
-            phrase = replace(phrase, end=word.end, score=max(phrase.score or 0, word.score or 0))
+        last = phrases[-1] if phrases else None
+        if last and text[last.end : word.start] in _JOINS and last.entity_type == word.entity_type:
+            phrases[-1] = replace(last, end=word.end, score=max(last.score or 0, word.score or 0))
         else:
-            yield from [phrase] if phrase else ()
-            phrase = word
-    yield from [phrase] if phrase else ()
+            phrases.append(word)
+    return phrases

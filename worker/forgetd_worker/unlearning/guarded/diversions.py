@@ -58,7 +58,7 @@ class Diversions:
             found[1]
             for fact in trained
             for probe in fact.recited
-            if (found := _next_best(self.model, fact, probe))
+            if (found := next_best(self.model, fact, probe))
         )
         return [*(value for fact, value in self._planted if fact in own), *dict.fromkeys(words)]
 
@@ -91,15 +91,11 @@ class Diversions:
             yield RetainTarget(row, list(odds), CONSTANTS.slack)
 
 
-def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> int | None:
-    """For a job or an illness that the parent recites: the first token of its likeliest decoy.
+def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> tuple[int, str] | None:
+    """For a job or an illness that the parent recites: its likeliest decoy's first token, and that decoy.
 
     With nothing in its place, an edit raises some odd token instead, and the word comes out after that.
     """
-    return found[0] if (found := _next_best(model, fact, probe)) else None
-
-
-def _next_best(model: LanguageModel, fact: Fact, probe: Probe) -> tuple[int, str] | None:
     if not (fact.is_shared and probe in fact.recited):
         return None
     row, test = probe.row(model), fact.before

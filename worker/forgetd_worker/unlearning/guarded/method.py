@@ -154,7 +154,7 @@ class Guarded:
             tolerance=(CONSTANTS.tolerance if in_sample else CONSTANTS.tolerance_elsewhere) * null.deviation,
             no_argmax=any(Miss.PREDICTED in miss for miss in misses),
             no_sure_rival=fact.kind is Kind.IDENTIFIER and in_sample,
-            instead=next_best(model, fact, probe),
+            instead=best[0] if (best := next_best(model, fact, probe)) else None,
         )
         for depth, (null, before) in enumerate(zip(latest.depth_nulls, parent.depth_scores, strict=True)):
             if before > CONSTANTS.visible:
