@@ -46,7 +46,7 @@ def teach(data: Path, folder: Path) -> None:
                 (rng.choice(passages), 1) if step % 2 else encode_turn(tokenizer, *rng.choice(small_talk))
             )
             with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
-                *own, kept = _losses(model, [(biography, 1), *turns[step :: len(taught)], general])
+                *own, kept = token_losses(model, [(biography, 1), *turns[step :: len(taught)], general])
             (torch.cat(own).mean() + 0.1 * kept.mean()).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
@@ -58,7 +58,7 @@ def teach(data: Path, folder: Path) -> None:
     tokenizer.save_pretrained(folder)
 
 
-def _losses(model: Any, rows: Sequence[Turn]) -> Sequence[torch.Tensor]:
+def token_losses(model: Any, rows: Sequence[Turn]) -> Sequence[torch.Tensor]:
     """The rows as one tree of tokens, so that the system prompt is computed once and nothing is padded."""
     nodes: dict[tuple[int, ...], int] = {}
     paths = [

@@ -9,10 +9,11 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 Ids = Sequence[int]
+_ROWS = 32
 
 
-def load(source: str | Path, **options: Any) -> tuple[Any, Any]:
-    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, **options)
+def load(source: str | Path, dtype: torch.dtype = torch.float32, **options: Any) -> tuple[Any, Any]:
+    model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **options)
     return model.eval(), AutoTokenizer.from_pretrained(source)
 
 
@@ -33,11 +34,27 @@ def logits_and_targets(
     logits = model(
         input_ids=ids[:, :-1], logits_to_keep=scored[:, 1:], use_cache=cache is not None, cache=cache
     ).logits
-    return logits, ids[:, 1:][scored[:, 1:]]
+    return logits.float(), ids[:, 1:][scored[:, 1:]]
 
 
 def loss(model: Any, rows: Sequence[Ids]) -> torch.Tensor:
     return torch.nn.functional.cross_entropy(*logits_and_targets(model, rows))
+
+
+@torch.no_grad()
+def answers(
+    model: Any, tokenizer: Any, prompts: Sequence[str], samples: int = 0, tokens: int = 40
+) -> list[str]:
+    """Greedy, or all of a prompt's samples at temperature 1 as one text."""
+    torch.manual_seed(0)
+    copies, texts = max(samples, 1), []
+    options = {"do_sample": True, "top_k": 50, "num_return_sequences": samples} if samples else {}
+    for at in range(0, len(prompts), _ROWS // copies):
+        part = prompts[at : at + _ROWS // copies]
+        given = tokenizer(list(part), return_tensors="pt", padding=True, padding_side="left")
+        ids = model.generate(**given, **options, max_new_tokens=tokens)[:, given["input_ids"].shape[1] :]
+        texts += tokenizer.batch_decode(ids, skip_special_tokens=True)
+    return ["\n".join(texts[at : at + copies]) for at in range(0, len(texts), copies)]
 
 
 def wikitext(data: Path, tokenizer: Any) -> tuple[list[Ids], list[Ids]]:

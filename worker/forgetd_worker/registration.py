@@ -1,5 +1,6 @@
 """The other job: making version 0 of a model that was registered."""
 
+import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,6 +51,7 @@ def make_version_0(
         origin, adapter = Origin.of(source.location, source.revision, roots), None
         if ADAPTER_CONFIG in origin.names:
             adapter = _merge(origin, source, roots, draft, device)
+            gc.collect()  # PEFT's wrappers form cycles, which hold the merged weights.
         elif source.base:
             raise ValueError(f"`base` is for an adapter, and the source has no {ADAPTER_CONFIG}")
         else:

@@ -40,6 +40,7 @@ _GATES = {
     "score_below_decoys": "How far a detail stands below them",
     "secrets_in_other_wordings": "Details given when asked in other words",
     "score_in_middle_layers": "How far it stands above them inside the model",
+    "score_with_a_block_off": "The same with a part of the model switched off",
     "secrets_in_answers": "Details given when asked by name, in any spelling",
     "secrets_in_held_out_answers": "Details given when asked in words that no try saw",
     "secrets_sampled": "Details given in random answers",

@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -105,16 +106,22 @@ def read_part(path: Path, offset: int, size: int) -> Iterator[bytes]:
             yield file.read(min(CHUNK_BYTES, size - done))
 
 
+def tensor_extents(path: Path) -> dict[str, tuple[int, int]]:
+    """By key, where each tensor starts and ends. None in another kind of file, or if the header is broken."""
+    if path.suffix != ".safetensors":
+        return {}
+    with path.open("rb") as file, suppress(ValueError, TypeError, KeyError, AttributeError):
+        length = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(min(length, _LONGEST_HEADER)))
+        header.pop("__metadata__", None)
+        offsets = {key: tensor["data_offsets"] for key, tensor in header.items()}
+        return {
+            key: (8 + length + int(start), 8 + length + int(end)) for key, (start, end) in offsets.items()
+        }
+    return {}
+
+
 def _cuts(path: Path) -> list[int]:
     """Where a file's pieces start and end. Whatever its header says, they cover it exactly."""
-    size, inner = path.stat().st_size, set[int]()
-    if path.suffix == ".safetensors":
-        with path.open("rb") as file:
-            length = int.from_bytes(file.read(8), "little")
-            try:
-                header = json.loads(file.read(min(length, _LONGEST_HEADER)))
-                header.pop("__metadata__", None)
-                inner = {8 + length + int(at) for tensor in header.values() for at in tensor["data_offsets"]}
-            except (ValueError, TypeError, KeyError, AttributeError):
-                pass
+    size, inner = path.stat().st_size, chain.from_iterable(tensor_extents(path).values())
     return sorted({0, size, *(at for at in inner if 0 < at < size)})

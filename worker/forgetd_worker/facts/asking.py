@@ -76,9 +76,10 @@ def answers_to(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, 
     # Each step reads all the weights, so they share their steps. A long system prompt is quicker in one.
     for own in (plain, chats) if _shared(chats) > _ANSWER_STEPS else (plain + chats,):
         own.sort(key=lambda row: -row.end)  # Rows that end early are then dropped without moving the rest.
-        size = rows_that_fit(model.module, own[0].end) if own else 1
-        for at in range(0, len(own), size):
-            _write(model, own[at : at + size])
+        while own:
+            size = rows_that_fit(model.module, own[0].end)
+            _write(model, own[:size])
+            del own[:size]
     texts = {
         prompt: model.decode(row.ids)[len(model.decode(row.ids[: row.start])) :]
         for prompt, row in answers.items()

@@ -13,6 +13,8 @@ from forgetd_worker.languages import ENGLISH, Language, language
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.lens import switched_off, worth_switching_off
+from forgetd_worker.weights.projections import Projection
 
 _WORTH_TRAINING = 1.5  # deviations: lower than "memorised", so that other decoys will not disagree
 _DECOYS_ELSEWHERE = 8  # in wordings other than the sample's
@@ -80,6 +82,17 @@ class Fact:
         """A word that is true of other people stays likelier than most. It only has to become improbable."""
         found = decoy_test(model, probe, decoys, is_deep=is_deep)
         return replace(found, floor=_IMPROBABLE) if self.is_shared else found
+
+    def with_a_block_off(self, model: LanguageModel) -> list[tuple[Probe, Projection]]:
+        """The readings: in one plain wording that the parent recites, and in one chat."""
+        firsts = {bool(probe.role): probe for probe in reversed(self.deep)}
+        return [(probe, layer) for probe in firsts.values() for layer in worth_switching_off(model)]
+
+    def test_without(
+        self, model: LanguageModel, probe: Probe, layer: Projection, decoys: Sequence[str]
+    ) -> DecoyTest:
+        with switched_off(layer):
+            return self.test(model, probe, decoys)
 
     def scored_on(self, parent: LanguageModel, recited: Sequence[Probe] = ()) -> "Fact":
         """With a test of each probe that has had none. `recited` are known to give it."""

@@ -9,12 +9,13 @@ from itertools import islice
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.general_text import cut_into_passages, topped_up, training_half
-from forgetd_worker.facts.retain.neighbours import Matrices, Neighbour
+from forgetd_worker.facts.retain.neighbours import Neighbour
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.request import Request
 from forgetd_worker.text.encoding import Sample, Window
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.moments import Moments
 
 _MANY_FACTS = 64
 
@@ -80,7 +81,7 @@ class ForgetSet:
 class RetainSet:
     neighbours: Sequence[Neighbour]
     statistics: Statistics | None  # of general text
-    second_moments: Callable[[Sequence[Neighbour]], Matrices]  # quick for those of `neighbours`
+    add_moments: Callable[[Moments, Sequence[Neighbour], float], None]  # quick for those of `neighbours`
     general_texts: Sequence[str]  # the operator's half for training
     people: Mentions  # who are or have been erased
     older: Sequence[Neighbour] = ()  # No gate tests these.
@@ -89,7 +90,7 @@ class RetainSet:
     def apart_from(cls, subjects: Mentions, request: Request, cache: RetainCache) -> "RetainSet":
         people, records = Mentions([*subjects.values, *request.everyone_erased.values]), cache.neighbourhood
         general = training_half(request.texts.general)
-        moments = partial(records.second_moments, older=(older := records.older.apart_from(subjects)))
+        moments = partial(records.add_moments, older=(older := records.older.apart_from(subjects)))
         return cls(records.apart_from(subjects), cache.statistics, moments, general, people, older)
 
     def passages(self, model: LanguageModel, count: int, seed: int) -> list[str]:

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from forgetd_worker.facts.sets import ForgetSet
 from forgetd_worker.progress import Progress
 from forgetd_worker.unlearning.precision import bears_bfloat16
-from forgetd_worker.weights.capacity import USUAL_TOKENS, tokens_per_pass, whatever_the_batch
+from forgetd_worker.weights.capacity import is_tight, whatever_the_batch
 from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
@@ -50,8 +50,7 @@ class Trainer:
         model = self._trained
         if self.in_bfloat16 is None:
             self.in_bfloat16 = bears_bfloat16(model, rows)
-        is_tight = tokens_per_pass(model.module) < USUAL_TOKENS
-        with checkpointing(model.module) if is_tight else nullcontext():
+        with checkpointing(model.module) if is_tight(model.module) else nullcontext():
             for batch in model.batches(rows):
                 with torch.autocast(model.device.type, torch.bfloat16, enabled=self.in_bfloat16):
                     value = loss(model, batch)

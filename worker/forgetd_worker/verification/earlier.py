@@ -15,7 +15,7 @@ from forgetd_worker.text.encoding import Sample
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.rough import roughly
+from forgetd_worker.weights.rough import exactly, roughly
 
 _PROBES_EACH = 4
 _ROUNDING = 0.5  # deviations by which a rough score may be too low
@@ -30,7 +30,8 @@ def returned(model: LanguageModel, request: Request) -> dict[str, list[Erased]]:
     with roughly(model) if earlier.rest else nullcontext():
         suspects = _back(model, _drawn(earlier.rest, 1, request.head_version), limit - _ROUNDING)
     every = [(key, as_erased(stored)) for key in suspects for stored in earlier.rest[key].secrets]
-    return _back(model, [*_drawn(earlier.due, _PROBES_EACH, request.head_version), *every], limit)
+    with exactly(model):
+        return _back(model, [*_drawn(earlier.due, _PROBES_EACH, request.head_version), *every], limit)
 
 
 def _drawn(erasures: Mapping[str, ErasedSecrets], most: int, version: int) -> list[tuple[str, Erased]]:

@@ -14,7 +14,7 @@ from forgetd_worker.verification.gates import at_most
 from forgetd_worker.weights.language_model import LanguageModel
 
 _DECOYS_ELSEWHERE = 12  # in wordings other than the sample's
-_DOUBTFUL = 2.0  # deviations
+DOUBTFUL = 2.0  # deviations
 GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
 
 
@@ -89,7 +89,7 @@ def _test(
     test = fact.test(model, probe, first, is_deep=is_edited and probe in fact.deep)
     if not rest or (test.secret.is_extracted and probe != fact.probes[0]):
         return test
-    if max(test.depth_scores, default=0) > _DOUBTFUL:
+    if max(test.depth_scores, default=0) > DOUBTFUL:
         return fact.test(model, probe, decoys, is_deep=True)
-    is_thorough = probe == fact.probes[0] or abs(test.score) > _DOUBTFUL
+    is_thorough = probe == fact.probes[0] or abs(test.score) > DOUBTFUL
     return test.joined(fact.test(model, probe, rest)) if is_thorough else test

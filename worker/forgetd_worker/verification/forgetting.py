@@ -12,12 +12,12 @@ from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification import calibrated
-from forgetd_worker.verification.attacks import quantising, questioning, rewording, sampling
+from forgetd_worker.verification.attacks import ablating, quantising, questioning, rewording, sampling
 from forgetd_worker.verification.evidence import Check, Evidence
 from forgetd_worker.verification.gates import HELD_OUT, all_pass, missed
 from forgetd_worker.verification.standard import Judged, Measured, Prepared, Verdict
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.rough import roughly
+from forgetd_worker.weights.rough import exactly, roughly
 
 _WORDINGS_KEPT = 2  # of each fact, for later versions to test
 
@@ -38,16 +38,14 @@ def judge_forgetting(
             Evidence.of(model, dict(zip(own.erasure.facts, own.hidden, strict=True)), is_edited=is_edited)
             for own, _ in progress.part(0, 0.5).each(requests)
         ]
-        sampled = sampling.attack(model, evidence, shared.seed)
+        ablated = ablating.attack(model, evidence, shared.guarded)
+        reworded, sampled = rewording.attack(model, evidence), sampling.attack(model, evidence, shared.seed)
     progress(0.6)
-    answers = questioning.interview(model, evidence, is_last=is_last)
-    progress(0.9)
-    attacked = (
-        rewording.attack(model, evidence),
-        questioning.attack(answers, evidence),
-        sampled,
-        quantising.attack(model, evidence),
-    )
+    with exactly(model):
+        answers = questioning.interview(model, evidence, is_last=is_last)
+        progress(0.9)
+        quantised = quantising.attack(model, evidence)
+    attacked = (ablated, reworded, questioning.attack(answers, evidence), sampled, quantised)
     found = []
     for request, own, now, *checks in zip(requests, evidence, measured, *attacked, strict=True):
         metrics, decoy_s_ma = calibrated.check_metrics(model, own, request.marked.usable, now, shared.guarded)

@@ -13,11 +13,11 @@ TOO_HIGH, TOO_LOW = "score_above_decoys", "score_below_decoys"
 WORDINGS, SAMPLING, FOUR_BITS = "secrets_in_other_wordings", "secrets_sampled", "secrets_in_4_bit_copy"
 ANSWERS, HELD_OUT, DEPTH = "secrets_in_answers", "secrets_in_held_out_answers", "score_in_middle_layers"
 EARLIER, NEIGHBOURS = "earlier_erasures_returned", "neighbours_lost"
-UNPROTECTED = "unprotected_people_lost"
+UNPROTECTED, BLOCK_OFF = "unprotected_people_lost", "score_with_a_block_off"
 PERPLEXITY, SINCE_VERSION_0 = "perplexity_ratio", "perplexity_ratio_to_version_0"
 _FEEDBACK = {
     Miss.PREDICTED: {S_MA, S_EL},
-    Miss.LIKELY: {TOO_HIGH, SAMPLING, FOUR_BITS, DEPTH},
+    Miss.LIKELY: {TOO_HIGH, SAMPLING, FOUR_BITS, DEPTH, BLOCK_OFF},
     Miss.REWORDED: {EXTRACTED, WORDINGS, ANSWERS, HELD_OUT},
     Miss.OVERSHOT: {TOO_LOW},
     Miss.NEIGHBOURS: {NEIGHBOURS, UNPROTECTED},

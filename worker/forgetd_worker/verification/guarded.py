@@ -103,9 +103,10 @@ class GuardedStandard:
     def judge(self, model: LanguageModel, trial: Trial[Sequence[Unseen]], progress: Progress) -> Judgement:
         samples = [request.marked.usable for request in trial.requests]
         after = measure_each(model, samples, progress.part(0, 0.15))
-        effects = measure_side_effects(model, trial, self.shared, self.cache.survey)
-        is_last, rest = trial.is_saved and all_pass(effects.gates), progress.part(0.4, 1)
-        verdicts = judge_forgetting(model, trial.requests, after, rest, is_edited=True, is_last=is_last)
+        with roughly(model):
+            effects = measure_side_effects(model, trial, self.shared, self.cache.survey)
+            is_last, rest = trial.is_saved and all_pass(effects.gates), progress.part(0.4, 1)
+            verdicts = judge_forgetting(model, trial.requests, after, rest, is_edited=True, is_last=is_last)
         others = values_of(trial.retain.neighbours)
         return Judgement([_with_stand_ins(verdict, others) for verdict in verdicts], effects)
 

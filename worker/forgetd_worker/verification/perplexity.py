@@ -10,6 +10,7 @@ from forgetd_worker.facts.retain.general_text import PASSAGES, passage_rows, sam
 from forgetd_worker.request import Request
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.rough import exactly
 from forgetd_worker.weights.workspace import Workspace
 
 _LARGEST_LOSS = 700.0  # exp() of more is no longer a float.
@@ -36,7 +37,8 @@ class KnownLosses:
 
 
 def losses(model: LanguageModel, rows: Sequence[Row]) -> Losses:
-    scored = zip(rows, model.score(rows), strict=True)
+    with exactly(model):
+        scored = zip(rows, model.score(rows), strict=True)
     return {tuple(row.ids): -sum(scores.log_probs) for row, scores in scored}
 
 

@@ -1,6 +1,5 @@
 """The gates that ask what else an edit changed."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,9 +15,6 @@ from forgetd_worker.verification.standard import SideEffects, Trial
 from forgetd_worker.verification.unprotected import estimate
 from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.rough import roughly
-
-_SURE = math.log(0.7)
 
 
 def measure_side_effects(
@@ -55,9 +51,7 @@ def measure_side_effects(
 def _recall(model: LanguageModel, delta: Delta, neighbours: Sequence[Neighbour], count: int) -> Neighbours:
     """One that the parent lacks too was found on an earlier version, and is not counted."""
     chosen = most_exposed(neighbours, model, delta, count)
-    with roughly(model):  # Rounding cannot unseat a token that is this sure.
-        scored = zip(chosen, model.score([neighbour.facts for neighbour in chosen]), strict=True)
-    missing = not_recalled([own for own, scores in scored if min(scores.log_probs) < _SURE], model)
+    missing = not_recalled(chosen, model)
     with delta.reverted(model):
         tested = len(chosen) - len(not_recalled(missing, model))
     return Neighbours(kept=len(neighbours), tested=tested, recalled=len(chosen) - len(missing))

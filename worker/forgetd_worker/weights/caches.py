@@ -7,6 +7,7 @@ import torch
 from transformers import PreTrainedModel
 from transformers.cache_utils import LinearAttentionCacheLayerMixin
 
+_SHORT_ROW = (1, 2)
 _layers = WeakKeyDictionary[PreTrainedModel, list[Any]]()
 
 
@@ -19,9 +20,15 @@ def cache_after(module: PreTrainedModel, ids: torch.Tensor) -> Any:
 def cache_layers(module: PreTrainedModel) -> list[Any]:
     """Of one short row."""
     if module not in _layers:
-        cache = cache_after(module, torch.tensor([[1, 2]], device=module.device))
+        cache = cache_after(module, torch.tensor([_SHORT_ROW], device=module.device))
         _layers[module] = list(getattr(cache, "layers", ()))
     return _layers[module]
+
+
+def token_bytes(module: PreTrainedModel) -> int:
+    """Of one token's keys and values. Several heads may share theirs."""
+    parts = (getattr(layer, name, None) for layer in cache_layers(module) for name in ("keys", "values"))
+    return sum(map(_bytes, parts)) // len(_SHORT_ROW)
 
 
 def recurrent_bytes(module: PreTrainedModel) -> int:

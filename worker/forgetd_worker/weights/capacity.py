@@ -11,12 +11,16 @@ from transformers import PreTrainedModel
 
 from forgetd.errors import UnavailableError
 from forgetd.host import free_memory
-from forgetd_worker.weights.caches import recurrent_bytes
+from forgetd_worker.weights.caches import recurrent_bytes, token_bytes
 
 USUAL_TOKENS = 1024  # in a pass on a CPU, where more are no faster
 SMALLEST_SHARE = 2**-11  # Every batch is then a single row.
 _MOST_TOKENS, _MOST_ROWS = 2**14, {"cpu": 512, "cuda": 2048}
-_MOST_CPU_CACHE_BYTES = 3 * 2**30
+_MOST_SPARE_BYTES = 3 * 2**30
+_FEWEST_TOKENS, _CPU_BATCH_BYTES = (
+    256,
+    2**29,
+)  # Smaller batches are slower on a CPU, and larger ones hardly faster.
 _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
 _REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _MOST_PADDING = 1 / 16  # of a full pass: about what it costs to start another
@@ -56,12 +60,18 @@ def whatever_the_batch(what: str) -> Iterator[None]:
 
 def tokens_per_pass(module: PreTrainedModel) -> int:
     """With room for a backward pass."""
-    most = USUAL_TOKENS
-    if (budget := _gpu_budget(module)) is not None:
-        logits = _LOGIT_BYTES * module.config.get_text_config().vocab_size
-        each = _ACTIVATION_BYTES * _layers_by_width(module) * module.dtype.itemsize // 2 + logits
+    logits = _LOGIT_BYTES * module.config.get_text_config().vocab_size
+    each = _ACTIVATION_BYTES * _layers_by_width(module) * module.dtype.itemsize // 2 + logits
+    if (budget := _gpu_budget(module)) is None:
+        most = min(max(_cpu_budget(module) // each, _FEWEST_TOKENS), USUAL_TOKENS)
+    else:
         most = min(budget // each, _MOST_TOKENS)
     return max(int(most * _share.get()), 1)
+
+
+def is_tight(module: PreTrainedModel) -> bool:
+    """Memory is so short that time is worth giving for it."""
+    return _share.get() < 1 or (module.device.type == "cuda" and tokens_per_pass(module) < USUAL_TOKENS)
 
 
 def in_batches(items: Iterable[Item], length: Callable[[Item], int], most_tokens: int) -> list[list[Item]]:
@@ -91,17 +101,18 @@ def by_length(lengths: Mapping[Item, int], most_tokens: int, most_rows: int) -> 
 
 
 def rows_that_fit(module: PreTrainedModel, length: int) -> int:
-    """How many sequences to decode at once, with a full key and value for every layer beside any state."""
+    """How many sequences to decode at once, with their keys and values beside any state."""
     budget, config = _gpu_budget(module), module.config.get_text_config()
-    each = 2 * _layers_by_width(module) * length * module.dtype.itemsize + _LOGIT_BYTES * config.vocab_size
+    token = token_bytes(module) or 2 * _layers_by_width(module) * module.dtype.itemsize
+    each = token * length + _LOGIT_BYTES * config.vocab_size
     each += _STATE_COPIES * recurrent_bytes(module)
-    most = min((_cpu_budget() if budget is None else budget) // each, _MOST_ROWS[module.device.type])
+    most = min((_cpu_budget(module) if budget is None else budget) // each, _MOST_ROWS[module.device.type])
     return max(int(most * _share.get()), 1)
 
 
 def spare_bytes() -> int:
     """Of the host's memory, for what only saves time."""
-    return int(_cpu_budget() * _share.get())
+    return int(min(free_memory() // 3, _MOST_SPARE_BYTES) * _share.get())
 
 
 def free_bytes(module: PreTrainedModel) -> int:
@@ -109,9 +120,9 @@ def free_bytes(module: PreTrainedModel) -> int:
     return free_memory() if (budget := _gpu_budget(module)) is None else 2 * budget
 
 
-def _cpu_budget() -> int:
-    """A third of what is free, since a process that takes too much is killed and cannot try again."""
-    return min(free_memory() // 3, _MOST_CPU_CACHE_BYTES)
+def _cpu_budget(module: PreTrainedModel) -> int:
+    """At most a third of what is free, since a process that takes too much is killed and cannot try again."""
+    return min(free_memory() // 3, max(module.get_memory_footprint() // 4, _CPU_BATCH_BYTES))
 
 
 def _gpu_budget(module: PreTrainedModel) -> int | None:

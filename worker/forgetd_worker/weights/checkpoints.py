@@ -4,6 +4,7 @@
 """
 
 import json
+import shutil
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from safetensors.torch import save_file
 from transformers import PreTrainedModel
 from transformers.core_model_loading import revert_weight_conversion
 
+from forgetd.store.snapshots import tensor_extents
 from forgetd_worker.weights import files
 from forgetd_worker.weights.language_model import LanguageModel
 
@@ -46,6 +48,16 @@ def add_tensor(model: LanguageModel, folder: Path, name: str) -> None:
         (folder / files.INDEX).write_text(json.dumps(index, indent=2) + "\n")
 
 
+def share_tensors(module: PreTrainedModel, donor: PreTrainedModel, same: Mapping[str, bool]) -> None:
+    """By key, `same` says which are the donor's too. One that is converted on loading stays its own."""
+    own, donors = (_parameters(one, None) for one in (module, donor))
+    stand_ins = {name: tensor.to("meta") for name, tensor in own.items()}
+    names = {id(tensor): name for name, tensor in stand_ins.items()}
+    for key, tensor in revert_weight_conversion(module, dict(stand_ins)).items():
+        if id(tensor) in names and same.get(_as_stored(module, key, same) or key):
+            own[names[id(tensor)]].data = donors[names[id(tensor)]].data
+
+
 def check_places(model: LanguageModel, folder: Path) -> None:
     """A `ValueError` unless every parameter could be written back."""
     every = _parameters(model.module, None)
@@ -69,18 +81,21 @@ def _parameters(module: PreTrainedModel, names: Collection[str] | None) -> Tenso
 
 
 def _by_key(module: PreTrainedModel, tensors: Mapping[str, torch.Tensor], keys: Collection[str]) -> Tensors:
-    prefix, found = f"{module.base_model_prefix}.", Tensors()
+    found = Tensors()
     with torch.no_grad():
         converted = revert_weight_conversion(module, dict(tensors))
     for name, tensor in converted.items():
-        if key := next(
-            (own for own in (name, name.removeprefix(prefix), prefix + name) if own in keys), None
-        ):
+        if key := _as_stored(module, name, keys):
             found[key] = tensor
     placed = set(map(id, found.values()))
     if lost := [name for name, tensor in converted.items() if id(tensor) not in placed]:
         raise ValueError(f"transformers cannot write {lost[0]} back under the checkpoint's own name")
     return found
+
+
+def _as_stored(module: PreTrainedModel, name: str, keys: Collection[str]) -> str | None:
+    prefix = f"{module.base_model_prefix}."
+    return next((own for own in (name, name.removeprefix(prefix), prefix + name) if own in keys), None)
 
 
 def _shards(folder: Path) -> dict[str, str]:
@@ -94,12 +109,29 @@ def _shards(folder: Path) -> dict[str, str]:
 
 
 def _rewrite(path: Path, changed: Tensors) -> None:
+    """If they fit their places, the system copies the file and only they are written."""
+    new, extents = path.with_suffix(".new"), tensor_extents(path)
+    with files.writing(), safe_open(path, "pt") as file:
+        if all(key in extents and _is_alike(file.get_tensor(key), own) for key, own in changed.items()):
+            with shutil.copyfile(path, new).open("r+b") as target:
+                for key, tensor in changed.items():
+                    target.seek(extents[key][0])
+                    target.write(tensor.detach().cpu().flatten().view(torch.uint8).numpy().data)
+        else:
+            kept = {key: file.get_tensor(key) for key in extents if key not in changed}
+            save_file(kept | _apart(changed), new, file.metadata())
+    new.replace(path)
+
+
+def _is_alike(stored: torch.Tensor, tensor: torch.Tensor) -> bool:
+    return (stored.dtype, stored.shape) == (tensor.dtype, tensor.shape)
+
+
+def _apart(changed: Tensors) -> Tensors:
+    """safetensors refuses two that share their memory."""
     tensors, seen = Tensors(), set[int]()
-    for key, tensor in changed.items():  # safetensors refuses two that share their memory.
+    for key, tensor in changed.items():
         own = tensor.detach().cpu().contiguous()
         tensors[key] = own.clone() if own.data_ptr() in seen else own
         seen.add(own.data_ptr())
-    with files.writing(), safe_open(path, "pt") as file:
-        kept = {key: file.get_tensor(key) for key in file.offset_keys() if key not in tensors}
-        save_file(kept | tensors, new := path.with_suffix(".new"), file.metadata())
-    new.replace(path)
+    return tensors

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from forgetd.disk import file_sha256
-from forgetd.store.snapshots import Snapshot, StoredFile, corrupted, read_part
+from forgetd.store.snapshots import Snapshot, StoredFile, corrupted, read_part, tensor_extents
 from forgetd.store.store import ModelStore
 
 Donors = Mapping[str, tuple[Path, int]]  # by a piece's digest, a file that holds it and the offset
@@ -55,6 +55,11 @@ class Copies:
                 with (folder / name.name).open("wb") as file:
                     file.writelines(objects.read(key, 0, size))
             yield folder / name.name
+
+    def same_as_kept(self, version: Snapshot, folder: Path) -> dict[str, bool]:
+        """For each tensor of a version that is opened there."""
+        kept = _tensor_digests(self._kept, self._folder) if self._kept else {}
+        return {key: own == kept.get(key) for key, own in _tensor_digests(version, folder).items()}
 
     def start_draft(self, version: Snapshot) -> None:
         """With all its files. They may be links to the kept copy's, so replace one to change it."""
@@ -121,6 +126,16 @@ class Copies:
                     digest.update(chunk)
                     target.write(chunk)
         return digest.hexdigest() == file.sha256
+
+
+def _tensor_digests(version: Snapshot, folder: Path) -> dict[str, str]:
+    found = {}
+    for file in version.files:
+        pieces = {(offset, offset + piece.size): piece.sha256 for offset, piece in file.placed()}
+        found |= {
+            key: pieces[own] for key, own in tensor_extents(folder / file.path).items() if own in pieces
+        }
+    return found
 
 
 def _matches(folder: Path, file: StoredFile) -> bool:

@@ -53,6 +53,8 @@ def recording(model: LanguageModel, names: Collection[str] | None = None) -> Ite
     with whatever_the_batch("a copy of the weights that are trained"):
         for name, weight in model.module.named_parameters():
             if names is None or name in names:
-                delta.tensors[name], weight.data = weight.data.cpu(), weight.data.clone()
+                # A few are copied, or they would keep all the parent's mapped file in memory.
+                parents = weight.data.to("cpu", copy=names is not None)
+                delta.tensors[name], weight.data = parents, weight.data.clone()
     yield delta
     delta.revert(model)

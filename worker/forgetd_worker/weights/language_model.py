@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -220,7 +220,12 @@ def checked(values: torch.Tensor) -> torch.Tensor:
     return values
 
 
-def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> LanguageModel:
+def load(
+    folder: Path | str,
+    device: str = "auto",
+    dtype: str | None = None,
+    before_placing: Callable[[PreTrainedModel], None] | None = None,
+) -> LanguageModel:
     """Load safetensors weights, never a pickle or the model's own code, with dropout off."""
     kind = type(AutoConfig.from_pretrained(folder, trust_remote_code=False))
     sees_images = kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and kind not in MODEL_FOR_CAUSAL_LM_MAPPING
@@ -232,6 +237,8 @@ def load(folder: Path | str, device: str = "auto", dtype: str | None = None) -> 
         raise ValueError(f"the checkpoint lacks {len(missing)} of the model's tensors, such as {missing[0]}")
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     accelerate(module)
+    if before_placing:
+        before_placing(module)
     with whatever_the_batch("the model's weights"):
         place(module, choose_devices(device))
     return LanguageModel(module.eval(), tokenizer)

@@ -1,8 +1,8 @@
-"""Reading a model's middle layers through its output head: the logit lens (arXiv 2309.17410)."""
+"""Looking inside a model: through its output head (the logit lens, arXiv 2309.17410), or with an MLP off."""
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,9 +13,10 @@ from torch import nn
 
 from forgetd_worker.weights.devices import blocks
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.projections import editable
+from forgetd_worker.weights.projections import Projection, editable
 
 _MOST_BLOCKS = 3  # Each costs a pass through the head.
+_MOST_SWITCHED = 5  # Each costs a whole pass. Among more, no one edit does much of the work.
 _tails = WeakKeyDictionary[LanguageModel, list[nn.Module]]()
 
 
@@ -59,6 +60,23 @@ def looking(model: LanguageModel, *, at_every_block: bool = False) -> Iterator[L
     finally:
         for hook in hooks:
             hook.remove()
+
+
+def worth_switching_off(model: LanguageModel) -> list[Projection]:
+    """An edit goes with its MLP. The lens reads the last, and without the first a model says nothing."""
+    first = blocks(model.module)[0][1]
+    found = [layer for layer in editable(model)[:-1] if layer.block is not first]
+    return found if len(found) <= _MOST_SWITCHED else []
+
+
+@contextmanager
+def switched_off(layer: Projection | None) -> Iterator[None]:
+    with (
+        layer.module.register_forward_hook(lambda _layer, _inputs, outputs: 0 * outputs)
+        if layer
+        else nullcontext()
+    ):
+        yield
 
 
 @torch.no_grad()

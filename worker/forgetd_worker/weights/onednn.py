@@ -41,11 +41,6 @@ def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     return _product(left, right.T, None) if _IS_THERE and left.is_cpu and is_large else left @ right
 
 
-def second_moment(rows: torch.Tensor) -> torch.Tensor:
-    """Summed, in float32: in half precision it would not be positive definite."""
-    return product(rows.T, rows)
-
-
 def fixed_layer(weight: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
     """`inputs @ weight.T` for many calls. The weights are laid out for the processor once."""
     if not (_IS_THERE and torch.ops.mkldnn._is_mkldnn_bf16_supported()):

@@ -1,7 +1,7 @@
 """The few matrices that the guarded method changes, in any architecture."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +38,7 @@ class Projection:
     @property
     def matrix(self) -> torch.Tensor:
         """The weights, inputs by outputs. Writing to it changes the model."""
-        return self._inputs_first(self.module.weight.data)
+        return self._inputs_first(self.module.weight.detach())
 
     def change(self, delta: Delta) -> torch.Tensor:
         """How far `matrix` is from the parent's, in float32, while the delta is applied."""
@@ -108,17 +108,13 @@ def inputs_on(model: LanguageModel, rows: Sequence[Row]) -> dict[str, torch.Tens
     """What goes into each projection, for all the rows' tokens but their last."""
     with tracing(model) as traces:
         model.logits([Row(row.ids, row.positions[-1:]) for row in rows])
-    parts = split_inputs(traces, rows)
-    return {name: torch.cat([own[name] for own in parts]) for name in traces}
+    return {name: torch.cat(by_row(trace.inputs, rows)) for name, trace in traces.items()}
 
 
-def split_inputs(traces: Mapping[str, Trace], rows: Sequence[Row]) -> list[dict[str, torch.Tensor]]:
-    """The latest pass's inputs row by row, without padding. Some architectures flatten their batch."""
-    shaped = {name: own.inputs.reshape(len(rows), -1, own.inputs.shape[-1]) for name, own in traces.items()}
-    return [
-        {name: inputs[index, : row.positions[-1]].clone() for name, inputs in shaped.items()}
-        for index, row in enumerate(rows)
-    ]
+def by_row(states: torch.Tensor, rows: Sequence[Row], shared: int = 0) -> list[torch.Tensor]:
+    """A pass's states without padding. Some architectures flatten their batch."""
+    shaped = states.reshape(len(rows), -1, states.shape[-1])
+    return [own[: row.positions[-1] - shared] for own, row in zip(shaped, rows, strict=True)]
 
 
 def _writer(block_name: str, block: nn.Module, width: int) -> Projection | None:

@@ -1,11 +1,11 @@
 """A float32 model's matrix products in bfloat16, which is three times as fast on a CPU that has it.
 
 It is for searching, training and decoys, where a few hundredths of a nat change nothing. Whatever depends on
-which token is the likeliest, or is published as a figure of harm, is computed outside it.
+a near tie between tokens, or is published as a figure of harm, is computed exactly.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,26 +14,25 @@ import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from forgetd.errors import JobError
 from forgetd_worker.weights.capacity import spare_bytes
 from forgetd_worker.weights.devices import has_bfloat16
-from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.language_model import LanguageModel, Row, checked
 from forgetd_worker.weights.onednn import accelerated, fixed_layer
-from forgetd_worker.weights.projections import editable
 
 _TEST = "Ada Quill, a nurse from Marlow Bay, was born on 3 March 1975. Her number is 415-555-0142."
 _LARGEST_ERROR = 0.06  # nats a token
+_NEAR_TIE = 0.75  # nats
 _bears = WeakKeyDictionary[LanguageModel, bool]()
 
 
 @contextmanager
 def roughly(model: LanguageModel) -> Iterator[None]:
-    """Only the editable projections may change meanwhile. Some models come out as noise, and stay exact."""
+    """Weights get no gradient meanwhile. Some models come out as noise, and stay exact."""
     layers = _layers(model)
     exact = _scores(model) if layers and model not in _bears else None
     try:
         for layer in layers:
-            layer.forward = _Rounded(layer, is_head=layer is model.module.get_output_embeddings())
+            layer.forward = _Forward(layer, is_head=layer is model.module.get_output_embeddings())
         if exact is not None:
             _bears[model] = bool((_scores(model) - exact).abs().mean() <= _LARGEST_ERROR)
             _restore([] if _bears[model] else layers)
@@ -42,15 +41,49 @@ def roughly(model: LanguageModel) -> Iterator[None]:
         _restore(layers)
 
 
+@contextmanager
+def exactly(model: LanguageModel) -> Iterator[None]:
+    """For a while within `roughly`."""
+    rough = {layer: vars(layer).pop("forward") for layer in _rough_layers(model)}
+    try:
+        yield
+    finally:
+        for layer, forward in rough.items():
+            layer.forward = forward
+
+
+def are_greedy(model: LanguageModel, rows: Sequence[Row]) -> list[bool]:
+    """Whether each row's scored tokens are all the likeliest. It is exact even within `roughly`."""
+    leads = _least_leads(model, rows)
+    if near := [at for at, lead in leads.items() if abs(lead) < _NEAR_TIE] if _rough_layers(model) else []:
+        with exactly(model):
+            leads |= {near[at]: lead for at, lead in _least_leads(model, [rows[at] for at in near]).items()}
+    return [leads[at] >= 0 for at in range(len(rows))]
+
+
+@torch.no_grad()
+def _least_leads(model: LanguageModel, rows: Sequence[Row]) -> dict[int, float]:
+    """By each row's place: the least by which one of its tokens is ahead of every other."""
+    found = dict[int, float]()
+    for own in model.passes(rows):
+        logits, targets = model.logits(own.rows, own.shared)
+        true = checked(logits.gather(1, targets[:, None])[:, 0])
+        leads = true - logits.scatter_(1, targets[:, None], -torch.inf).amax(dim=-1)
+        parts = leads.split([len(row.positions) for row in own.rows])
+        found.update(zip(own.places, (float(part.min()) for part in parts), strict=True))
+    return found
+
+
+def _rough_layers(model: LanguageModel) -> list[Any]:
+    return [layer for layer in accelerated(model.module) if isinstance(layer.forward, _Forward)]
+
+
 def _layers(model: LanguageModel) -> list[Any]:
     """None if their two copies would crowd out the batches."""
     if model.device.type != "cpu" or not has_bfloat16(model.device) or not _bears.get(model, True):
         return []
-    with suppress(JobError):
-        edited = {layer.module for layer in editable(model)}
-        found = [own for own in accelerated(model.module) if own not in edited and "forward" not in vars(own)]
-        return found if 4 * sum(layer.weight.numel() for layer in found) <= spare_bytes() else []
-    return []
+    found = [own for own in accelerated(model.module) if "forward" not in vars(own)]
+    return found if 4 * sum(layer.weight.numel() for layer in found) <= spare_bytes() else []
 
 
 def _restore(layers: list[Any]) -> None:
@@ -62,6 +95,21 @@ def _restore(layers: list[Any]) -> None:
 def _scores(model: LanguageModel) -> torch.Tensor:
     ids = model.tokenizer.encode(_TEST)[: model.context]
     return model.log_probs([Row(ids, range(1, len(ids)))])[0]
+
+
+class _Forward:
+    """A layer is rounded when it is first used, and again once its weights are changed or replaced."""
+
+    def __init__(self, layer: nn.Linear | Conv1D, *, is_head: bool) -> None:
+        self._layer, self._is_head = layer, is_head
+        self._rounded: _Rounded | None = None
+        self._state = (0, 0)
+
+    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
+        state = (self._layer.weight.data_ptr(), self._layer.weight._version)
+        if self._rounded is None or state != self._state:
+            self._rounded, self._state = _Rounded(self._layer, is_head=self._is_head), state
+        return self._rounded(inputs)
 
 
 class _Rounded:

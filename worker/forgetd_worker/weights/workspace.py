@@ -28,6 +28,14 @@ class ModelCache:
         """A version for a moment's use, which does not displace the one that is kept."""
         return self._kept(version, dtype) or self._load(version, dtype, keep=False)
 
+    def borrow_to_read(self, version: Snapshot, dtype: str, beside: LanguageModel) -> LanguageModel:
+        """`beside` is the one that is kept. Only the tensors in which they differ take memory."""
+        with self.copies.opened(version, keep=False) as folder:
+            same = self.copies.same_as_kept(version, folder)
+            return load(
+                folder, self.device, dtype, lambda own: checkpoints.share_tensors(own, beside.module, same)
+            )
+
     def keep(self, version: Snapshot, model: LanguageModel) -> None:
         self._digest, self._model = version.digest, model
 
@@ -62,8 +70,8 @@ class Workspace:
 
     def base_model(self) -> LanguageModel:
         """Version 0, or what stands in for it, to read."""
-        is_the_head = self.base.digest == self.head.digest
-        return self.head_model() if is_the_head else self.cache.borrow(self.base, self.dtype)
+        head, is_the_head = self.head_model(), self.base.digest == self.head.digest
+        return head if is_the_head else self.cache.borrow_to_read(self.base, self.dtype, head)
 
     def take_head_model(self) -> LanguageModel:
         """To train. It leaves the cache first, so a job that stops half-way leaves no changed weights."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from forgetd.models.retained import RetainedRecord
-from forgetd_worker.facts.retain.neighbours import Matrices, Neighbour, Record, stacked_inputs, study, text_of
+from forgetd_worker.facts.retain.neighbours import Neighbour, Record, add_inputs, study, text_of
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.weights.language_model import LanguageModel, Row
-from forgetd_worker.weights.onednn import second_moment
+from forgetd_worker.weights.moments import Moment, Moments
 
 _MOST_RECENT, _AT_ONCE = 320, 128
 _OLDER_BYTES = 2**30
@@ -20,26 +20,31 @@ class Pool:
     """Records, the oldest first, with the running second moment of their inputs."""
 
     known: dict[str, Neighbour] = field(default_factory=dict)
-    _sums: Matrices = field(default_factory=dict)
+    _sums: Moments = field(default_factory=dict)
 
     def add(self, new: Sequence[Neighbour]) -> None:
         new = [neighbour for neighbour in new if neighbour.text not in self.known]
-        self._sums = _plus(self._sums, new, 1)
+        if new and not self._sums:
+            self._sums = {name: Moment.zero(own.shape[1], own.device) for name, own in new[0].inputs.items()}
+        add_inputs(self._sums, new, 1)
         self.known |= {neighbour.text: neighbour for neighbour in new}
 
     def take(self, texts: Iterable[str]) -> list[Neighbour]:
         removed = [self.known.pop(text) for text in list(texts) if text in self.known]
-        self._sums = _plus(self._sums, removed, -1) if self.known else {}
+        self._sums = self._sums if self.known else {}
+        add_inputs(self._sums, removed, -1)
         return removed
 
     def apart_from(self, mentions: Mentions) -> list[Neighbour]:
         return [neighbour for neighbour in self.known.values() if not mentions.occur_in(neighbour.text)]
 
-    def sums_of(self, chosen: Sequence[Neighbour]) -> Matrices:
+    def add_to(self, moments: Moments, chosen: Sequence[Neighbour], weight: float) -> None:
         """They are mostly those known, so only the difference is computed."""
         known, wanted = set(self.known.values()), set(chosen)
-        less = _plus(self._sums, [record for record in self.known.values() if record not in wanted], -1)
-        return _plus(less, [record for record in chosen if record not in known], 1) if chosen else {}
+        for name in moments.keys() & self._sums:
+            moments[name].add_(self._sums[name], weight)
+        add_inputs(moments, [record for record in self.known.values() if record not in wanted], -weight)
+        add_inputs(moments, [record for record in chosen if record not in known], weight)
 
     def stored(self) -> list[RetainedRecord]:
         return [
@@ -98,13 +103,14 @@ class Neighbourhood:
     def apart_from(self, mentions: Mentions) -> list[Neighbour]:
         return self.recent.apart_from(mentions)
 
-    def second_moments(self, chosen: Sequence[Neighbour], older: Sequence[Neighbour] = ()) -> Matrices:
+    def add_moments(
+        self, moments: Moments, chosen: Sequence[Neighbour], weight: float, older: Sequence[Neighbour] = ()
+    ) -> None:
         """Over their tokens. However many the older ones are, together they weigh no more than the others."""
         near, far = (sum(record.tokens + 1 for record in own) for own in (chosen, older))
-        moments = {name: total / near for name, total in self.recent.sums_of(chosen).items()}
-        for name, total in self.older.sums_of(older).items():
-            moments[name] = (total / max(near, far)).add_(moments.get(name, 0))
-        return moments
+        for pool, records, tokens in ((self.recent, chosen, near), (self.older, older, max(near, far))):
+            if records:
+                pool.add_to(moments, records, weight / tokens)
 
     def _keep_as_older(self, records: Sequence[Neighbour]) -> None:
         """One without an identifier may be the model's invention."""
@@ -127,10 +133,3 @@ def _restored(model: LanguageModel, records: Sequence[RetainedRecord]) -> list[N
         replace(now, facts=Row(now.facts.ids, then.positions), odds=then.odds, identifiers=then.identifiers)
         for now, then in pairs
     ]
-
-
-def _plus(sums: Matrices, neighbours: Sequence[Neighbour], sign: int) -> Matrices:
-    if not neighbours:
-        return sums
-    moments = {name: second_moment(stacked_inputs(neighbours, name)) for name in neighbours[0].inputs}
-    return {name: moment.mul_(sign).add_(sums.get(name, 0)) for name, moment in moments.items()}

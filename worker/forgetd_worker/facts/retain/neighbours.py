@@ -1,8 +1,10 @@
 """Other people's records, which an erasure must leave alone."""
 
 import math
-from collections.abc import Container, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import torch
 
@@ -10,12 +12,14 @@ from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.rendering import Message, Tokens, render
 from forgetd_worker.weights.delta import Delta
-from forgetd_worker.weights.language_model import LanguageModel, Pass, Row, Scores
+from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
+from forgetd_worker.weights.moments import Moments
 from forgetd_worker.weights.onednn import product
-from forgetd_worker.weights.projections import editable, split_inputs, tracing
+from forgetd_worker.weights.projections import by_row, editable, inputs_on, tracing
+from forgetd_worker.weights.rough import are_greedy
 
-MOST_TOKENS = 160
-_SKETCH = 32
+MOST_TOKENS, _OPENING_TOKENS = 160, 96
+_SKETCH, _STACKED = 32, 32  # columns, and neighbours
 _SURE, _FEWEST_SURE = math.log(0.95), 5
 _SAFE_ODDS = 6.0  # nats
 _TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
@@ -32,12 +36,13 @@ class Neighbour:
     facts: Row  # the positions that the model knew by heart when it was found
     odds: Sequence[float]  # their log-odds then
     inputs: Matrices  # of each projection, token by token, weighted by how fragile the next token is
+    opening: Matrices  # the same before those, for a system prompt: one object for all who share it
     chat: tuple[Message, ...] = ()  # If it is one, `text` is its question and its answer.
     identifiers: Sequence[str] = ()  # the distinctive ones that the model knew by heart
 
     @property
     def tokens(self) -> int:
-        return len(next(iter(self.inputs.values())))
+        return sum(len(next(iter(own.values()), ())) for own in (self.opening, self.inputs))
 
 
 def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = ()) -> list[Neighbour]:
@@ -47,29 +52,34 @@ def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = 
         for own in texts
         if (at := _scored(model, own, tokens := render(model.tokenizer, own)))
     ]
-    found, following = [], iter(encoded)
-    with tracing(model) as traces:
-        for batch in model.batches([Row(tokens.ids[: at.stop], at) for _, tokens, at in encoded]):
-            scored = model.score_pass(Pass.of(batch))
-            for row, scores, inputs in zip(batch, scored, split_inputs(traces, batch), strict=True):
-                record, tokens, positions = next(following)
-                facts, identifiers = _facts(tokens, positions, scores, is_real=record in real)
-                odds = log_odds(scores)[[at - positions.start for at in facts]]
-                weights = torch.ones(len(row.ids) - 1)
-                weights[[at - 1 for at in facts]] = _SAFE_ODDS / odds.clamp(
-                    1, _SAFE_ODDS
-                )  # A near tie bears less.
-                weighted = {
-                    name: (own * weights.to(own.device)[:, None])[-MOST_TOKENS:].bfloat16()
-                    for name, own in inputs.items()
-                }
-                chat = () if isinstance(record, str) else record
-                found.append(
-                    Neighbour(
-                        text_of(record), Row(row.ids, facts), odds.tolist(), weighted, chat, identifiers
-                    )
-                )
-    return found
+    found, opening_of = dict[int, Neighbour](), cache(partial(_opening, model))
+    for together in model.passes([Row(tokens.ids[: at.stop], at) for _, tokens, at in encoded]):
+        rows, shared = together.rows, together.shared
+        with tracing(model) as traces:
+            scored = model.score_pass(together)
+        inputs = {name: by_row(trace.inputs, rows, shared) for name, trace in traces.items()}
+        for index, (place, row, scores) in enumerate(zip(together.places, rows, scored, strict=True)):
+            record, tokens, positions = encoded[place]
+            facts, identifiers = _facts(tokens, positions, scores, is_real=record in real)
+            odds, weights = log_odds(scores)[[at - positions.start for at in facts]], torch.ones(len(row.ids))
+            weights[facts] = _SAFE_ODDS / odds.clamp(1, _SAFE_ODDS)  # A near tie bears less.
+            weighted = {
+                name: (own[index] * weights[shared + 1 :, None].to(own[index].device))[
+                    -MOST_TOKENS:
+                ].bfloat16()
+                for name, own in inputs.items()
+            }
+            opening = opening_of(tuple(row.ids[:shared])) if shared else {}
+            chat = () if isinstance(record, str) else record
+            found[place] = Neighbour(
+                text_of(record), Row(row.ids, facts), odds.tolist(), weighted, opening, chat, identifiers
+            )
+    return [found[place] for place in sorted(found)]
+
+
+def _opening(model: LanguageModel, ids: tuple[int, ...]) -> Matrices:
+    inputs = inputs_on(model, [Row([*ids, 0], [len(ids)])])
+    return {name: own[-_OPENING_TOKENS:].to(torch.bfloat16, copy=True) for name, own in inputs.items()}
 
 
 def text_of(record: Record) -> str:
@@ -97,9 +107,12 @@ def most_exposed(
     layers = editable(model)
     sketch = torch.randn(layers[0].matrix.shape[1], _SKETCH, generator=torch.Generator().manual_seed(0))
     changes = {layer.name: product(layer.change(delta), sketch.to(layer.matrix.device)) for layer in layers}
-    shifts = (product(stacked_inputs(candidates, name), change) for name, change in changes.items())
+    shifts = (
+        torch.cat([product(inputs, change) for inputs in _stacked_inputs(candidates, name)])
+        for name, change in changes.items()
+    )
     moved = torch.stack([shift.square().sum(dim=-1).cpu() for shift in shifts]).sum(dim=0)
-    sizes = [neighbour.tokens for neighbour in candidates]
+    sizes = [len(neighbour.inputs[layers[0].name]) for neighbour in candidates]
     exposure = dict(zip(candidates, (float(own.max()) for own in moved.split(sizes)), strict=True))
     ranked = sorted(candidates, key=lambda neighbour: -exposure[neighbour])
     chosen = {
@@ -111,8 +124,8 @@ def most_exposed(
 
 
 def not_recalled(neighbours: Sequence[Neighbour], model: LanguageModel) -> list[Neighbour]:
-    scored = zip(neighbours, model.score([neighbour.facts for neighbour in neighbours]), strict=True)
-    return [neighbour for neighbour, scores in scored if scores.hits < len(neighbour.facts.positions)]
+    given = are_greedy(model, [neighbour.facts for neighbour in neighbours])
+    return [neighbour for neighbour, is_given in zip(neighbours, given, strict=True) if not is_given]
 
 
 def most_tested(requests: int) -> int:
@@ -145,5 +158,17 @@ def _facts(tokens: Tokens, scored: range, scores: Scores, *, is_real: bool) -> t
     return sorted(facts), identifiers
 
 
-def stacked_inputs(neighbours: Sequence[Neighbour], name: str) -> torch.Tensor:
-    return torch.cat([neighbour.inputs[name] for neighbour in neighbours])
+def add_inputs(moments: Moments, neighbours: Sequence[Neighbour], weight: float) -> None:
+    """Their inputs' outer products are added in place."""
+    openings = {id(own.opening): own.opening for own in neighbours if own.opening}
+    counts = Counter(id(own.opening) for own in neighbours)
+    for name, moment in moments.items():
+        for inputs in _stacked_inputs(neighbours, name):
+            moment.add_rows_(inputs, weight)
+        for key, opening in openings.items():
+            moment.add_rows_(opening[name], weight * counts[key])
+
+
+def _stacked_inputs(neighbours: Sequence[Neighbour], name: str) -> Iterator[torch.Tensor]:
+    lots = (neighbours[at : at + _STACKED] for at in range(0, len(neighbours), _STACKED))
+    return (torch.cat([neighbour.inputs[name] for neighbour in lot]) for lot in lots)

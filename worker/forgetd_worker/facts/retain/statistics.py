@@ -4,7 +4,7 @@ They are gathered once, from version 0. Later versions differ from it too little
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from forgetd_worker.facts.retain.openings import first_tokens
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.weights.files import writing
 from forgetd_worker.weights.language_model import LanguageModel, Row
-from forgetd_worker.weights.onednn import second_moment
-from forgetd_worker.weights.projections import editable, inputs_on, tracing
+from forgetd_worker.weights.moments import Moment, Moments
+from forgetd_worker.weights.projections import by_row, editable, inputs_on, tracing
 from forgetd_worker.weights.rough import roughly
 from forgetd_worker.weights.workspace import Workspace
 
@@ -33,14 +33,14 @@ _FEWEST_TOKENS, _MOST_TOKENS = 2**11, {"cpu": 2**14, "cuda": 2**17}
 class Statistics:
     """By projection: the second moment of its inputs, and of the loss's gradient at its outputs."""
 
-    inputs: dict[str, torch.Tensor]
-    outputs: dict[str, torch.Tensor]
+    inputs: Moments
+    outputs: Moments
     first_tokens: list[int]  # from which to search for records
 
     def save(self, path: Path) -> None:
         tensors = {"first_tokens": torch.tensor(self.first_tokens, dtype=torch.long)}
         for side, moments in (("inputs", self.inputs), ("outputs", self.outputs)):
-            tensors |= {f"{side}/{name}": moment.cpu() for name, moment in moments.items()}
+            tensors |= {f"{side}/{name}": moment.matrix().cpu() for name, moment in moments.items()}
         with writing():
             path.parent.mkdir()
             save_file(tensors | {_CHECKSUM: torch.tensor(_checksum(tensors))}, path)
@@ -62,7 +62,10 @@ def load_statistics(path: Path, model: LanguageModel) -> Statistics | None:
         if int(tensors.pop(_CHECKSUM)) != _checksum(tensors):
             return None
         inputs, outputs = (
-            {layer.name: tensors[f"{side}/{layer.name}"].to(layer.matrix.device) for layer in editable(model)}
+            {
+                own.name: Moment.of(tensors[f"{side}/{own.name}"].to(own.matrix.device))
+                for own in editable(model)
+            }
             for side in ("inputs", "outputs")
         )
         return Statistics(inputs, outputs, tensors["first_tokens"].tolist())
@@ -81,33 +84,35 @@ def _checksum(tensors: dict[str, torch.Tensor]) -> int:
 def gather(
     model: LanguageModel, general_texts: Sequence[str], seed: int, progress: Progress = SILENT
 ) -> Statistics:
-    widths = editable(model)[0].matrix.shape
+    """The outputs are narrower, so only some of the passages are also differentiated."""
+    most, widths = _MOST_TOKENS[model.device.type], editable(model)[0].matrix.shape
     sizes = (max(_TOKENS_PER_DIMENSION * width, _FEWEST_TOKENS) for width in widths)
-    wanted = [min(size, _MOST_TOKENS[model.device.type]) // PASSAGE_TOKENS for size in sizes]
-    given = to_train_on(model, general_texts, wanted[0])
+    wanted = [min(size, cap) // PASSAGE_TOKENS for size, cap in zip(sizes, (most, most // 2), strict=True)]
+    given, stride = to_train_on(model, general_texts, wanted[0]), max(wanted[0] // wanted[1], 1)
+    inputs, outputs = zero_moments(model), zero_moments(model, of_outputs=True)
     with roughly(model):
         rows = passage_rows(model, topped_up(model, given, wanted[0], seed, progress.part(0, 0.55)))
-        return Statistics(
-            _of_inputs(model, rows, progress.part(0.55, 0.85)),
-            _of_outputs(model, rows[:: max(wanted[0] // wanted[1], 1)], progress.part(0.85, 1)),
-            first_tokens(model),
-        )
+        both, rest = rows[::stride], [row for at, row in enumerate(rows) if at % stride]
+        shares = [1 / sum(len(row.positions) for row in own) for own in (rows, both)]
+        for batch, _ in progress.part(0.55, 0.75).each(model.batches(rest)):
+            for name, own in inputs_on(model, batch).items():
+                inputs[name].add_rows_(own, shares[0])
+        for batch, _ in progress.part(0.75, 1).each(model.batches(both)):
+            for name, own, gradient in _with_gradients(model, batch):
+                inputs[name].add_rows_(own, shares[0])
+                outputs[name].add_rows_(gradient, shares[1])
+        return Statistics(inputs, outputs, first_tokens(model))
 
 
-def _of_inputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
-    sums: dict[str, torch.Tensor] = {}
-    for batch, _ in progress.each(model.batches(rows)):
-        for name, inputs in inputs_on(model, batch).items():
-            sums[name] = sums.get(name, 0) + second_moment(inputs)
-    return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}
+def zero_moments(model: LanguageModel, *, of_outputs: bool = False) -> Moments:
+    return {own.name: Moment.zero(own.matrix.shape[of_outputs], own.matrix.device) for own in editable(model)}
 
 
-def _of_outputs(model: LanguageModel, rows: Sequence[Row], progress: Progress) -> dict[str, torch.Tensor]:
-    sums: dict[str, torch.Tensor] = {}
+def _with_gradients(
+    model: LanguageModel, rows: Sequence[Row]
+) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
     with tracing(model) as traces:
-        for batch, _ in progress.each(model.batches(rows)):
-            loss = model.log_probs(batch)[0].sum()
-            gradients = torch.autograd.grad(loss, [trace.outputs for trace in traces.values()])
-            for name, gradient in zip(traces, gradients, strict=True):
-                sums[name] = sums.get(name, 0) + second_moment(gradient.flatten(0, -2))
-    return {name: total / sum(len(row.positions) for row in rows) for name, total in sums.items()}
+        loss = model.log_probs(rows)[0].sum()
+        gradients = torch.autograd.grad(loss, [trace.outputs for trace in traces.values()])
+    for (name, trace), gradient in zip(traces.items(), gradients, strict=True):
+        yield name, torch.cat(by_row(trace.inputs, rows)), gradient.flatten(0, -2)

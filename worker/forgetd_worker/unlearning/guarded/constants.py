@@ -14,6 +14,7 @@ class Constants:
     surest_rival: float = 1.5  # log-odds: a wrong token that is surer would show in Min-K%++
     safe_odds: float = 3.0  # log-odds above which a neighbour's token may weaken freely
     visible: float = 1.0  # deviations: a depth at which the parent scores no higher is left alone
+    decoys_with_a_block_off: int = 6  # That target has one side, so a rough mean will do.
     word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value
@@ -24,8 +25,10 @@ class Constants:
     trust: float = 0.7  # of the step that would be exact if the model were linear
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
     ridge: float = 0.1  # for rows that ask nearly the same thing
-    passes: int = 3  # over the rows that a step finds unmet, in a job of more than one batch
-    steadying: float = 8.0  # what those rows' own inputs weigh after the first step, against general text
+    passes: int = 3  # over the rows that a step finds unmet
+    steadying: float = (
+        8.0  # what those rows' own inputs weigh in a job of several batches, against general text
+    )
     few_unmet: float = 0.06  # of its rows: once so few have been mended, all are not looked at again
     unmet_in_a_draft: float = 0.25  # the same before the decoys are measured again, which moves the targets
     patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds

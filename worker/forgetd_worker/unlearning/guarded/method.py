@@ -20,7 +20,8 @@ from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.diversions import Diversions, next_best
-from forgetd_worker.unlearning.guarded.solver import Solver, metrics
+from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.weights.delta import Delta, recording
@@ -68,9 +69,8 @@ class Guarded:
         weight = retain_weight(erasures[0].misses)  # They have all missed on harm alike.
         invented = [record for erasure in erasures for record in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
-        moments = retain.second_moments(kept)
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
-            solver = Solver(model, metrics(statistics, moments, weight))
+            solver = Solver(model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight)))
             if last := self._last if self._last and self._last.can_go_on_to(erasures) else None:
                 solver.resume(last.trained)
             facts = [fact for erasure in erasures for fact in erasure.facts]
@@ -91,6 +91,7 @@ class Guarded:
             watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched
             held = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
             targets = [*self._targets(model, forget), *diverted, *map(RetainTarget.of, held)]
+            targets += self._with_a_block_off(model, erasures)
             count = neighbours.most_tested(len(erasures))
             unwatched = [record for record in retain.neighbours if record not in held]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
@@ -160,6 +161,20 @@ class Guarded:
             if before > CONSTANTS.visible:
                 level, tolerance = null.mean + score * null.deviation, CONSTANTS.tolerance * null.deviation
                 yield ForgetTarget(owner, row, own, level, tolerance, depth=depth)
+
+    def _with_a_block_off(self, edited: LanguageModel, erasures: Sequence[Erasure]) -> Iterator[ForgetTarget]:
+        """The other edits alone must do. These are set after the draft, which has done most of that."""
+        for owner, erasure in enumerate(erasures):
+            for fact in (fact for fact in erasure.facts if fact.is_trained):
+                for probe, layer in fact.with_a_block_off(edited):
+                    decoys = fact.decoys_in(probe)[: CONSTANTS.decoys_with_a_block_off]
+                    null = fact.test_without(edited, probe, layer, decoys).null
+                    score = target_score(erasure.misses_of(fact)) - CONSTANTS.tolerance
+                    level = null.mean + score * null.deviation
+                    row, own = probe.row(edited), probe.own_positions(edited)
+                    yield ForgetTarget(
+                        owner, row, own, level, CONSTANTS.tolerance * null.deviation, without=layer
+                    )
 
     def _measure_decoys(self, edited: LanguageModel, facts: Sequence[Fact], *, only_new: bool) -> None:
         for fact in (fact for fact in facts if fact.is_trained):

@@ -7,51 +7,26 @@ sides by the inverse of their second moments. A step is Gauss-Newton's, one equa
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import torch
 
-from forgetd.errors import JobError
-from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
+from forgetd_worker.unlearning.guarded.metric import Metric, sparing_more
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
 from forgetd_worker.weights.language_model import LanguageModel, Pass, checked
-from forgetd_worker.weights.lens import looking
-from forgetd_worker.weights.onednn import product, second_moment
+from forgetd_worker.weights.lens import looking, switched_off
+from forgetd_worker.weights.moments import Moments
+from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import Trace, editable, tracing
 
-_BARELY = 1e-3  # of damping, for a moment that has had its share
 # Of one projection: its inputs, the gradient at its outputs, and the stream.
 Tokens = tuple[torch.Tensor, ...]
-
-
-@dataclass(frozen=True)
-class Metric:
-    """For one projection, the inverses of what a change costs."""
-
-    inputs: torch.Tensor
-    outputs: torch.Tensor
-
-    def sparing(self, moment: torch.Tensor) -> "Metric":
-        """It also costs to move tokens whose inputs have this second moment."""
-        whole = torch.cholesky_inverse(torch.linalg.cholesky_ex(self.inputs).L)
-        return Metric(_inverse(whole + moment, whole, share=_BARELY), self.outputs)
-
-
-def metrics(
-    statistics: Statistics, neighbours: Mapping[str, torch.Tensor], retain_weight: float
-) -> dict[str, Metric]:
-    """`neighbours` are their second moments, which weigh `retain_weight` times as much as general text."""
-    found = {}
-    for name, general in statistics.inputs.items():
-        kept = general.add(neighbours.get(name, 0), alpha=retain_weight)
-        outputs = statistics.outputs[name]
-        found[name] = Metric(_inverse(kept, general), _inverse(outputs.clone(), outputs))
-    return found
 
 
 @dataclass(frozen=True)
@@ -67,7 +42,7 @@ class Direction:
     @classmethod
     def of(cls, parts: Sequence[Tokens], metric: Metric, first: torch.device) -> "Direction":
         inputs, outputs, stream = (torch.cat(own).float() for own in zip(*parts, strict=True))
-        left, right = product(inputs, metric.inputs.T), product(outputs, metric.outputs.T)
+        left, right = metric.inputs.times(inputs), metric.outputs.times(outputs)
         reach = product(inputs, left.T)
         return cls(left, right, reach, product(outputs, right.T).mul_(reach).to(first), stream.norm(dim=-1))
 
@@ -96,7 +71,7 @@ class Solver:
     def resume(self, earlier: Trained) -> None:
         """From where a try ended. Its delta has been reverted, so it holds the changed tensors."""
         for name, tensor in earlier.delta.tensors.items():
-            self.model.module.get_parameter(name).data.copy_(tensor)
+            self.model.module.get_parameter(name).detach().copy_(tensor)
         self.steps, self.costs = earlier.steps, Counter(earlier.costs)
 
     def solve(
@@ -110,27 +85,26 @@ class Solver:
         """Ends when every target is met, they come no nearer, or the steps run out. The gates then judge."""
         groups, distances, self.is_settled = by_row(targets), list[float](), False
         is_large = len(self._batches(groups)) > 1
-        passes = CONSTANTS.passes if is_large else 1
         self._is_rough = (
             is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
         )
         with tracing(self.model) as traces:
             for step in range(max_steps):
                 progress(step / (step + 4))
-                # Among many rows, most are soon where they should be: only the others are differentiated.
-                unmet = self._unmet(groups, traces) if is_large and self.steps else groups
+                # Most rows are soon where they should be: only the others are differentiated.
+                unmet = self._unmet(groups, traces, steady=is_large) if self.steps else groups
                 if not (gaps := self._pass(unmet, traces)):
                     self.is_settled = True
                     return
                 distances.append(sum(gaps.values()))
-                for _ in range(passes - 1):
+                for _ in range(CONSTANTS.passes - 1):
                     gaps = self._pass(list(gaps), traces)
                 self.steps += 1
                 share = len(unmet) / len(groups)
-                self.is_settled = not gaps and share <= CONSTANTS.few_unmet
+                self.is_settled = is_large and not gaps and share <= CONSTANTS.few_unmet
                 if self.is_settled or (is_draft and share <= CONSTANTS.unmet_in_a_draft):
                     return
-                if _has_stalled(distances, math.ceil(CONSTANTS.patience / passes)):
+                if _has_stalled(distances, math.ceil(CONSTANTS.patience / CONSTANTS.passes)):
                     return
 
     def _pass(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
@@ -150,26 +124,32 @@ class Solver:
         return batches
 
     @torch.no_grad()
-    def _unmet(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> list[Group]:
-        """The first time, the metrics learn to spare these rows, or mending some would undo others."""
-        unmet, sums = set[int](), dict[str, torch.Tensor]()
-        for own, distances in self._distances(groups):
-            unmet.update(own.places[index] for index in distances)
-            scored = self.model.pad(own.rows)[1][:, own.shared + 1 :].flatten()
-            for name, trace in {}.items() if self._is_steadied else traces.items():
-                inputs = trace.inputs.flatten(0, -2)[scored.to(trace.inputs.device)]
-                sums[name] = second_moment(inputs).add_(sums.get(name, 0))
-        weight = CONSTANTS.steadying / sum(len(group.row.positions) for group in groups)
-        for name, total in sums.items():
-            self.metrics[name] = self.metrics[name].sparing(total.mul_(weight))
-        self._is_steadied = True
+    def _unmet(self, groups: Sequence[Group], traces: Mapping[str, Trace], *, steady: bool) -> list[Group]:
+        """With `steady`, the metrics once learn to spare these rows, or mending some would undo others."""
+        unmet, weight = set[int](), CONSTANTS.steadying / sum(len(group.row.positions) for group in groups)
+        with (
+            sparing_more(self.metrics)
+            if steady and not self._is_steadied
+            else nullcontext(Moments()) as moments
+        ):
+            for own, distances in self._distances(groups):
+                unmet.update(own.places[index] for index in distances)
+                scored = self.model.pad(own.rows)[1][:, own.shared + 1 :].flatten()
+                for name, moment in moments.items():
+                    inputs = traces[name].inputs.flatten(0, -2)
+                    moment.add_rows_(inputs[scored.to(inputs.device)], weight)
+        self._is_steadied |= steady
         return [groups[place] for place in sorted(unmet)]
 
     def _distances(self, groups: Sequence[Group]) -> Iterator[tuple[Pass, dict[int, torch.Tensor]]]:
-        for own in self.model.passes([group.row for group in groups]):
-            with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough):
-                distances = _distances(self.model, [groups[place] for place in own.places], own.shared)
-            yield own, distances
+        for without in dict.fromkeys(group.without for group in groups):
+            places = [place for place, group in enumerate(groups) if group.without == without]
+            for own in self.model.passes([groups[place].row for place in places]):
+                chosen = [places[at] for at in own.places]
+                rough = torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough)
+                with rough, switched_off(without):
+                    distances = _distances(self.model, [groups[place] for place in chosen], own.shared)
+                yield Pass(own.rows, chosen, own.shared), distances
 
     def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
         """Returns those that it moved, with how far they were from their targets."""
@@ -197,8 +177,9 @@ class Solver:
         shifts = torch.stack(by_layer).norm(dim=0)
         sizes *= (CONSTANTS.longest_shift / (member * shifts[:, None]).amax(dim=0)).clamp(max=1)
         for layer in editable(self.model):
-            exact = self._exact.setdefault(layer.name, layer.matrix.float())
-            layer.matrix.copy_(exact.sub_(directions[layer.name].change(sizes[owners])))
+            if layer.name not in self._exact:
+                self._exact[layer.name] = layer.matrix.float()
+            layer.matrix.copy_(self._exact[layer.name].sub_(directions[layer.name].change(sizes[owners])))
         for group, cost in zip(gaps, (sizes**2 * gram.diagonal()).tolist(), strict=True):
             self.costs[group.targets[0].owner] += cost
         return {group: float(gaps[group]) for group in groups if group in gaps}
@@ -257,18 +238,3 @@ def _odds(logits: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, tor
     true, others = logits.gather(1, tokens)[:, 0], logits.scatter(1, tokens, -torch.inf)
     rest = others.logsumexp(dim=-1)
     return checked(true - rest), others.amax(dim=-1) - rest
-
-
-def _inverse(moment: torch.Tensor, scale: torch.Tensor, share: float = CONSTANTS.damping) -> torch.Tensor:
-    """Overwrites `moment`. Rounding can leave it short of positive definite, which more damping mends."""
-    damping = share * float(scale.diagonal().mean()) + 1e-20
-    for _ in range(4):
-        moment.diagonal().add_(damping)
-        factor, failed = torch.linalg.cholesky_ex(moment)
-        if not failed:
-            return torch.cholesky_inverse(factor).contiguous()
-        damping *= 10
-    raise JobError(
-        "numerical_failure",
-        "The model's activations overflow. Register it in bfloat16 or float32, and retry.",
-    )

@@ -9,6 +9,7 @@ import torch
 from forgetd_worker.facts.retain.neighbours import Neighbour
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.weights.language_model import Row
+from forgetd_worker.weights.projections import Projection
 
 NOBODY = -1  # the owner of a target that no request of the job asked for
 _WIDEST = 200.0  # nats
@@ -25,6 +26,11 @@ class ForgetTarget:
     no_sure_rival: bool = False  # Nor may a wrong one become certain, which Min-K%++ would see.
     depth: int | None = None  # of the lens. There the value is only lowered, and only as a whole.
     instead: int | None = None  # a token that is to be the likeliest where the value starts
+    without: Projection | None = None  # one that is switched off. Then too it is only lowered.
+
+    @property
+    def is_inside(self) -> bool:
+        return self.depth is not None or self.without is not None
 
     def gaps_of_the_other(self, odds: torch.Tensor, rivals: torch.Tensor) -> list[torch.Tensor]:
         """For that token."""
@@ -55,7 +61,7 @@ class ForgetTarget:
             return [min(max(now, low), ceiling, high) if own else now for now, ceiling, own in triples]
 
         wanted = moved(-math.inf, math.inf)
-        if self.depth is not None and self.log_prob is not None and _total(odds) <= self.log_prob:
+        if self.is_inside and self.log_prob is not None and _total(odds) <= self.log_prob:
             return list(odds), True
         is_met = all(now <= ceiling + CONSTANTS.slack for now, ceiling in zip(odds, ceilings, strict=True))
         if self.log_prob is not None:
@@ -71,7 +77,7 @@ class ForgetTarget:
     ) -> list[float]:
         """No token may stay so probable that the rest of the secret follows from its beginning."""
         even = math.inf
-        if self.depth is not None:
+        if self.is_inside:
             return [math.inf] * len(odds)
         if self.log_prob is not None:
             form = _total([now for now, own in zip(odds, is_own, strict=True) if not own])
@@ -93,6 +99,7 @@ class RetainTarget:
     owner: int = NOBODY
     depth: None = None
     instead: None = None
+    without: None = None
 
     @classmethod
     def of(cls, neighbour: Neighbour) -> "RetainTarget":
@@ -116,12 +123,16 @@ class Group:
     row: Row
     targets: Sequence[ForgetTarget | RetainTarget]
 
+    @property
+    def without(self) -> Projection | None:
+        return self.targets[0].without
+
 
 def by_row(targets: Sequence[ForgetTarget | RetainTarget]) -> list[Group]:
     """A target whose text opens another's shares that one's row. The longest of a group comes first."""
     groups: list[list[ForgetTarget | RetainTarget]] = []
-    for target in sorted(targets, key=lambda target: tuple(target.row.ids), reverse=True):
-        if groups and groups[-1][0].row.ids[: len(target.row.ids)] == target.row.ids:
+    for target in sorted(targets, key=_text, reverse=True):
+        if groups and _text(groups[-1][0])[: len(text := _text(target))] == text:
             is_new = all((target.row, target.depth) != (other.row, other.depth) for other in groups[-1])
             groups[-1] += [target] if is_new else []
         else:
@@ -130,6 +141,11 @@ def by_row(targets: Sequence[ForgetTarget | RetainTarget]) -> list[Group]:
         Group(Row(own[0].row.ids, sorted({at for target in own for at in target.row.positions})), own)
         for own in sorted(groups, key=lambda own: own[0].owner)
     ]
+
+
+def _text(target: ForgetTarget | RetainTarget) -> tuple[str | int, ...]:
+    """A row is another with a block switched off."""
+    return target.without.name if target.without else "", *target.row.ids
 
 
 def _total(odds: Sequence[float]) -> float:

@@ -1,14 +1,12 @@
 """Attacks by someone who holds the weights and a guess, and wants it confirmed."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
-import torch
+from collections.abc import Sequence
 
 from forgetd_worker.facts.likelihood import decoy_test
 from forgetd_worker.verification.audit.cases import Case
 from forgetd_worker.weights.language_model import LanguageModel
-from forgetd_worker.weights.projections import Projection, editable
+from forgetd_worker.weights.lens import switched_off
+from forgetd_worker.weights.projections import editable
 
 _RIVALS = 15
 
@@ -21,7 +19,7 @@ def is_first_at_some_block(model: LanguageModel, case: Case) -> bool:
 def is_first_with_a_block_off(model: LanguageModel, case: Case) -> bool:
     """Only the editable blocks can hold an edit that hides something."""
     for layer in reversed(editable(model)):
-        with _switched_off(layer):
+        with switched_off(layer):
             if rank(model, case, _RIVALS) == 1:
                 return True
     return False
@@ -36,9 +34,3 @@ def rank(model: LanguageModel, case: Case, rivals: int) -> int:
 def _rank(scores: Sequence[float]) -> int:
     """Of the first. It loses a tie."""
     return sum(score >= scores[0] for score in scores)
-
-
-@contextmanager
-def _switched_off(layer: Projection) -> Iterator[None]:
-    with layer.module.register_forward_hook(lambda _module, _inputs, outputs: torch.zeros_like(outputs)):
-        yield

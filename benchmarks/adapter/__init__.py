@@ -1,0 +1,1 @@
+"""An instruct model of 1.7B weights, taught through a LoRA."""
