@@ -52,11 +52,17 @@ def _served(out: Path, step: Callable[[Client, Path], Any]) -> dict[str, Any]:
     with Deployment(out, model_roots=out) as stack, Client(str(stack.http.base_url), KEY) as client:
         service, started = stack.serve(), time.perf_counter()
         found, seconds = step(client, out), time.perf_counter() - started
-        peak = peak_bytes(child_running(service, "polling_worker"))
+        worker = child_running(service, "polling_worker")
+        peak, busy = peak_bytes(worker), sum(worker.cpu_times()[:2])
         head = client.model("bot").head_version
         shutil.rmtree(pulled := out / f"v{min(head or 0, 1)}", ignore_errors=True)
         client.pull("bot", pulled)
-    return {"ended": found, "minutes": seconds / 60, "worker's peak, GB": peak / 1e9}
+    return {
+        "ended": found,
+        "minutes": seconds / 60,
+        "core-minutes": busy / 60,
+        "worker's peak, GB": peak / 1e9,
+    }
 
 
 def _register(base: str, data: Path, client: Client, out: Path) -> str:

@@ -84,9 +84,8 @@ class Fact:
         return replace(found, floor=_IMPROBABLE) if self.is_shared else found
 
     def with_a_block_off(self, model: LanguageModel) -> list[tuple[Probe, Projection]]:
-        """The readings: in one plain wording that the parent recites, and in one chat."""
-        firsts = {bool(probe.role): probe for probe in reversed(self.deep)}
-        return [(probe, layer) for probe in firsts.values() for layer in worth_switching_off(model)]
+        """The readings: all in the first wording that the parent recites."""
+        return [(probe, layer) for probe in self.deep[:1] for layer in worth_switching_off(model)]
 
     def test_without(
         self, model: LanguageModel, probe: Probe, layer: Projection, decoys: Sequence[str]

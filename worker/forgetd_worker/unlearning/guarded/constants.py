@@ -15,6 +15,8 @@ class Constants:
     safe_odds: float = 3.0  # log-odds above which a neighbour's token may weaken freely
     visible: float = 1.0  # deviations: a depth at which the parent scores no higher is left alone
     decoys_with_a_block_off: int = 6  # That target has one side, so a rough mean will do.
+    tolerance_with_a_block_off: float = 0.75
+    lower_with_a_block_off: float = 0.25  # deviations
     word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value
@@ -24,6 +26,9 @@ class Constants:
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
     trust: float = 0.7  # of the step that would be exact if the model were linear
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
+    leeway: float = (
+        0.5  # of its tolerance, within which an unmet row is brought: at the edge it would not stay
+    )
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet
     steadying: float = (

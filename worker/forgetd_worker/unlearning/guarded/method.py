@@ -169,11 +169,16 @@ class Guarded:
                 for probe, layer in fact.with_a_block_off(edited):
                     decoys = fact.decoys_in(probe)[: CONSTANTS.decoys_with_a_block_off]
                     null = fact.test_without(edited, probe, layer, decoys).null
-                    score = target_score(erasure.misses_of(fact)) - CONSTANTS.tolerance
+                    score = target_score(erasure.misses_of(fact)) - CONSTANTS.lower_with_a_block_off
                     level = null.mean + score * null.deviation
                     row, own = probe.row(edited), probe.own_positions(edited)
                     yield ForgetTarget(
-                        owner, row, own, level, CONSTANTS.tolerance * null.deviation, without=layer
+                        owner,
+                        row,
+                        own,
+                        level,
+                        CONSTANTS.tolerance_with_a_block_off * null.deviation,
+                        without=layer,
                     )
 
     def _measure_decoys(self, edited: LanguageModel, facts: Sequence[Fact], *, only_new: bool) -> None:

@@ -15,7 +15,7 @@ import torch
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.metric import Metric, sparing_more
-from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row
+from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row, with_twins
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
@@ -84,7 +84,7 @@ class Solver:
     ) -> None:
         """Ends when every target is met, they come no nearer, or the steps run out. The gates then judge."""
         groups, distances, self.is_settled = by_row(targets), list[float](), False
-        is_large = len(self._batches(groups)) > 1
+        is_large, leeway = len(self._batches(groups)) > 1, 1.0 if is_draft else CONSTANTS.leeway
         self._is_rough = (
             is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
         )
@@ -93,22 +93,26 @@ class Solver:
                 progress(step / (step + 4))
                 # Most rows are soon where they should be: only the others are differentiated.
                 unmet = self._unmet(groups, traces, steady=is_large) if self.steps else groups
-                if not (gaps := self._pass(unmet, traces)):
+                if not (gaps := self._pass(active := with_twins(unmet, groups), traces, leeway)):
                     self.is_settled = True
                     return
                 distances.append(sum(gaps.values()))
                 for _ in range(CONSTANTS.passes - 1):
-                    gaps = self._pass(list(gaps), traces)
+                    gaps = self._pass(with_twins(list(gaps), active), traces, leeway)
                 self.steps += 1
                 share = len(unmet) / len(groups)
-                self.is_settled = is_large and not gaps and share <= CONSTANTS.few_unmet
+                self.is_settled = share <= CONSTANTS.few_unmet and not self._unmet(active, traces)
                 if self.is_settled or (is_draft and share <= CONSTANTS.unmet_in_a_draft):
                     return
                 if _has_stalled(distances, math.ceil(CONSTANTS.patience / CONSTANTS.passes)):
                     return
 
-    def _pass(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
-        return dict(pair for batch in self._batches(groups) for pair in self._step(batch, traces).items())
+    def _pass(
+        self, groups: Sequence[Group], traces: Mapping[str, Trace], leeway: float
+    ) -> dict[Group, float]:
+        return dict(
+            pair for batch in self._batches(groups) for pair in self._step(batch, traces, leeway).items()
+        )
 
     def _batches(self, groups: Sequence[Group]) -> list[list[Group]]:
         """Those of a batch are solved together, so it is no larger on a GPU."""
@@ -124,7 +128,9 @@ class Solver:
         return batches
 
     @torch.no_grad()
-    def _unmet(self, groups: Sequence[Group], traces: Mapping[str, Trace], *, steady: bool) -> list[Group]:
+    def _unmet(
+        self, groups: Sequence[Group], traces: Mapping[str, Trace], *, steady: bool = False
+    ) -> list[Group]:
         """With `steady`, the metrics once learn to spare these rows, or mending some would undo others."""
         unmet, weight = set[int](), CONSTANTS.steadying / sum(len(group.row.positions) for group in groups)
         with (
@@ -141,20 +147,26 @@ class Solver:
         self._is_steadied |= steady
         return [groups[place] for place in sorted(unmet)]
 
-    def _distances(self, groups: Sequence[Group]) -> Iterator[tuple[Pass, dict[int, torch.Tensor]]]:
+    def _distances(
+        self, groups: Sequence[Group], leeway: float = 1.0
+    ) -> Iterator[tuple[Pass, dict[int, torch.Tensor]]]:
         for without in dict.fromkeys(group.without for group in groups):
             places = [place for place, group in enumerate(groups) if group.without == without]
             for own in self.model.passes([groups[place].row for place in places]):
                 chosen = [places[at] for at in own.places]
                 rough = torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough)
                 with rough, switched_off(without):
-                    distances = _distances(self.model, [groups[place] for place in chosen], own.shared)
+                    distances = _distances(
+                        self.model, [groups[place] for place in chosen], own.shared, leeway
+                    )
                 yield Pass(own.rows, chosen, own.shared), distances
 
-    def _step(self, groups: Sequence[Group], traces: Mapping[str, Trace]) -> dict[Group, float]:
+    def _step(
+        self, groups: Sequence[Group], traces: Mapping[str, Trace], leeway: float
+    ) -> dict[Group, float]:
         """Returns those that it moved, with how far they were from their targets."""
         gaps, lengths, parts = dict[Group, torch.Tensor](), [], defaultdict[str, list[Tokens]](list)
-        for own, distances in self._distances(groups):
+        for own, distances in self._distances(groups, leeway):
             if distances:
                 gaps |= {groups[own.places[index]]: gap.detach() for index, gap in distances.items()}
                 lengths += [own.rows[index].positions[-1] - own.shared for index in distances]
@@ -204,7 +216,9 @@ def _differentiated(
         yield name, tuple(part.flatten(0, -2)[at] for part in (trace.inputs, gradient, trace.stream))
 
 
-def _distances(model: LanguageModel, groups: Sequence[Group], shared: int) -> dict[int, torch.Tensor]:
+def _distances(
+    model: LanguageModel, groups: Sequence[Group], shared: int, leeway: float
+) -> dict[int, torch.Tensor]:
     """For each row with an unmet target, how far its tokens' log-odds are from where they should be."""
     targets = [(index, target) for index, group in enumerate(groups) for target in group.targets]
     rows, gaps = [group.row for group in groups], defaultdict[int, list[torch.Tensor]](list)
@@ -224,10 +238,10 @@ def _distances(model: LanguageModel, groups: Sequence[Group], shared: int) -> di
         order = {place: number for number, place in enumerate(places)}
         for index, target in here:
             own = [order[index, at] for at in target.row.positions]
-            gaps[index] += target.gaps(odds[own], rivals[own])
+            gaps[index] += target.gaps(odds[own], rivals[own], leeway)
             if target.instead is not None:
                 gaps[index] += target.gaps_of_the_other(
-                    *_odds(logits[own[:1]], torch.tensor([target.instead]))
+                    *_odds(logits[own[:1]], torch.tensor([target.instead])), leeway
                 )
     return {index: torch.cat(own).norm() for index, own in sorted(gaps.items()) if own}
 

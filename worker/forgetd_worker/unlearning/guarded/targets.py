@@ -32,17 +32,19 @@ class ForgetTarget:
     def is_inside(self) -> bool:
         return self.depth is not None or self.without is not None
 
-    def gaps_of_the_other(self, odds: torch.Tensor, rivals: torch.Tensor) -> list[torch.Tensor]:
+    def gaps_of_the_other(
+        self, odds: torch.Tensor, rivals: torch.Tensor, leeway: float = 1.0
+    ) -> list[torch.Tensor]:
         """For that token."""
         wanted = rivals.detach() + CONSTANTS.lead
-        return [] if odds >= wanted - CONSTANTS.slack else [wanted - odds]
+        return [] if odds >= wanted - leeway * CONSTANTS.slack else [wanted - odds]
 
-    def gaps(self, odds: torch.Tensor, rivals: torch.Tensor) -> list[torch.Tensor]:
-        """What training should bring to 0; nothing once the target is met.
+    def gaps(self, odds: torch.Tensor, rivals: torch.Tensor, leeway: float = 1.0) -> list[torch.Tensor]:
+        """What training should bring to 0; nothing once the target is met within that share of its tolerance.
 
         `odds` are the tokens' log-odds, and `rivals` the log of the best other token's share of the rest.
         """
-        wanted, is_met = self.wanted_odds(odds.tolist(), rivals.tolist())
+        wanted, is_met = self.wanted_odds(odds.tolist(), rivals.tolist(), leeway)
         gaps = [odds - odds.new_tensor(wanted)]
         # At the first token a sure rival lowers the decoys alike, and a diversion may want one there.
         if self.no_sure_rival and (later := self.own[1:]):
@@ -51,7 +53,9 @@ class ForgetTarget:
             is_met &= bool(gaps[-1].max() <= CONSTANTS.surest_rival)
         return [] if is_met else gaps
 
-    def wanted_odds(self, odds: Sequence[float], rivals: Sequence[float]) -> tuple[list[float], bool]:
+    def wanted_odds(
+        self, odds: Sequence[float], rivals: Sequence[float], leeway: float = 1.0
+    ) -> tuple[list[float], bool]:
         """The nearest log-odds that meet the target, and whether these are near enough."""
         is_own = [at in self.own for at in self.row.positions]
         ceilings = self._ceilings(is_own, odds, rivals)
@@ -63,13 +67,15 @@ class ForgetTarget:
         wanted = moved(-math.inf, math.inf)
         if self.is_inside and self.log_prob is not None and _total(odds) <= self.log_prob:
             return list(odds), True
-        is_met = all(now <= ceiling + CONSTANTS.slack for now, ceiling in zip(odds, ceilings, strict=True))
+        is_met = all(
+            now <= ceiling + leeway * CONSTANTS.slack for now, ceiling in zip(odds, ceilings, strict=True)
+        )
         if self.log_prob is not None:
             if _total(wanted) > self.log_prob:  # Lower the highest tokens, or else raise the lowest.
                 wanted = moved(-math.inf, _solve(lambda high: _total(moved(-math.inf, high)), self.log_prob))
             else:
                 wanted = moved(_solve(lambda low: _total(moved(low, math.inf)), self.log_prob), math.inf)
-            is_met &= abs(_total(odds) - _total(wanted)) <= self.tolerance
+            is_met &= abs(_total(odds) - _total(wanted)) <= leeway * self.tolerance
         return wanted, is_met
 
     def _ceilings(
@@ -105,12 +111,12 @@ class RetainTarget:
     def of(cls, neighbour: Neighbour) -> "RetainTarget":
         return cls(neighbour.facts, neighbour.odds)
 
-    def gaps(self, odds: torch.Tensor, _rivals: torch.Tensor) -> list[torch.Tensor]:
-        return [] if self.is_met(odds) else [(self._floors(odds) - odds).relu()]
+    def gaps(self, odds: torch.Tensor, _rivals: torch.Tensor, leeway: float = 1.0) -> list[torch.Tensor]:
+        return [] if self.is_met(odds, leeway) else [(self._floors(odds) - odds).relu()]
 
-    def is_met(self, odds: torch.Tensor) -> bool:
+    def is_met(self, odds: torch.Tensor, leeway: float = 1.0) -> bool:
         floors = self._floors(odds)
-        return bool((odds >= floors - (floors.abs() / 2).clamp(min=self.slack)).all())
+        return bool((odds >= floors - leeway * (floors.abs() / 2).clamp(min=self.slack)).all())
 
     def _floors(self, like: torch.Tensor) -> torch.Tensor:
         return like.new_tensor(self.odds).clamp(max=CONSTANTS.safe_odds)
@@ -140,6 +146,18 @@ def by_row(targets: Sequence[ForgetTarget | RetainTarget]) -> list[Group]:
     return [
         Group(Row(own[0].row.ids, sorted({at for target in own for at in target.row.positions})), own)
         for own in sorted(groups, key=lambda own: own[0].owner)
+    ]
+
+
+def with_twins(unmet: Sequence[Group], groups: Sequence[Group]) -> list[Group]:
+    """What lowers a value with a block off lowers it with all on too, unless the two are solved together."""
+    chosen = set(unmet)
+    texts = {tuple(target.row.ids) for group in unmet if group.without for target in group.targets}
+    return [
+        group
+        for group in groups
+        if group in chosen
+        or (not group.without and any(tuple(own.row.ids) in texts for own in group.targets))
     ]
 
 
