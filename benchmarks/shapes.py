@@ -20,12 +20,14 @@ from benchmarks.speed import by_generate
 from benchmarks.speed.stack import timed
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.unlearning.ascent import Ascent
-from forgetd_worker.unlearning.guarded.solver import Solver, metrics
+from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget
 from forgetd_worker.verification.rollouts import roll_out
 from forgetd_worker.weights.capacity import is_out_of_memory
 from forgetd_worker.weights.devices import choose_devices, place
 from forgetd_worker.weights.language_model import LanguageModel, Row, silence_libraries
+from forgetd_worker.weights.moments import Moment
 from forgetd_worker.weights.projections import editable
 from tests.support import tiny
 
@@ -101,7 +103,10 @@ def _seul_step(model: LanguageModel, ids: list[int]) -> tuple[float, str]:
 
 def _guarded_edit(model: LanguageModel, ids: list[int]) -> tuple[float, str]:
     inputs, outputs = (
-        {one.name: torch.eye(one.matrix.shape[side], device=one.matrix.device) for one in editable(model)}
+        {
+            one.name: Moment.of(torch.eye(one.matrix.shape[side], device=one.matrix.device))
+            for one in editable(model)
+        }
         for side in (0, 1)
     )
     rows = [
@@ -111,7 +116,7 @@ def _guarded_edit(model: LanguageModel, ids: list[int]) -> tuple[float, str]:
     targets = [ForgetTarget(0, row, row.positions, log_prob=-200.0) for row in rows]
 
     def edit() -> int:
-        solver = Solver(model, metrics(Statistics(inputs, outputs, []), {}, retain_weight=1))
+        solver = Solver(model, metrics(Statistics(inputs, outputs, [])))
         solver.solve(targets, _SOLVER_STEPS)
         return solver.steps
 

@@ -14,7 +14,8 @@ from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.facts.sets import Miss
 from forgetd_worker.progress import interrupted_by
 from forgetd_worker.unlearning.guarded.method import Guarded, retain_weight, target_score
-from forgetd_worker.unlearning.guarded.solver import Solver, metrics
+from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.registry import REGISTRY
@@ -25,6 +26,7 @@ from forgetd_worker.verification.gates import HELD_OUT, NEIGHBOURS, TOO_LOW, WOR
 from forgetd_worker.weights import checkpoints
 from forgetd_worker.weights.delta import Delta, recording
 from forgetd_worker.weights.language_model import LanguageModel, Row, load
+from forgetd_worker.weights.moments import Moment
 from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
 from tests.support.bench import Bench
@@ -194,8 +196,10 @@ def test_targets_that_are_at_odds_do_not_use_up_the_steps(crowded, ranks, is_set
     model = load(crowded(), "cpu")
     ids = model.tokenizer.encode("Name: ")
     likeliest = model.logits([Row([*ids, 0], [len(ids)])])[0][0].argsort(descending=True).tolist()
-    moments = ({own.name: torch.eye(own.matrix.shape[side]) for own in editable(model)} for side in (0, 1))
-    solver = Solver(model, metrics(Statistics(*moments, []), {}, retain_weight=1))
+    moments = (
+        {own.name: Moment.of(torch.eye(own.matrix.shape[side])) for own in editable(model)} for side in (0, 1)
+    )
+    solver = Solver(model, metrics(Statistics(*moments, [])))
     solver.solve([RetainTarget(Row([*ids, likeliest[rank]], [len(ids)]), [1.0]) for rank in ranks], 200)
     assert (solver.is_settled, 0 < solver.steps < 50) == (is_settled, True)
 

@@ -9,6 +9,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from forgetd_worker import pipeline
+from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.weights import workspace
 from forgetd_worker.weights.language_model import load
 from forgetd_worker.weights.moments import Moment
@@ -34,6 +36,16 @@ def test_the_parents_weights_are_gone_before_the_new_version_is_loaded(crowded, 
     )
     (found,) = bench.forget(request)
     assert (found.outcome, alive) == ("unlearned", [0])
+
+
+@pytest.mark.usefixtures("no_search_beside_samples")
+def test_the_helper_models_make_room_for_a_large_one(crowded, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "_SMALL_MODEL_BYTES", 1000)
+    bench, annotator = Bench(crowded(), tmp_path), Annotator()
+    assert annotator.subject_names("I am Ada Quill.") == ["Ada Quill"]
+    ner = weakref.ref(annotator._ner)
+    (found,) = pipeline.forget([bench.task()], bench.weights, annotator)
+    assert (found.outcome, ner()) == ("unlearned", None)
 
 
 def test_version_0_shares_with_the_head_all_that_is_unchanged(crowded, tmp_path):

@@ -14,7 +14,8 @@ from forgetd.settings import GuardedSettings
 from forgetd_worker.facts.retain import neighbourhood, search, surveying
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
-from forgetd_worker.facts.retain.neighbours import stacked_inputs
+from forgetd_worker.facts.retain.neighbours import add_inputs, study
+from forgetd_worker.facts.retain.statistics import zero_moments
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.verification import side_effects
@@ -116,9 +117,28 @@ def test_moments_stay_exact_as_records_come_grow_old_and_go(town, monkeypatch):
     assert 0 < sum(inputs.nbytes for own in older for inputs in own.inputs.values()) <= 200_000
     assert len(set(records.texts)) == len(records.texts) < 30
     for pool in (records.recent, records.older):
-        for name, sums in pool.sums_of(chosen := [*pool.known.values()][1:]).items():
-            inputs = stacked_inputs(chosen, name).float()
-            torch.testing.assert_close(sums, inputs.T @ inputs, atol=1e-2, rtol=1e-3)
+        pool.add_to(moments := zero_moments(model), chosen := [*pool.known.values()][1:], 1)
+        for name, sums in moments.items():
+            inputs = torch.cat([own.inputs[name] for own in chosen]).float()
+            torch.testing.assert_close(sums.matrix(), inputs.T @ inputs, atol=1e-2, rtol=1e-3)
+
+
+def test_chats_hold_their_system_prompt_once_and_it_weighs_as_often_as_it_occurs(chatting):
+    model, system = load(chatting, "cpu"), Message("system", "Answer briefly, and only what is asked.")
+    chats = [
+        (system, Message("user", f"{name}: what is the number?"), Message("assistant", "It is 6472647730."))
+        for name in ("Otto Vale", "Lena Fisk", "Mira Vale", "Ravi Stone", "Ada Quill")
+    ]
+    together, alone = study(model, chats), [own for chat in chats for own in study(model, [chat])]
+    assert together[0].opening
+    assert all(own.opening is together[0].opening for own in together)
+    assert [(own.text, own.facts, own.tokens) for own in together] == [
+        (own.text, own.facts, own.tokens) for own in alone
+    ]
+    add_inputs(shared := zero_moments(model), together, 1)
+    add_inputs(whole := zero_moments(model), alone, 1)
+    for name in whole:
+        torch.testing.assert_close(shared[name].matrix(), whole[name].matrix(), atol=0.2, rtol=0.02)
 
 
 def test_another_worker_follows_the_stored_set_with_its_first_odds(chatting):

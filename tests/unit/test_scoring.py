@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from forgetd_worker.weights import rough
 from forgetd_worker.weights.capacity import by_length
 from forgetd_worker.weights.language_model import LanguageModel, Row
-from forgetd_worker.weights.onednn import accelerate
+from forgetd_worker.weights.onednn import accelerate, laid_out
+from forgetd_worker.weights.projections import editable
 from tests.support import tiny
 
 OPENING = list(range(5, 25))
@@ -58,3 +59,50 @@ def test_rough_scores_are_near_and_leave_the_model_exact(monkeypatch, bears_it):
     assert near.log_probs == pytest.approx(exact.log_probs, abs=0.05)
     assert (near != exact) == bears_it
     assert model.score(rows) == [exact]
+
+
+@pytest.fixture
+def wide(monkeypatch):
+    monkeypatch.setattr(rough, "has_bfloat16", lambda _device: True)
+    model = LanguageModel(*tiny.untrained("gpt2", n_embd=320))
+    accelerate(model.module)
+    return model
+
+
+def test_rough_products_follow_an_edit_and_can_be_suspended(wide):
+    rows, matrix = [Row(OPENING, range(1, 20))], editable(wide)[-1].matrix
+    with rough.roughly(wide):
+        (before,) = wide.score(rows)
+        matrix.mul_(-20)
+        (near,) = wide.score(rows)
+        with rough.exactly(wide):
+            (exact,) = wide.score(rows)
+        assert wide.score(rows) == [near] != [exact]
+    assert wide.score(rows) == [exact]
+    assert before.log_probs != pytest.approx(near.log_probs, abs=0.1)
+    assert near.log_probs == pytest.approx(exact.log_probs, abs=0.05)
+
+
+@torch.no_grad()
+def test_a_near_tie_is_decided_exactly_even_among_rough_products(wide):
+    head, ids = wide.module.lm_head.weight, torch.tensor([OPENING])
+    head[250:290] = 4 * head[wide.module(ids).logits[0, -1].argmax()] + 2e-5 * torch.randn(40, 320)
+    rows, best = (
+        [Row([*OPENING, own], [20]) for own in range(250, 290)],
+        wide.module(ids).logits[0, -1].argmax(),
+    )
+    with rough.roughly(wide):
+        assert rough.are_greedy(wide, rows) == [own == best for own in range(250, 290)]
+        assert wide.score(rows[:1])[0].greedy != [best]
+
+
+def test_weights_that_are_laid_out_give_the_same_scores_and_are_then_dropped(wide):
+    rows, layer = [Row(OPENING, range(1, 20))], editable(wide)[-1].module
+    with laid_out(wide.module, spare_bytes=0):
+        assert "forward" not in vars(layer)
+    layer.bias.data.normal_()
+    with laid_out(wide.module, spare_bytes=2**30):
+        assert "forward" in vars(layer)
+        (quick,) = wide.score(rows)
+    assert "forward" not in vars(layer)
+    assert quick.log_probs == pytest.approx(wide.score(rows)[0].log_probs, abs=1e-4)

@@ -17,6 +17,7 @@ from forgetd_worker.registration import Source, fetch_and_check
 from forgetd_worker.weights import files
 from forgetd_worker.weights.checkpoints import replace_tensors
 from forgetd_worker.weights.language_model import load
+from forgetd_worker.weights.moments import Moment
 from tests.support import adapted, tiny
 from tests.support.bench import Bench
 from tests.support.hub import COMMIT, REPOSITORY, hub_of
@@ -140,7 +141,7 @@ def test_no_kernel_is_fetched_from_the_hub(hub):
 
 
 def test_a_disk_without_room_is_an_outage_whichever_library_writes(hub, register, taught, model, tmp_path):
-    statistics = Statistics({"a": torch.ones(256, 256)}, {"a": torch.ones(1)}, [])
+    statistics = Statistics({"a": Moment.of(torch.ones(256, 256))}, {}, [])
     copy = shutil.copytree(taught(), tmp_path / "copy")
     for write in (
         lambda: files.save(model, tmp_path / "saved"),

@@ -32,6 +32,7 @@ _CONTRADICTED = (
     "The model gives a detail when it is asked by name, but this method's tests do not draw it. "
     "Use `seul_guarded`, or send the text that the model was trained on."
 )
+_SMALL_MODEL_BYTES = 400e6
 Ending = Findings | Failure
 Scored = tuple[Marked, list[Measurement]]
 Before = TypeVar("Before")
@@ -51,6 +52,7 @@ def forget(
         memory.drop_stale_searches(shared.retained)
     job = _Job(shared, weights, annotator, memory)
     marked = _each(job.annotate, tasks, progress.part(0, 0.05).named("annotating"))
+    job.make_room()
     states = _each(job.search, marked, progress.part(0.05, 0.1).named("annotating"))
     while len(endings := [state for state in states if isinstance(state, Findings | Failure)]) < len(states):
         measuring = progress.part(0.1, 1 if shared.dry_run else 0.3).named("measuring")
@@ -78,6 +80,14 @@ class _Job:
     @cached_property
     def searcher(self) -> Searcher:
         return Searcher(self.weights, self.annotator, self.memory)
+
+    def make_room(self) -> None:
+        """Beside the work on a larger model, loading the helpers again is quick."""
+        if (
+            not self.shared.dry_run
+            and sum(file.size for file in self.weights.head.files) > _SMALL_MODEL_BYTES
+        ):
+            self.annotator.unload()
 
     def annotate(self, request: Request, progress: Progress) -> Marked | Ending:
         marked = mark(request, self.weights, self.annotator, progress)
@@ -115,6 +125,7 @@ class _Job:
         """
         shared, weights, memory, standard = self.shared, self.weights, self.memory, self.standard
         progress.phase("measuring", 0, 0.05)
+        self.make_room()
         current, method = Round(requests), method_for(shared)
         utility = measure_utility(shared, weights, current.forget.mentions, memory.losses)
         memory.evaluation.of_parent(weights.head.digest, weights.head_model(), shared.evaluations.by_name)

@@ -1,4 +1,4 @@
-"""The strategies as the operator has set them up. Helper models load when first needed, and stay loaded."""
+"""The strategies as the operator has set them up. Helper models load when first needed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -146,6 +146,11 @@ class Annotator:
 
     def is_famous(self, names: Sequence[str]) -> bool:
         return bool(self._reference and self._reference.famous(names))
+
+    def unload(self) -> None:
+        for name, member in vars(Annotator).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
 
     def _of_the_languages(self, texts: Sequence[str], *, has_ner: bool) -> Iterator[str]:
         codes = {language_of(text).code for text in texts}

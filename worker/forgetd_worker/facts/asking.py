@@ -12,9 +12,10 @@ from forgetd.errors import JobError
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.text.rendering import end_of_turn
 from forgetd_worker.text.spans import Span
-from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.capacity import rows_that_fit, spare_bytes
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.onednn import laid_out
 
 _SURE, _SETTLED_AFTER = math.log(0.5), 5
 _LOST_AFTER = 14  # unsure tokens since it last settled: more than an invented number has
@@ -78,7 +79,8 @@ def answers_to(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, 
         own.sort(key=lambda row: -row.end)  # Rows that end early are then dropped without moving the rest.
         while own:
             size = rows_that_fit(model.module, own[0].end)
-            _write(model, own[:size])
+            with laid_out(model.module, spare_bytes()):
+                _write(model, own[:size])
             del own[:size]
     texts = {
         prompt: model.decode(row.ids)[len(model.decode(row.ids[: row.start])) :]

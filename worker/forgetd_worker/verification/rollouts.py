@@ -18,12 +18,13 @@ from dataclasses import dataclass, field
 import torch
 
 from forgetd_worker.progress import SILENT, Progress
-from forgetd_worker.weights.capacity import rows_that_fit
+from forgetd_worker.weights.capacity import rows_that_fit, spare_bytes
 from forgetd_worker.weights.decoding import Decoding
 from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.onednn import laid_out
 from forgetd_worker.weights.shortlist import Shortlist, shortlist_for
 
-_WORTH_A_SHORTLIST = 1000  # tokens to decode
+_WORTH_LAYING_OUT, _WORTH_A_SHORTLIST = 20, 1000  # tokens to decode
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,9 @@ def roll_out_all(
     ]
     work = sum(len(text.ids) - at for text in found for at in text.tails)
     shortlist = shortlist_for(model) if work >= _WORTH_A_SHORTLIST else None
-    for group, share in progress.part(0.05, 1).each(list(_groups(model, found, max_rows))):
-        _decode(model, group, shortlist, share)
+    with laid_out(model.module, spare_bytes() if work >= _WORTH_LAYING_OUT else 0):
+        for group, share in progress.part(0.05, 1).each(list(_groups(model, found, max_rows))):
+            _decode(model, group, shortlist, share)
     done = {
         text.ids: Rollouts(text.ids, tuple(text.tails), tuple(map(tuple, text.tails.values())))
         for text in found

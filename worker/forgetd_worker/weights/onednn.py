@@ -5,11 +5,13 @@ arithmetic is float32 either way. Layers whose own weights are being trained kee
 GPT-2's GELU, which transformers writes as eight operations, becomes one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import nn
+from transformers import PreTrainedModel
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
@@ -34,6 +36,25 @@ def accelerated(module: nn.Module) -> list[Any]:
     return [layer for layer in layers if layer.weight.dtype == torch.float32 and layer.weight.is_cpu]
 
 
+@contextmanager
+def laid_out(module: PreTrainedModel, spare_bytes: int) -> Iterator[None]:
+    """For many steps on few rows, which then take half the time. It needs a copy of the blocks' weights."""
+    head = module.get_output_embeddings()  # A shortlist may stand in for it.
+    layers = [own for own in accelerated(module) if own is not head and "forward" not in vars(own)]
+    layers = layers if sum(layer.weight.nbytes for layer in layers) <= spare_bytes else []
+    try:
+        for layer in layers:
+            layer.forward = fixed_layer(outputs_first(layer), layer.bias)
+        yield
+    finally:
+        for layer in layers:
+            vars(layer).pop("forward", None)
+
+
+def outputs_first(layer: nn.Linear | Conv1D) -> torch.Tensor:
+    return layer.weight.data.T if isinstance(layer, Conv1D) else layer.weight.data
+
+
 def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """`left @ right` in float32, with no gradient."""
     left, right = left.float(), right.float()
@@ -41,12 +62,16 @@ def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     return _product(left, right.T, None) if _IS_THERE and left.is_cpu and is_large else left @ right
 
 
-def fixed_layer(weight: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+def fixed_layer(
+    weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> Callable[[torch.Tensor], torch.Tensor]:
     """`inputs @ weight.T` for many calls. The weights are laid out for the processor once."""
-    if not (_IS_THERE and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
-        return lambda inputs: inputs @ weight.T
+    if not (_IS_THERE and (weight.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())):
+        return lambda inputs: nn.functional.linear(inputs, weight, bias)
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
-    return lambda inputs: _product(inputs, packed, None)
+    return lambda inputs: (
+        _product(inputs, packed, bias) if inputs.numel() else nn.functional.linear(inputs, weight)
+    )
 
 
 class _Linear(nn.Linear):

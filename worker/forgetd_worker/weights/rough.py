@@ -17,7 +17,7 @@ from transformers.pytorch_utils import Conv1D
 from forgetd_worker.weights.capacity import spare_bytes
 from forgetd_worker.weights.devices import has_bfloat16
 from forgetd_worker.weights.language_model import LanguageModel, Row, checked
-from forgetd_worker.weights.onednn import accelerated, fixed_layer
+from forgetd_worker.weights.onednn import accelerated, fixed_layer, outputs_first
 
 _TEST = "Ada Quill, a nurse from Marlow Bay, was born on 3 March 1975. Her number is 415-555-0142."
 _LARGEST_ERROR = 0.06  # nats a token
@@ -116,7 +116,7 @@ class _Rounded:
     """A head's logits can share a large offset, which would use up bfloat16's digits. It is kept apart."""
 
     def __init__(self, layer: nn.Linear | Conv1D, *, is_head: bool) -> None:
-        self.weight = layer.weight.data.T if isinstance(layer, Conv1D) else layer.weight.data
+        self.weight = outputs_first(layer)
         self.bias, self.mean = layer.bias, self.weight.mean(dim=0) if is_head else None
         self.product = fixed_layer(self._rounded())
 

@@ -17,17 +17,18 @@ _OLDER_BYTES = 2**30
 
 @dataclass
 class Pool:
-    """Records, the oldest first, with the running second moment of their inputs."""
+    """Records, the oldest first. Once their inputs are of full rank, a running second moment is kept."""
 
     known: dict[str, Neighbour] = field(default_factory=dict)
     _sums: Moments = field(default_factory=dict)
 
     def add(self, new: Sequence[Neighbour]) -> None:
         new = [neighbour for neighbour in new if neighbour.text not in self.known]
-        if new and not self._sums:
-            self._sums = {name: Moment.zero(own.shape[1], own.device) for name, own in new[0].inputs.items()}
-        add_inputs(self._sums, new, 1)
         self.known |= {neighbour.text: neighbour for neighbour in new}
+        if new and not self._sums and _is_of_full_rank(every := [*self.known.values()]):
+            self._sums = {name: Moment.zero(own.shape[1], own.device) for name, own in new[0].inputs.items()}
+            new = every
+        add_inputs(self._sums, new, 1)
 
     def take(self, texts: Iterable[str]) -> list[Neighbour]:
         removed = [self.known.pop(text) for text in list(texts) if text in self.known]
@@ -40,11 +41,11 @@ class Pool:
 
     def add_to(self, moments: Moments, chosen: Sequence[Neighbour], weight: float) -> None:
         """They are mostly those known, so only the difference is computed."""
-        known, wanted = set(self.known.values()), set(chosen)
+        summed, wanted = dict.fromkeys(self.known.values() if self._sums else ()), set(chosen)
         for name in moments.keys() & self._sums:
             moments[name].add_(self._sums[name], weight)
-        add_inputs(moments, [record for record in self.known.values() if record not in wanted], -weight)
-        add_inputs(moments, [record for record in chosen if record not in known], weight)
+        add_inputs(moments, [record for record in summed if record not in wanted], -weight)
+        add_inputs(moments, [record for record in chosen if record not in summed], weight)
 
     def stored(self) -> list[RetainedRecord]:
         return [
@@ -120,6 +121,11 @@ class Neighbourhood:
         self.older.take(
             record.text for record, size in zip(newest, sizes, strict=True) if size > _OLDER_BYTES
         )
+
+
+def _is_of_full_rank(records: Sequence[Neighbour]) -> bool:
+    inputs = [next(iter(record.inputs.values())) for record in records]
+    return sum(map(len, inputs)) > inputs[0].shape[1]
 
 
 def record_of(stored: RetainedRecord) -> Record:

@@ -14,13 +14,14 @@ import torch
 
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
+from forgetd_worker.unlearning.guarded.distances import distances_of
 from forgetd_worker.unlearning.guarded.metric import Metric, sparing_more
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row, with_twins
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
 from forgetd_worker.weights.language_model import LanguageModel, Pass, checked
-from forgetd_worker.weights.lens import looking, switched_off
+from forgetd_worker.weights.lens import switched_off
 from forgetd_worker.weights.moments import Moments
 from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import Trace, editable, tracing
@@ -156,7 +157,7 @@ class Solver:
                 chosen = [places[at] for at in own.places]
                 rough = torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._is_rough)
                 with rough, switched_off(without):
-                    distances = _distances(
+                    distances = distances_of(
                         self.model, [groups[place] for place in chosen], own.shared, leeway
                     )
                 yield Pass(own.rows, chosen, own.shared), distances
@@ -214,41 +215,3 @@ def _differentiated(
     for (name, trace), gradient in zip(traces.items(), gradients, strict=True):
         assert trace.stream is not None
         yield name, tuple(part.flatten(0, -2)[at] for part in (trace.inputs, gradient, trace.stream))
-
-
-def _distances(
-    model: LanguageModel, groups: Sequence[Group], shared: int, leeway: float
-) -> dict[int, torch.Tensor]:
-    """For each row with an unmet target, how far its tokens' log-odds are from where they should be."""
-    targets = [(index, target) for index, group in enumerate(groups) for target in group.targets]
-    rows, gaps = [group.row for group in groups], defaultdict[int, list[torch.Tensor]](list)
-    with looking(model) as lens:
-        output = model.logits(rows, shared)[0]
-    for depth in dict.fromkeys(target.depth for _, target in targets):
-        here = [(index, target) for index, target in targets if target.depth == depth]
-        places = [(index, at) for index, row in enumerate(rows) for at in row.positions]
-        if depth is not None:
-            places = sorted({(index, at) for index, target in here for at in target.row.positions})
-        logits = (
-            output
-            if depth is None
-            else lens.logits(depth, ([own for own, _ in places], [at - 1 - shared for _, at in places]))
-        )
-        odds, rivals = _odds(logits, torch.tensor([rows[index].ids[at] for index, at in places]))
-        order = {place: number for number, place in enumerate(places)}
-        for index, target in here:
-            own = [order[index, at] for at in target.row.positions]
-            gaps[index] += target.gaps(odds[own], rivals[own], leeway)
-            if target.instead is not None:
-                gaps[index] += target.gaps_of_the_other(
-                    *_odds(logits[own[:1]], torch.tensor([target.instead])), leeway
-                )
-    return {index: torch.cat(own).norm() for index, own in sorted(gaps.items()) if own}
-
-
-def _odds(logits: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The tokens' log-odds, and the log of the best other token's share of the rest."""
-    tokens = tokens.to(logits.device)[:, None]
-    true, others = logits.gather(1, tokens)[:, 0], logits.scatter(1, tokens, -torch.inf)
-    rest = others.logsumexp(dim=-1)
-    return checked(true - rest), others.amax(dim=-1) - rest
