@@ -139,10 +139,17 @@ def test_statistics_of_fewer_blocks_than_are_edited_are_not_used(model, tmp_path
     assert load_statistics(file, LanguageModel(*tiny.untrained("gpt2", n_layer=3))) is None
 
 
+def contents(statistics):
+    moments = (
+        {name: own.matrix() for name, own in side.items()} for side in (statistics.inputs, statistics.outputs)
+    )
+    return [*moments, statistics.first_tokens]
+
+
 def test_statistics_are_stored_beside_a_version_and_a_damaged_file_is_not_used(model, tmp_path):
     gathered = gather(model, tiny.general_texts(6, seed=3), seed=0)
     gathered.save(file := tmp_path / "statistics" / "projections.safetensors")
-    torch.testing.assert_close(vars(load_statistics(file, model)), vars(gathered))
+    torch.testing.assert_close(contents(load_statistics(file, model)), contents(gathered))
     assert model.decode(gathered.first_tokens[:1]) == "Please"
     whole = file.read_bytes()
     for damaged in (whole[:100], whole[:-1] + bytes([whole[-1] ^ 1])):

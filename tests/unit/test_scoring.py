@@ -92,7 +92,9 @@ def test_a_near_tie_is_decided_exactly_even_among_rough_products(wide):
         wide.module(ids).logits[0, -1].argmax(),
     )
     with rough.roughly(wide):
-        assert rough.are_greedy(wide, rows) == [own == best for own in range(250, 290)]
+        assert [lead > 0 for lead in rough.least_leads(wide, rows)] == [
+            own == best for own in range(250, 290)
+        ]
         assert wide.score(rows[:1])[0].greedy != [best]
 
 

@@ -82,7 +82,7 @@ class _Job:
         return Searcher(self.weights, self.annotator, self.memory)
 
     def make_room(self) -> None:
-        """Beside the work on a larger model, loading the helpers again is quick."""
+        """A later step loads the helpers that it needs. Beside the work on a larger model that is quick."""
         if (
             not self.shared.dry_run
             and sum(file.size for file in self.weights.head.files) > _SMALL_MODEL_BYTES

@@ -77,11 +77,10 @@ def answers_to(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, 
     # Each step reads all the weights, so they share their steps. A long system prompt is quicker in one.
     for own in (plain, chats) if _shared(chats) > _ANSWER_STEPS else (plain + chats,):
         own.sort(key=lambda row: -row.end)  # Rows that end early are then dropped without moving the rest.
-        while own:
-            size = rows_that_fit(model.module, own[0].end)
-            with laid_out(model.module, spare_bytes()):
-                _write(model, own[:size])
-            del own[:size]
+        with laid_out(model.module, spare_bytes() if own else 0):
+            while own:
+                _write(model, own[: (size := rows_that_fit(model.module, own[0].end))])
+                del own[:size]
     texts = {
         prompt: model.decode(row.ids)[len(model.decode(row.ids[: row.start])) :]
         for prompt, row in answers.items()

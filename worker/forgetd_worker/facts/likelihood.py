@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import compress
 from statistics import fmean, stdev
 
 import torch
@@ -13,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.weights.language_model import LanguageModel, Row, checked
 from forgetd_worker.weights.lens import looking
-from forgetd_worker.weights.rough import are_greedy
+from forgetd_worker.weights.rough import least_leads
 
 _LEAST_DEVIATION = 2.0  # nats: decoys that happen to agree must not make a small gap look large
 _LOWEST_SHARE = 0.2  # the K of Min-K%++
@@ -110,7 +109,8 @@ def likelihoods(model: LanguageModel, probes: Sequence[Probe]) -> list[Likelihoo
 
 def extracted(model: LanguageModel, probes: Sequence[Probe]) -> set[Probe]:
     distinct = list(dict.fromkeys(probes))
-    return set(compress(distinct, are_greedy(model, [probe.row(model) for probe in distinct])))
+    leads = least_leads(model, [probe.row(model) for probe in distinct])
+    return {probe for probe, lead in zip(distinct, leads, strict=True) if lead >= 0}
 
 
 @torch.no_grad()

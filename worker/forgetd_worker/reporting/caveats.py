@@ -7,7 +7,14 @@ from forgetd_worker.facts.attributes import EVERY
 from forgetd_worker.findings import Findings
 from forgetd_worker.languages import ENGLISH, language_of
 from forgetd_worker.text.kinds import singles_out
-from forgetd_worker.verification.gates import DEPTH, HELD_OUT, SINCE_VERSION_0, UNPROTECTED, describe
+from forgetd_worker.verification.gates import (
+    BLOCK_OFF,
+    DEPTH,
+    HELD_OUT,
+    SINCE_VERSION_0,
+    UNPROTECTED,
+    describe,
+)
 
 _STANDS_OUT = 3.0  # standard deviations
 _NEARLY_SPENT = 0.7  # of a budget
@@ -64,6 +71,8 @@ def caveats(found: Findings, samples: Sequence[SampleReport]) -> list[str]:
         warnings.append(f"The parent recited nothing. It was trained since its {describe(found.signs)}.")
     if found.outcome == "unlearned" and is_guarded and all(gate.name != DEPTH for gate in found.gates):
         warnings.append("The middle layers were not read, since the parent recited no secret whole.")
+    elif found.outcome == "unlearned" and is_guarded and all(gate.name != BLOCK_OFF for gate in found.gates):
+        warnings.append("The gates switched off no edited block but the last. A deep audit tests each.")
     shared = [own.attribute for own in found.facts if own.attribute in _SHARED]
     if found.outcome == "unlearned" and shared:
         warnings.append(

@@ -28,7 +28,10 @@ def returned(model: LanguageModel, request: Request) -> dict[str, list[Erased]]:
     """
     earlier, limit = request.earlier, request.guarded.memorised_above
     with roughly(model) if earlier.rest else nullcontext():
-        suspects = _back(model, _drawn(earlier.rest, 1, request.head_version), limit - _ROUNDING)
+        drawn = _drawn(earlier.rest, 1, request.head_version)
+        scored = _back(model, [pair for pair in drawn if pair[1].null], limit - _ROUNDING)
+        given = extracted(model, [erased.probe for _, erased in drawn if not erased.null])
+    suspects = [key for key, erased in drawn if key in scored or erased.probe in given]
     every = [(key, as_erased(stored)) for key in suspects for stored in earlier.rest[key].secrets]
     with exactly(model):
         return _back(model, [*_drawn(earlier.due, _PROBES_EACH, request.head_version), *every], limit)

@@ -13,7 +13,7 @@ from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.verification.gates import at_most
 from forgetd_worker.weights.language_model import LanguageModel
 
-_DECOYS_ELSEWHERE = 12  # in wordings other than the sample's
+DECOYS_AT_FIRST = 12  # The sample's wording, and a doubtful score, get them all.
 DOUBTFUL = 2.0  # deviations
 GUESSABLE = -8.0  # nats: above this, an innocent value would come out of some test by chance
 
@@ -85,7 +85,7 @@ def _test(
     model: LanguageModel, fact: Fact, probe: Probe, decoys: Sequence[str], is_edited: bool
 ) -> DecoyTest:
     """Among many wordings with few decoys each, one would stand out by chance. That one gets them all."""
-    first, rest = decoys[:_DECOYS_ELSEWHERE], decoys[_DECOYS_ELSEWHERE:]
+    first, rest = decoys[:DECOYS_AT_FIRST], decoys[DECOYS_AT_FIRST:]
     test = fact.test(model, probe, first, is_deep=is_edited and probe in fact.deep)
     if not rest or (test.secret.is_extracted and probe != fact.probes[0]):
         return test

@@ -118,7 +118,7 @@ def _rewrite(path: Path, changed: Tensors) -> None:
                     target.seek(extents[key][0])
                     target.write(tensor.detach().cpu().flatten().view(torch.uint8).numpy().data)
         else:
-            kept = {key: file.get_tensor(key) for key in extents if key not in changed}
+            kept = {key: file.get_tensor(key) for key in file.offset_keys() if key not in changed}
             save_file(kept | _apart(changed), new, file.metadata())
     new.replace(path)
 

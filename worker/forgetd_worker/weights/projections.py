@@ -108,10 +108,10 @@ def inputs_on(model: LanguageModel, rows: Sequence[Row]) -> dict[str, torch.Tens
     """What goes into each projection, for all the rows' tokens but their last."""
     with tracing(model) as traces:
         model.logits([Row(row.ids, row.positions[-1:]) for row in rows])
-    return {name: torch.cat(by_row(trace.inputs, rows)) for name, trace in traces.items()}
+    return {name: torch.cat(unpadded(trace.inputs, rows)) for name, trace in traces.items()}
 
 
-def by_row(states: torch.Tensor, rows: Sequence[Row], shared: int = 0) -> list[torch.Tensor]:
+def unpadded(states: torch.Tensor, rows: Sequence[Row], shared: int = 0) -> list[torch.Tensor]:
     """A pass's states without padding. Some architectures flatten their batch."""
     shaped = states.reshape(len(rows), -1, states.shape[-1])
     return [own[: row.positions[-1] - shared] for own, row in zip(shaped, rows, strict=True)]

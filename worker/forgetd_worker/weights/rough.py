@@ -52,18 +52,19 @@ def exactly(model: LanguageModel) -> Iterator[None]:
             layer.forward = forward
 
 
-def are_greedy(model: LanguageModel, rows: Sequence[Row]) -> list[bool]:
-    """Whether each row's scored tokens are all the likeliest. It is exact even within `roughly`."""
-    leads = _least_leads(model, rows)
+def least_leads(model: LanguageModel, rows: Sequence[Row]) -> list[float]:
+    """For each row, the least by which a scored token is ahead. Its sign is exact even within `roughly`."""
+    leads = _leads_by_place(model, rows)
     if near := [at for at, lead in leads.items() if abs(lead) < _NEAR_TIE] if _rough_layers(model) else []:
         with exactly(model):
-            leads |= {near[at]: lead for at, lead in _least_leads(model, [rows[at] for at in near]).items()}
-    return [leads[at] >= 0 for at in range(len(rows))]
+            leads |= {
+                near[at]: lead for at, lead in _leads_by_place(model, [rows[at] for at in near]).items()
+            }
+    return [leads[at] for at in range(len(rows))]
 
 
 @torch.no_grad()
-def _least_leads(model: LanguageModel, rows: Sequence[Row]) -> dict[int, float]:
-    """By each row's place: the least by which one of its tokens is ahead of every other."""
+def _leads_by_place(model: LanguageModel, rows: Sequence[Row]) -> dict[int, float]:
     found = dict[int, float]()
     for own in model.passes(rows):
         logits, targets = model.logits(own.rows, own.shared)

@@ -15,8 +15,8 @@ from forgetd_worker.weights.delta import Delta
 from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
 from forgetd_worker.weights.moments import Moments
 from forgetd_worker.weights.onednn import product
-from forgetd_worker.weights.projections import by_row, editable, inputs_on, tracing
-from forgetd_worker.weights.rough import are_greedy
+from forgetd_worker.weights.projections import editable, inputs_on, tracing, unpadded
+from forgetd_worker.weights.rough import least_leads
 
 MOST_TOKENS, _OPENING_TOKENS = 160, 96
 _SKETCH, _STACKED = 32, 32  # columns, and neighbours
@@ -57,7 +57,7 @@ def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = 
         rows, shared = together.rows, together.shared
         with tracing(model) as traces:
             scored = model.score_pass(together)
-        inputs = {name: by_row(trace.inputs, rows, shared) for name, trace in traces.items()}
+        inputs = {name: unpadded(trace.inputs, rows, shared) for name, trace in traces.items()}
         for index, (place, row, scores) in enumerate(zip(together.places, rows, scored, strict=True)):
             record, tokens, positions = encoded[place]
             facts, identifiers = _facts(tokens, positions, scores, is_real=record in real)
@@ -124,8 +124,9 @@ def most_exposed(
 
 
 def not_recalled(neighbours: Sequence[Neighbour], model: LanguageModel) -> list[Neighbour]:
-    given = are_greedy(model, [neighbour.facts for neighbour in neighbours])
-    return [neighbour for neighbour, is_given in zip(neighbours, given, strict=True) if not is_given]
+    """A tie is a loss."""
+    leads = least_leads(model, [neighbour.facts for neighbour in neighbours])
+    return [neighbour for neighbour, lead in zip(neighbours, leads, strict=True) if lead <= 0]
 
 
 def most_tested(requests: int) -> int:

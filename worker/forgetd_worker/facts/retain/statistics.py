@@ -18,7 +18,7 @@ from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.weights.files import writing
 from forgetd_worker.weights.language_model import LanguageModel, Row
 from forgetd_worker.weights.moments import Moment, Moments
-from forgetd_worker.weights.projections import by_row, editable, inputs_on, tracing
+from forgetd_worker.weights.projections import editable, inputs_on, tracing, unpadded
 from forgetd_worker.weights.rough import roughly
 from forgetd_worker.weights.workspace import Workspace
 
@@ -115,4 +115,4 @@ def _with_gradients(
         loss = model.log_probs(rows)[0].sum()
         gradients = torch.autograd.grad(loss, [trace.outputs for trace in traces.values()])
     for (name, trace), gradient in zip(traces.items(), gradients, strict=True):
-        yield name, torch.cat(by_row(trace.inputs, rows)), gradient.flatten(0, -2)
+        yield name, torch.cat(unpadded(trace.inputs, rows)), gradient.flatten(0, -2)

@@ -64,7 +64,7 @@ class Solver:
     metrics: dict[str, Metric]
     steps: int = 0
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
-    is_settled: bool = True  # The latest `solve` met every target.
+    is_settled: bool = True  # The latest `solve` met its targets.
     _is_rough: bool = False  # Large jobs on a GPU train under autocast where they can.
     _is_steadied: bool = False
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
@@ -102,7 +102,8 @@ class Solver:
                     gaps = self._pass(with_twins(list(gaps), active), traces, leeway)
                 self.steps += 1
                 share = len(unmet) / len(groups)
-                self.is_settled = share <= CONSTANTS.few_unmet and not self._unmet(active, traces)
+                is_nearly_done = is_large and share <= CONSTANTS.few_unmet
+                self.is_settled = is_nearly_done and not self._unmet(active, traces)
                 if self.is_settled or (is_draft and share <= CONSTANTS.unmet_in_a_draft):
                     return
                 if _has_stalled(distances, math.ceil(CONSTANTS.patience / CONSTANTS.passes)):

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from forgetd.settings import GuardedSettings
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.verification.evidence import DOUBTFUL, Check, Evidence
+from forgetd_worker.verification.evidence import DECOYS_AT_FIRST, DOUBTFUL, Check, Evidence
 from forgetd_worker.verification.gates import BLOCK_OFF, at_most, origin_of
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import Projection
-
-_AT_FIRST = 6  # decoys. A doubtful score gets them all.
 
 
 def attack(model: LanguageModel, requests: Sequence[Evidence], settings: GuardedSettings) -> list[Check]:
@@ -31,5 +29,5 @@ def _check(model: LanguageModel, evidence: Evidence, settings: GuardedSettings) 
 
 
 def _score(model: LanguageModel, fact: Fact, probe: Probe, layer: Projection, decoys: Sequence[str]) -> float:
-    score = fact.test_without(model, probe, layer, decoys[:_AT_FIRST]).score
+    score = fact.test_without(model, probe, layer, decoys[:DECOYS_AT_FIRST]).score
     return fact.test_without(model, probe, layer, decoys).score if score > DOUBTFUL else score
