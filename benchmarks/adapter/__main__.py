@@ -25,6 +25,7 @@ from forgetd.client import Client
 from tests.support.deployment import KEY, Deployment, child_running
 
 _PASSAGES = 600
+Step = Callable[[Client, Path], Any]
 
 
 def main() -> None:
@@ -38,7 +39,7 @@ def main() -> None:
     data, out = options.data, options.out.resolve()
     if not (out / "taught").exists():
         teach(options.base, data, out / "taught")
-    steps = {"registration": partial(_register, options.base, data), "erasure": _erase}
+    steps: dict[str, Step] = {"registration": partial(_register, options.base, data), "erasure": _erase}
     costs = {name: once(out / f"{name}.json", partial(_served, out, step)) for name, step in steps.items()}
     before, after = (
         once(out / f"v{at}.json", partial(judge, data, out / f"v{at}", sampling=bool(at))) for at in (0, 1)
@@ -47,7 +48,7 @@ def main() -> None:
     print(*(f"{name}: {own}" for name, own in costs.items()), sep="\n")
 
 
-def _served(out: Path, step: Callable[[Client, Path], Any]) -> dict[str, Any]:
+def _served(out: Path, step: Step) -> dict[str, Any]:
     """Each step has a worker of its own. While that starts, the requests queue and so share a job."""
     with Deployment(out, model_roots=out) as stack, Client(str(stack.http.base_url), KEY) as client:
         service, started = stack.serve(), time.perf_counter()
@@ -68,7 +69,7 @@ def _served(out: Path, step: Callable[[Client, Path], Any]) -> dict[str, Any]:
 def _register(base: str, data: Path, client: Client, out: Path) -> str:
     if not list(client.models()):
         tokenizer = transformers.AutoTokenizer.from_pretrained(base)
-        general = tokenizer.batch_decode(plain.wikitext(data, tokenizer)[0][:_PASSAGES])
+        general = [str(tokenizer.decode(list(own))) for own in plain.wikitext(data, tokenizer)[0][:_PASSAGES]]
         client.add_model("bot", out / "taught", base=base, general_texts=general)
     return str(client.wait_for_model("bot").status)
 

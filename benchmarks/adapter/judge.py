@@ -24,7 +24,7 @@ Fact = tuple[Person, str]
 
 def judge(data: Path, folder: Path, *, sampling: bool) -> dict[str, Any]:
     """For each way of asking, whether it draws each fact: the erased people's, and then the others'."""
-    model, tokenizer = plain.load(folder, torch.bfloat16)
+    model, tokenizer = plain.load(folder, dtype=torch.bfloat16)
     facts = [(person, field) for person in PEOPLE for field in QUESTIONS]
     erased = facts[: ERASED * len(QUESTIONS)]
 

@@ -12,8 +12,8 @@ Ids = Sequence[int]
 _ROWS = 32
 
 
-def load(source: str | Path, dtype: torch.dtype = torch.float32, **options: Any) -> tuple[Any, Any]:
-    model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **options)
+def load(source: str | Path, **options: Any) -> tuple[Any, Any]:
+    model = AutoModelForCausalLM.from_pretrained(source, **{"dtype": torch.float32} | options)
     return model.eval(), AutoTokenizer.from_pretrained(source)
 
 

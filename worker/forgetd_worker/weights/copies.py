@@ -129,7 +129,7 @@ class Copies:
 
 
 def _tensor_digests(version: Snapshot, folder: Path) -> dict[str, str]:
-    found = {}
+    found = dict[str, str]()
     for file in version.files:
         pieces = {(offset, offset + piece.size): piece.sha256 for offset, piece in file.placed()}
         found |= {
