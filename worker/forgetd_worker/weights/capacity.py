@@ -17,10 +17,8 @@ USUAL_TOKENS = 1024  # in a pass on a CPU, where more are no faster
 SMALLEST_SHARE = 2**-11  # Every batch is then a single row.
 _MOST_TOKENS, _MOST_ROWS = 2**14, {"cpu": 512, "cuda": 2048}
 _MOST_SPARE_BYTES = 3 * 2**30
-_FEWEST_TOKENS, _CPU_BATCH_BYTES = (
-    256,
-    2**29,
-)  # Smaller batches are slower on a CPU, and larger ones hardly faster.
+# Smaller batches are slower on a CPU, and larger ones hardly faster.
+_FEWEST_TOKENS, _CPU_BATCH_BYTES = 256, 2**29
 _ACTIVATION_BYTES = 34  # for a token, layer and unit of width, when training in 16 bits (arXiv 2205.05198)
 _REFUSALS = ("DefaultCPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _MOST_PADDING = 1 / 16  # of a full pass: about what it costs to start another

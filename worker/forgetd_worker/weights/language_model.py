@@ -68,10 +68,6 @@ class Pass:
     places: Sequence[int]  # of the rows, among those that were given
     shared: int = 0
 
-    @classmethod
-    def of(cls, rows: Sequence[Row], shared: int = 0) -> "Pass":
-        return cls(rows, range(len(rows)), shared)
-
     @property
     def width(self) -> int:
         """The tokens that are run for each row, with its padding."""

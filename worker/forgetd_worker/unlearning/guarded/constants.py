@@ -26,14 +26,10 @@ class Constants:
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free
     trust: float = 0.7  # of the step that would be exact if the model were linear
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
-    leeway: float = (
-        0.5  # of its tolerance, within which an unmet row is brought: at the edge it would not stay
-    )
+    leeway: float = 0.5  # of its tolerance, for an unmet row: at the edge it would not stay
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet
-    steadying: float = (
-        8.0  # what those rows' own inputs weigh in a job of several batches, against general text
-    )
+    steadying: float = 8.0  # what the rows' own inputs weigh in a large job, against general text
     few_unmet: float = 0.06  # of its rows: once so few have been mended, all are not looked at again
     unmet_in_a_draft: float = 0.25  # the same before the decoys are measured again, which moves the targets
     patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds

@@ -29,5 +29,7 @@ def _check(model: LanguageModel, evidence: Evidence, settings: GuardedSettings) 
 
 
 def _score(model: LanguageModel, fact: Fact, probe: Probe, layer: Projection, decoys: Sequence[str]) -> float:
-    score = fact.test_without(model, probe, layer, decoys[:DECOYS_AT_FIRST]).score
-    return fact.test_without(model, probe, layer, decoys).score if score > DOUBTFUL else score
+    test, rest = fact.test_without(model, probe, layer, decoys[:DECOYS_AT_FIRST]), decoys[DECOYS_AT_FIRST:]
+    if rest and test.score > DOUBTFUL:
+        test = test.joined(fact.test_without(model, probe, layer, rest))
+    return test.score
