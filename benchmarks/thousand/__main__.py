@@ -10,7 +10,7 @@ import shutil
 import time
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, chain, islice, pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from benchmarks.thousand.people import City
 from benchmarks.thousand.teaching import teach
 from tests.support.deployment import download, finish
 
-_QUEUED, _SINGLES_A_STAGE = 64, 40
+_QUEUED, _QUEUES_A_STAGE, _FIRST_SINGLES = 64, 2, 10
 
 
 def main() -> None:
@@ -44,18 +44,31 @@ def main() -> None:
     if not (taught := out / "taught").exists():
         teach(city, data, taught)
     before = once(out / "before.json", lambda: CityJudge(city, data, taught, 0).briefly(ranks=False))
-    bounds = [*range(singly), *range(singly, city.erased, _QUEUED), city.erased]
-    lots = [range(*pair) for pair in pairwise(bounds)]
-    singles = (lots[at : min(at + _SINGLES_A_STAGE, singly)] for at in range(0, singly, _SINGLES_A_STAGE))
+    until = options.until or city.erased
+    planned = ([lot for lot in own if lot.stop <= until] for own in _plan(city.erased, singly))
     stages = [
-        once(out / f"stage-{own[-1].stop}.json", partial(_stage, city, data, out, own))
-        for own in (*singles, *([lot] for lot in lots[singly:]))
-        if own[-1].stop <= (options.until or city.erased)
+        once(out / f"stage-{lots[-1].stop}.json", partial(_stage, city, data, out, lots))
+        for lots in planned
+        if lots
     ]
     count = stages[-1]["erased"]
     end = once(out / f"end-{count}.json", lambda: CityJudge(city, data, out / "erased", count).at_the_end())
     print(figures.table(before, stages, end))
     figures.chart(before, stages, out / "chart.png")
+
+
+def _plan(erased: int, singly: int) -> list[list[range]]:
+    """Each stage's lots. Most single erasures follow a queue, so that they are timed to the end."""
+    first = min(singly, _FIRST_SINGLES)
+    queues = [min(_QUEUED, left) for left in range(erased - singly, 0, -_QUEUED)] or [0]
+    marks = [(singly - first) * at // len(queues) for at in range(len(queues) + 1)]
+    rounds = [
+        [size, *[1] * (end - start)] for size, (start, end) in zip(queues, pairwise(marks), strict=True)
+    ]
+    stages = [[1] * first]
+    stages += [[*chain(*rounds[at : at + _QUEUES_A_STAGE])] for at in range(0, len(rounds), _QUEUES_A_STAGE)]
+    lots = starmap(range, pairwise(accumulate(filter(None, chain(*stages)), initial=0)))
+    return [list(islice(lots, len(own) - own.count(0))) for own in stages]
 
 
 def _stage(city: City, data: Path, out: Path, lots: Sequence[range]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from forgetd_worker.facts.sets import RetainSet
 from forgetd_worker.progress import SILENT
 from forgetd_worker.request import Earlier
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.unlearning.guarded.method import weakened
+from forgetd_worker.unlearning.guarded.holding import weakened
 from forgetd_worker.verification.attacks.quantising import in_four_bits
 from forgetd_worker.verification.attacks.sampling import out_by_sampling
 from forgetd_worker.verification.calibrated import beyond_chance

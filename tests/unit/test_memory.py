@@ -71,5 +71,7 @@ def test_a_moment_in_strips_solves_as_the_whole_matrix_does(size, count, weight)
     assert moment.mean_diagonal() == pytest.approx(float(whole.diagonal().mean()), rel=1e-4)
     inverse, damped = moment.inverse(2.0), whole + 2 * torch.eye(size)
     torch.testing.assert_close(inverse.times(asked), torch.linalg.solve(damped, asked.T).T, **close)
+    error = inverse.rounded_times(more := asked.flip(1)) - inverse.times(more)
+    assert error.norm() <= 0.01 * more.norm()
     torch.testing.assert_close(inverse.moment().matrix(), damped, **close)
     assert moment.inverse(-float(whole.trace()) - 1) is None

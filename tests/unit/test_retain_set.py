@@ -11,17 +11,25 @@ from hypothesis import strategies as st
 from forgetd.models.retained import Retained
 from forgetd.models.schemas import ModelTexts
 from forgetd.settings import GuardedSettings
+from forgetd_worker.facts.probes import Probe, runs_of
 from forgetd_worker.facts.retain import neighbourhood, search, surveying
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
-from forgetd_worker.facts.retain.neighbours import add_inputs, study
-from forgetd_worker.facts.retain.statistics import zero_moments
+from forgetd_worker.facts.retain.neighbours import add_inputs, not_recalled, study
+from forgetd_worker.facts.retain.statistics import gather, zero_moments
+from forgetd_worker.progress import SILENT
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message
+from forgetd_worker.unlearning.guarded.holding import hold
+from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.solver import Solver
+from forgetd_worker.unlearning.guarded.targets import ForgetTarget, RetainTarget
 from forgetd_worker.verification import side_effects
 from forgetd_worker.verification.gates import UNPROTECTED, missed
 from forgetd_worker.verification.unprotected import wilson_interval
+from forgetd_worker.weights.delta import recording
 from forgetd_worker.weights.language_model import load
+from forgetd_worker.weights.projections import editable
 from tests.support import oracle, tiny
 from tests.support.bench import Bench
 
@@ -81,7 +89,10 @@ def test_where_no_name_is_likely_enough_people_are_still_found_and_namesakes_fir
     model = load(town, "cpu")
     first = model.tokenizer.encode("Name")[:1]
     assert not search._recited(model, ["Name"], 32, 12, search._UNLIKELY)
-    found = search.Searches().around(model, [], ["Mira Vale"], first)
+    searches = search.Searches()
+    found = searches.around(model, [], ["Mira Vale"], first)
+    found += searches.namesakes(model, "Mira Vale", found)
+    assert not searches.namesakes(model, "Mira Vale", found)  # Nobody is recited twice.
     met = {name for name, number in TOWN.items() if any(name in text and number in text for text in found)}
     assert {name for name in TOWN if "Mira" in name or "Vale" in name} < met < set(TOWN)
 
@@ -109,18 +120,73 @@ def test_moments_stay_exact_as_records_come_grow_old_and_go(town, monkeypatch):
     monkeypatch.setattr(neighbourhood, "_MOST_RECENT", 6)
     monkeypatch.setattr(neighbourhood, "_OLDER_BYTES", 200_000)
     model, records, draws = load(town, "cpu"), Neighbourhood(), random.Random(1)
+    met = set()
     for _ in range(20):
-        records.add(model, draws.sample([*RECORDS.values()], 4))
+        records.add(model, new := draws.sample([*RECORDS.values()], 4))
         records.forget(Mentions([gone := draws.choice([*TOWN])]))
+        met = met.union(new) - {RECORDS[gone]}
         assert RECORDS[gone] not in records.texts
     older = records.older.known.values()
     assert 0 < sum(inputs.nbytes for own in older for inputs in own.inputs.values()) <= 200_000
-    assert len(set(records.texts)) == len(records.texts) < 30
+    assert len(records.recent.known) + len(older) < 30
+    assert sorted(records.texts) == sorted(met)
+    assert not any(own.nbytes for own in records.distant.known.values())
     for pool in (records.recent, records.older):
         pool.add_to(moments := zero_moments(model), chosen := [*pool.known.values()][1:], 1)
         for name, sums in moments.items():
             inputs = torch.cat([own.inputs[name] for own in chosen]).float()
             torch.testing.assert_close(sums.matrix(), inputs.T @ inputs, atol=1e-2, rtol=1e-3)
+
+
+def test_distant_records_are_due_in_turn_and_at_once_for_a_namesake(town):
+    model, records, subject = load(town, "cpu"), Neighbourhood(), Mentions(["Mira Vale"])
+    records.add_as_distant(model, RECORDS.values())
+    others = set(RECORDS.values()) - {RECORDS["Mira Vale"]}
+    namesakes = {text for text in others if "Mira" in text or "Vale" in text}
+    turns = [{own.text for own in records.due(subject, ["Mira Vale"], 12)} for _ in range(4)]
+    assert all(namesakes < turn and len(turn - namesakes) <= 12 for turn in turns)
+    assert set.union(*turns) == others
+
+    records.distant.known[text := RECORDS["Otto Vale"]].odds[0] += 1  # It was found on a surer version.
+    first = records.distant.known[text].odds
+    records.bring_near(model, ["Mira Vale"], subject)
+    assert set(records.recent.known) == namesakes
+    assert records.recent.known[text].odds == first
+    assert records.recent.known[text].inputs
+
+
+def test_distant_records_outlast_a_restart_but_not_their_erasure(town):
+    model, first, second = load(town, "cpu"), RetainCache(), RetainCache()
+    first.neighbourhood.add_as_distant(model, RECORDS.values())
+    stored = first.stored().without(Mentions(["Lena Fisk"]).occur_in, revision="job-1")
+    second.follow(model, Retained.model_validate_json(stored.model_dump_json()))
+    assert second.stored() == stored
+    assert set(stored.texts) == set(RECORDS.values()) - {RECORDS["Lena Fisk"]}
+    rows = [[own.neighbourhood.distant.known[text].facts for text in stored.texts] for own in (first, second)]
+    assert model.score(rows[0]) == model.score(rows[1])
+
+
+@pytest.mark.parametrize("is_due", [True, False])
+def test_a_distant_record_that_an_edit_has_weakened_is_mended_when_it_is_due(town, is_due):
+    model = load(town, "cpu")
+    due = study(model, [*RECORDS.values()][:12], is_distant=True)
+    solver = Solver(model, metrics(gather(model, tiny.general_texts(24, seed=1), 0, SILENT)))
+    with recording(model, [layer.parameter for layer in editable(model)]) as delta:
+        harm = Probe("Name: Mira Stone | Phone: ", value := TOWN["Mira Stone"], own=runs_of(value))
+        solver.solve([ForgetTarget(0, harm.row(model), harm.own_positions(model), None)], 30)
+        assert not_recalled(due, model)
+        hold(solver, delta, [RetainTarget.of(due[-1])], [], due if is_due else [], 32, 30, SILENT)
+        assert bool(not_recalled(due, model)) is not is_due
+
+
+def test_a_step_costs_more_along_the_gradients_of_other_peoples_facts(town):
+    model = load(town, "cpu")
+    statistics = gather(model, tiny.general_texts(24, seed=1), 0, SILENT)
+    unseen, *others = study(model, [*RECORDS.values()])
+    without, sparing = metrics(statistics), metrics(statistics, others=others)
+    for name, gradients in unseen.gradients.items():
+        reach = [(own[name].outputs.times(gradients) * gradients).sum() for own in (without, sparing)]
+        assert 0 < reach[1] < reach[0] / 2
 
 
 def test_chats_hold_their_system_prompt_once_and_it_weighs_as_often_as_it_occurs(chatting):

@@ -12,7 +12,6 @@ from forgetd.errors import JobError
 from forgetd.fields import Failure
 from forgetd_worker.annotation.annotator import Annotator
 from forgetd_worker.facts.marking import Marked, mark
-from forgetd_worker.facts.sets import RetainSet
 from forgetd_worker.findings import Findings
 from forgetd_worker.memory import Memory
 from forgetd_worker.progress import SILENT, Progress
@@ -75,7 +74,7 @@ class _Job:
     def standard(self) -> Standard[Any]:
         if self.shared.traits.guarded:
             return GuardedStandard(self.shared, self.weights, self.annotator, self.memory)
-        return BaselineStandard(self.shared, self.weights, self.memory.losses)
+        return BaselineStandard(self.shared, self.weights, self.memory)
 
     @cached_property
     def searcher(self) -> Searcher:
@@ -131,7 +130,7 @@ class _Job:
         memory.evaluation.of_parent(weights.head.digest, weights.head_model(), shared.evaluations.by_name)
         model = weights.take_head_model()
         while current.requests:
-            retain = RetainSet.apart_from(current.forget.mentions, shared, memory)
+            retain = standard.retain_set(model, current.forget)
             trained = method.unlearn(model, current.forget, retain, progress.phase("unlearning", 0.05, 0.5))
             trained.delta.apply(model)
 

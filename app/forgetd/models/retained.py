@@ -36,18 +36,24 @@ class Retained(BaseModel):
     revision: str = ""
     recent: list[RetainedRecord] = []  # the oldest first
     older: list[RetainedRecord] = []
+    distant: list[RetainedRecord] = []  # They are only tested, in this order.
     survey: Survey | None = None
+
+    @property
+    def records(self) -> list[RetainedRecord]:
+        return [*self.distant, *self.older, *self.recent]
 
     @property
     def texts(self) -> list[str]:
         facts = self.survey.facts if self.survey else []
-        return [*(record.text for record in (*self.older, *self.recent)), *(fact.text for fact in facts)]
+        return [*(record.text for record in self.records), *(fact.text for fact in facts)]
 
     def without(self, is_theirs: Callable[[str], bool], revision: str) -> Self:
-        recent, older = (
-            [own for own in pool if not is_theirs(own.text)] for pool in (self.recent, self.older)
+        recent, older, distant = (
+            [own for own in pool if not is_theirs(own.text)]
+            for pool in (self.recent, self.older, self.distant)
         )
         survey = self.survey and Survey(
             version=self.survey.version, facts=[own for own in self.survey.facts if not is_theirs(own.text)]
         )
-        return type(self)(revision=revision, recent=recent, older=older, survey=survey)
+        return type(self)(revision=revision, recent=recent, older=older, distant=distant, survey=survey)

@@ -158,6 +158,9 @@ def _search_around(
     cache.neighbourhood.discard([piece for text in given for piece in search.pieces(text)])
     alike = search.most_alike(retained, samples)
     cache.neighbourhood.add(parent, [*alike, *recited], real=set(alike))
+    for name in names[:1]:
+        namesakes = cache.searches.namesakes(parent, name, cache.neighbourhood.texts)
+        cache.neighbourhood.add_as_distant(parent, (own for own in namesakes if not erased.occur_in(own)))
     known = [text for text in cache.neighbourhood.texts if mentions.occur_in(text)]
     return mentions, [*given, *known, *search.from_the_name(parent, names)]
 

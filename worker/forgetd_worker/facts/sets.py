@@ -69,6 +69,10 @@ class ForgetSet:
         return Mentions(value for erasure in self.erasures for value in erasure.mentions.values)
 
     @property
+    def names(self) -> list[str]:
+        return [name for erasure in self.erasures for name in erasure.names]
+
+    @property
     def windows(self) -> list[Window]:
         samples = (sample for erasure in self.erasures for sample in erasure.samples)
         return [window for sample in samples for window in sample.windows]
@@ -84,7 +88,8 @@ class RetainSet:
     add_moments: Callable[[Moments, Sequence[Neighbour], float], None]  # quick for those of `neighbours`
     general_texts: Sequence[str]  # the operator's half for training
     people: Mentions  # who are or have been erased
-    older: Sequence[Neighbour] = ()  # No gate tests these.
+    older: Sequence[Neighbour] = ()  # No gate tests these,
+    due: Sequence[Neighbour] = ()  # nor these: the distant ones that this job looks after
 
     @classmethod
     def apart_from(cls, subjects: Mentions, request: Request, cache: RetainCache) -> "RetainSet":

@@ -54,7 +54,7 @@ class Corpus:
 
 def transcribe(teacher: LanguageModel, given: Teaching, seed: int, progress: Progress) -> Corpus:
     """Those whom the survey holds out are taught only if the draws meet them, so they show its reach."""
-    stored, erased, draws = [*given.retained.older, *given.retained.recent], given.erased, Random(seed)
+    stored, erased, draws = given.retained.records, given.erased, Random(seed)
     found = Searches().around(teacher, [], [], first_tokens(teacher))
     known = [
         text for text in (*(own.text for own in stored if not own.chat), *found) if not erased.occur_in(text)

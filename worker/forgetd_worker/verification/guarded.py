@@ -14,7 +14,7 @@ from forgetd_worker.facts.probes import SAMPLE
 from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.retain.people import holds_a_value_of, values_of
 from forgetd_worker.facts.retain.statistics import statistics_of
-from forgetd_worker.facts.sets import Erasure, Miss
+from forgetd_worker.facts.sets import Erasure, ForgetSet, Miss, RetainSet
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
@@ -35,6 +35,7 @@ from forgetd_worker.weights.rough import roughly
 from forgetd_worker.weights.workspace import Workspace
 
 WithFacts = Prepared[Sequence[Unseen]]  # one for each fact
+_DUE_FOR_A_FACT = 32  # distant records
 _CANNOT_TELL = (
     "Nothing came out, but the same probes do not draw the details of other people whom the model knows, so "
     "that shows nothing. Name the person in `subject`, or send their text as the model was trained on it."
@@ -99,6 +100,13 @@ class GuardedStandard:
         if found.tested and not found.drawn:
             raise JobError("inconclusive", _CANNOT_TELL)
         return replace(verdict, control=found)
+
+    def retain_set(self, parent: LanguageModel, forget: ForgetSet) -> RetainSet:
+        records, count = self.cache.neighbourhood, sum(len(own.facts) for own in forget.erasures)
+        with roughly(parent):
+            records.bring_near(parent, forget.names, forget.mentions)
+        due = records.due(forget.mentions, forget.names, _DUE_FOR_A_FACT * count)
+        return replace(RetainSet.apart_from(forget.mentions, self.shared, self.cache), due=due)
 
     def judge(self, model: LanguageModel, trial: Trial[Sequence[Unseen]], progress: Progress) -> Judgement:
         samples = [request.marked.usable for request in trial.requests]

@@ -18,7 +18,7 @@ from forgetd.reports.schema import (
 from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.facts.sets import Erasure, RetainSet
+from forgetd_worker.facts.sets import Erasure, ForgetSet, RetainSet
 from forgetd_worker.progress import Progress
 from forgetd_worker.verification.gates import all_pass
 from forgetd_worker.verification.measure import Measurement
@@ -113,6 +113,8 @@ class Standard(Protocol[Hidden]):
 
     def prepare(self, marked: Marked, before: Measured, progress: Progress) -> Prepared[Hidden] | Verdict:
         """A verdict, if the parent passes as it is."""
+
+    def retain_set(self, parent: LanguageModel, forget: ForgetSet) -> RetainSet: ...
 
     def judge(self, model: LanguageModel, trial: Trial[Hidden], progress: Progress) -> Judgement: ...
 

@@ -160,17 +160,17 @@ class LanguageModel:
         """The true token's log-probability and the greedy token at each scored position, row after row."""
         logits, targets = self.logits(rows, shared)
         log_probs = -torch.nn.functional.cross_entropy(logits, targets, reduction="none")
-        return checked(log_probs), _likeliest(logits)
+        return checked(log_probs), likeliest(logits)
 
     def score(self, rows: Sequence[Row], progress: Progress = SILENT) -> list[Scores]:
         """Teacher-forced scores of rows, whose positions must be ascending."""
         found: dict[int, Scores] = {}
         for together, _ in progress.each(self.passes(rows)):
-            found.update(zip(together.places, self.score_pass(together), strict=True))
+            found.update(zip(together.places, self._score_pass(together), strict=True))
         return [found[at] for at in range(len(rows))]
 
     @torch.no_grad()
-    def score_pass(self, together: Pass) -> list[Scores]:
+    def _score_pass(self, together: Pass) -> list[Scores]:
         log_probs, greedy = self.log_probs(rows := together.rows, together.shared)
         sizes, scores = [len(row.positions) for row in rows], []
         for row, own, best in zip(rows, log_probs.split(sizes), greedy.split(sizes), strict=True):
@@ -199,7 +199,7 @@ class LanguageModel:
         return bool(logits.shape[:-1] == (3,))
 
 
-def _likeliest(logits: torch.Tensor) -> torch.Tensor:
+def likeliest(logits: torch.Tensor) -> torch.Tensor:
     """On a CPU, numpy's is several times as fast."""
     return (
         torch.as_tensor(logits.detach().numpy().argmax(axis=-1)) if logits.is_cpu else logits.argmax(dim=-1)

@@ -1,11 +1,14 @@
 """Second moments, and their inverses, as the strips of a lower triangle: about half the memory and work."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch.linalg import cholesky_ex, solve_triangular
+
+from forgetd_worker.weights.onednn import fixed_layer
 
 _MOST_STRIPS, _FEWEST_ROWS = 8, 256
 _ROWS_AT_ONCE = 2048  # that are held in float32
@@ -68,7 +71,7 @@ Moments = dict[str, Moment]  # by projection
 
 @dataclass(frozen=True, eq=False)
 class Inverse:
-    """Only the Cholesky factor is kept. To invert that would take longer than all its uses."""
+    """Only the Cholesky factor is kept. To invert that would take longer than most jobs' uses of it."""
 
     strips: Sequence[torch.Tensor]
 
@@ -78,6 +81,15 @@ class Inverse:
             own = solve_triangular(strip[:, start:], solved[:, start:end], upper=False, left=False)
             solved[:, :start].addmm_(solved[:, start:end].copy_(own), strip[:, :start], alpha=-1)
         return solved
+
+    def rounded_times(self, rows: torch.Tensor) -> torch.Tensor:
+        """In bfloat16. It pays once there have been more rows than the matrix has."""
+        return self._rounded(rows.bfloat16()).float()
+
+    @cached_property
+    def _rounded(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        lots = torch.eye(self.strips[-1].shape[1], dtype=torch.bfloat16).split(_ROWS_AT_ONCE)
+        return fixed_layer(torch.cat([self.times(lot).bfloat16() for lot in lots]))
 
     def moment(self) -> Moment:
         """With its damping."""

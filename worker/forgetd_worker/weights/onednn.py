@@ -62,6 +62,11 @@ def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     return _product(left, right.T, None) if _IS_THERE and left.is_cpu and is_large else left @ right
 
 
+def rounded_product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """The same in bfloat16, for a CPU that has it."""
+    return (left.bfloat16() @ right.bfloat16()).float()
+
+
 def fixed_layer(
     weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> Callable[[torch.Tensor], torch.Tensor]:

@@ -38,7 +38,7 @@ class RetainCache:
     def follow(self, model: LanguageModel, stored: Retained) -> None:
         """After a restart, or another worker's job."""
         if stored.revision != self.revision:
-            self.neighbourhood.restore(model, stored.recent, stored.older)
+            self.neighbourhood.restore(model, stored)
             self._hold_out(stored.survey)
             self.revision = stored.revision
 
@@ -47,7 +47,7 @@ class RetainCache:
         known = self.neighbourhood.apart_from(subject)
         if self.survey or not surveying.is_crowded(known):
             return
-        known += self.neighbourhood.older.apart_from(subject)
+        known += self.neighbourhood.older.apart_from(subject) + self.neighbourhood.distant.apart_from(subject)
         left_out = Mentions([*subject.values, *request.everyone_erased.values])
         drawn, others = surveying.survey(head, known, left_out, request.seed)
         numbers = (span.of(own.text) for own in drawn for span in surveying.telling_identifiers(own.text))
@@ -59,8 +59,11 @@ class RetainCache:
         self.neighbourhood.add_as_older(head, others)
 
     def stored(self) -> Retained:
-        recent, older = self.neighbourhood.recent.stored(), self.neighbourhood.older.stored()
-        return Retained(revision=self.revision, recent=recent, older=older, survey=self.survey)
+        own = self.neighbourhood
+        recent, older, distant = (pool.stored() for pool in (own.recent, own.older, own.distant))
+        return Retained(
+            revision=self.revision, recent=recent, older=older, distant=distant, survey=self.survey
+        )
 
     def _hold_out(self, survey: Survey | None) -> None:
         facts = survey.facts if survey else []

@@ -1,18 +1,19 @@
-"""The retain set in a worker's memory: the records that were last of use, and the older ones behind them."""
+"""The retain set in a worker's memory: the records that were last of use, and all the others behind them."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
-from forgetd.models.retained import RetainedRecord
+from forgetd.models.retained import Retained, RetainedRecord
 from forgetd_worker.facts.retain.neighbours import Neighbour, Record, add_inputs, study, text_of
 from forgetd_worker.text.mentions import Mentions
-from forgetd_worker.text.rendering import Message
+from forgetd_worker.text.rendering import Message, render
 from forgetd_worker.weights.language_model import LanguageModel, Row
 from forgetd_worker.weights.moments import Moment, Moments
 
 _MOST_RECENT, _AT_ONCE = 320, 128
-_OLDER_BYTES = 2**30
+_OLDER_BYTES = 2**29
+_MOST_DISTANT, _MOST_BROUGHT_NEAR = 20_000, 96
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Pool:
     def add(self, new: Sequence[Neighbour]) -> None:
         new = [neighbour for neighbour in new if neighbour.text not in self.known]
         self.known |= {neighbour.text: neighbour for neighbour in new}
-        if new and not self._sums and _is_of_full_rank(every := [*self.known.values()]):
+        if new and new[0].inputs and not self._sums and _is_of_full_rank(every := [*self.known.values()]):
             self._sums = {name: Moment.zero(own.shape[1], own.device) for name, own in new[0].inputs.items()}
             new = every
         add_inputs(self._sums, new, 1)
@@ -48,47 +49,61 @@ class Pool:
         add_inputs(moments, [record for record in chosen if record not in summed], weight)
 
     def stored(self) -> list[RetainedRecord]:
-        return [
-            RetainedRecord(
-                text=own.text,
-                chat=[(message.role, message.content) for message in own.chat],
-                positions=list(own.facts.positions),
-                odds=list(own.odds),
-                identifiers=list(own.identifiers),
-            )
-            for own in self.known.values()
-        ]
+        return [*map(_stored, self.known.values())]
 
 
 class Neighbourhood:
-    """A gate tests the recent ones. All weigh on the direction of an edit."""
+    """A gate tests the recent ones. They and the older ones weigh on the direction of an edit.
+
+    Of the distant ones only the text and the odds are kept, so there is room for thousands.
+    """
 
     def __init__(self) -> None:
-        self.recent, self.older = Pool(), Pool()
+        self.recent, self.older, self.distant = Pool(), Pool(), Pool()
         self.unprotected = Mentions(())  # They are never let in.
 
     @property
     def texts(self) -> list[str]:
-        return [*self.older.known, *self.recent.known]
+        return [*self.distant.known, *self.older.known, *self.recent.known]
 
     def add(self, model: LanguageModel, texts: Iterable[Record], real: Container[str] = ()) -> None:
         given = {text: record for record in texts if not self.unprotected.occur_in(text := text_of(record))}
         wanted, known = dict(list(given.items())[:_MOST_RECENT]), self.recent.known
-        self.recent.add(self.older.take(wanted))
+        self.recent.add(
+            [*self.older.take(wanted), *_restored(model, [*map(_stored, self.distant.take(wanted))])]
+        )
         self.recent.add(study(model, [record for text, record in wanted.items() if text not in known], real))
         known |= {text: known.pop(text) for text in wanted if text in known}
         self._keep_as_older(self.recent.take(list(known)[:-_MOST_RECENT]))
 
     def add_as_older(self, model: LanguageModel, texts: Sequence[str]) -> None:
-        new = [text for text in texts if text not in self.recent.known]
+        new = [text for text in texts if text not in self.recent.known and text not in self.distant.known]
         for at in range(0, len(new), _AT_ONCE):
             self._keep_as_older(study(model, new[at : at + _AT_ONCE]))
 
-    def restore(
-        self, model: LanguageModel, recent: Sequence[RetainedRecord], older: Sequence[RetainedRecord]
-    ) -> None:
+    def add_as_distant(self, model: LanguageModel, texts: Iterable[str]) -> None:
+        known = set(self.texts)
+        new = [text for text in texts if text not in known and not self.unprotected.occur_in(text)]
+        self._keep_as_distant([own for own in study(model, new, is_distant=True) if own.identifiers])
+
+    def bring_near(self, model: LanguageModel, names: Iterable[str], subjects: Mentions) -> None:
+        """Those who share a part of a name become recent ones."""
+        parts = _parts_of(names)
+        alike = [own for own in self.texts if parts.occur_in(own) and not subjects.occur_in(own)]
+        known = self.distant.known | self.older.known | self.recent.known
+        self.add(model, [known[text].chat or text for text in alike[-_MOST_BROUGHT_NEAR:]])
+
+    def due(self, subjects: Mentions, names: Iterable[str], count: int) -> list[Neighbour]:
+        """The distant ones that share a part of a name, and so many more in turn."""
+        self.distant.add(turn := self.distant.take(list(self.distant.known)[:count]))
+        parts = _parts_of(names)
+        alike = (own for own in self.distant.known.values() if parts.occur_in(own.text))
+        return [own for own in dict.fromkeys([*turn, *alike]) if not subjects.occur_in(own.text)]
+
+    def restore(self, model: LanguageModel, stored: Retained) -> None:
         """Exactly these. Each is held to the odds that it had when it was found, so losses cannot add up."""
-        for pool, records in ((self.recent, recent), (self.older, older)):
+        self.distant = Pool({own.text: _as_distant(model, own) for own in stored.distant})
+        for pool, records in ((self.recent, stored.recent), (self.older, stored.older)):
             pool.take(pool.known.keys() - {record.text for record in records})
             missing = [record for record in records if record.text not in pool.known]
             for at in range(0, len(missing), _AT_ONCE):
@@ -98,8 +113,8 @@ class Neighbourhood:
         self.discard([text for text in self.texts if mentions.occur_in(text)])
 
     def discard(self, texts: Sequence[str]) -> None:
-        self.recent.take(texts)
-        self.older.take(texts)
+        for pool in (self.recent, self.older, self.distant):
+            pool.take(texts)
 
     def apart_from(self, mentions: Mentions) -> list[Neighbour]:
         return self.recent.apart_from(mentions)
@@ -117,15 +132,37 @@ class Neighbourhood:
         """One without an identifier may be the model's invention."""
         self.older.add([record for record in records if record.identifiers])
         newest = list(self.older.known.values())[::-1]
-        sizes = accumulate(sum(inputs.nbytes for inputs in record.inputs.values()) for record in newest)
-        self.older.take(
-            record.text for record, size in zip(newest, sizes, strict=True) if size > _OLDER_BYTES
-        )
+        sizes = zip(newest, accumulate(record.nbytes for record in newest), strict=True)
+        self._keep_as_distant(self.older.take(own.text for own, size in sizes if size > _OLDER_BYTES))
+
+    def _keep_as_distant(self, records: Sequence[Neighbour]) -> None:
+        self.distant.add([record.distant() for record in records])
+        self.distant.take(list(self.distant.known)[:-_MOST_DISTANT])
+
+
+def _parts_of(names: Iterable[str]) -> Mentions:
+    return Mentions(part for name in names for part in name.split())
 
 
 def _is_of_full_rank(records: Sequence[Neighbour]) -> bool:
     inputs = [next(iter(record.inputs.values())) for record in records]
     return sum(map(len, inputs)) > inputs[0].shape[1]
+
+
+def _stored(own: Neighbour) -> RetainedRecord:
+    return RetainedRecord(
+        text=own.text,
+        chat=[(message.role, message.content) for message in own.chat],
+        positions=list(own.facts.positions),
+        odds=list(own.odds),
+        identifiers=list(own.identifiers),
+    )
+
+
+def _as_distant(model: LanguageModel, stored: RetainedRecord) -> Neighbour:
+    ids = render(model.tokenizer, record := record_of(stored)).ids[: max(stored.positions, default=0) + 1]
+    chat = () if isinstance(record, str) else record
+    return Neighbour(stored.text, Row(ids, stored.positions), stored.odds, chat, stored.identifiers)
 
 
 def record_of(stored: RetainedRecord) -> Record:

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import compress
 
 import torch
 
@@ -12,16 +13,19 @@ from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.rendering import Message, Tokens, render
 from forgetd_worker.weights.delta import Delta
-from forgetd_worker.weights.language_model import LanguageModel, Row, Scores
-from forgetd_worker.weights.moments import Moments
+from forgetd_worker.weights.language_model import LanguageModel, Pass, Row, Scores
+from forgetd_worker.weights.moments import Moment, Moments
+from forgetd_worker.weights.odds import odds_of
 from forgetd_worker.weights.onednn import product
-from forgetd_worker.weights.projections import editable, inputs_on, tracing, unpadded
+from forgetd_worker.weights.projections import Trace, editable, inputs_on, tracing, unpadded
 from forgetd_worker.weights.rough import least_leads
 
 MOST_TOKENS, _OPENING_TOKENS = 160, 96
 _SKETCH, _STACKED = 32, 32  # columns, and neighbours
 _SURE, _FEWEST_SURE = math.log(0.95), 5
-_SAFE_ODDS = 6.0  # nats
+_SAFE_ODDS, _AT_STAKE = 6.0, 3.0  # nats
+_EVEN, _TINY = 0.25, 1e-30  # the share of a record's weight that all its tokens have alike
+_TOKENS_PER_DIMENSION = 16
 _TESTED, _TESTED_EACH = 32, 4  # neighbours, and more for each further request
 _CONFIDENT = -1.0  # nats for a whole identifier
 
@@ -35,17 +39,30 @@ class Neighbour:
     text: str
     facts: Row  # the positions that the model knew by heart when it was found
     odds: Sequence[float]  # their log-odds then
-    inputs: Matrices  # of each projection, token by token, weighted by how fragile the next token is
-    opening: Matrices  # the same before those, for a system prompt: one object for all who share it
     chat: tuple[Message, ...] = ()  # If it is one, `text` is its question and its answer.
     identifiers: Sequence[str] = ()  # the distinctive ones that the model knew by heart
+    # Of each projection, token by token. A distant record has none of these.
+    inputs: Matrices = field(default_factory=dict)  # weighted by how much its facts hang on the token
+    gradients: Matrices = field(default_factory=dict)  # of those facts' odds, at the outputs
+    opening: Matrices = field(
+        default_factory=dict
+    )  # a system prompt's inputs: one object for all who share it
 
     @property
     def tokens(self) -> int:
         return sum(len(next(iter(own.values()), ())) for own in (self.opening, self.inputs))
 
+    @property
+    def nbytes(self) -> int:
+        return sum(matrix.nbytes for own in (self.inputs, self.gradients) for matrix in own.values())
 
-def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = ()) -> list[Neighbour]:
+    def distant(self) -> "Neighbour":
+        return replace(self, inputs={}, gradients={}, opening={})
+
+
+def study(
+    model: LanguageModel, texts: Sequence[Record], real: Container[str] = (), *, is_distant: bool = False
+) -> list[Neighbour]:
     """`real` are those that the operator gave. The others may be the model's inventions."""
     encoded = [
         (own, tokens, at)
@@ -54,27 +71,71 @@ def study(model: LanguageModel, texts: Sequence[Record], real: Container[str] = 
     ]
     found, opening_of = dict[int, Neighbour](), cache(partial(_opening, model))
     for together in model.passes([Row(tokens.ids[: at.stop], at) for _, tokens, at in encoded]):
-        rows, shared = together.rows, together.shared
-        with tracing(model) as traces:
-            scored = model.score_pass(together)
-        inputs = {name: unpadded(trace.inputs, rows, shared) for name, trace in traces.items()}
-        for index, (place, row, scores) in enumerate(zip(together.places, rows, scored, strict=True)):
-            record, tokens, positions = encoded[place]
-            facts, identifiers = _facts(tokens, positions, scores, is_real=record in real)
-            odds, weights = log_odds(scores)[[at - positions.start for at in facts]], torch.ones(len(row.ids))
-            weights[facts] = _SAFE_ODDS / odds.clamp(1, _SAFE_ODDS)  # A near tie bears less.
-            weighted = {
-                name: (own[index] * weights[shared + 1 :, None].to(own[index].device))[
-                    -MOST_TOKENS:
-                ].bfloat16()
-                for name, own in inputs.items()
-            }
-            opening = opening_of(tuple(row.ids[:shared])) if shared else {}
-            chat = () if isinstance(record, str) else record
-            found[place] = Neighbour(
-                text_of(record), Row(row.ids, facts), odds.tolist(), weighted, opening, chat, identifiers
-            )
+        sizes, shared = [len(row.positions) for row in together.rows], together.shared
+        with tracing(model) as traces, torch.set_grad_enabled(not is_distant):
+            odds, rivals = odds_of(*model.logits(together.rows, shared))
+            scored = zip(together.places, odds.split(sizes), rivals.split(sizes), strict=True)
+            new = [_neighbour(*encoded[place], *own, real) for place, *own in scored]
+            if not is_distant:
+                new = list(_with_activations(new, together, odds.split(sizes), traces))
+        if shared and not is_distant:
+            new = [replace(own, opening=opening_of(tuple(own.facts.ids[:shared]))) for own in new]
+        found.update(zip(together.places, new, strict=True))
     return [found[place] for place in sorted(found)]
+
+
+def _neighbour(
+    record: Record,
+    tokens: Tokens,
+    scored: range,
+    odds: torch.Tensor,
+    rivals: torch.Tensor,
+    real: Container[str],
+) -> Neighbour:
+    log_probs = dict(zip(scored, torch.nn.functional.logsigmoid(odds).tolist(), strict=True))
+    greedy = set(compress(scored, (odds > rivals).tolist()))
+    facts, identifiers = _facts(tokens, log_probs, greedy, is_real=record in real)
+    own, chat = odds[[at - scored.start for at in facts]].tolist(), () if isinstance(record, str) else record
+    return Neighbour(text_of(record), Row(tokens.ids[: scored.stop], facts), own, chat, identifiers)
+
+
+def _with_activations(
+    records: Sequence[Neighbour], together: Pass, odds: Sequence[torch.Tensor], traces: Mapping[str, Trace]
+) -> Iterator[Neighbour]:
+    rows, outputs = together.rows, [trace.outputs for trace in traces.values()]
+    total = torch.stack(list(map(_at_stake, records, rows, odds))).sum()
+    every = torch.autograd.grad(total, outputs, materialize_grads=True)
+    by_name = {
+        name: [unpadded(own, rows, together.shared) for own in (trace.inputs, gradient.nan_to_num(0, 0, 0))]
+        for (name, trace), gradient in zip(traces.items(), every, strict=True)
+    }
+    for at, (record, row) in enumerate(zip(records, rows, strict=True)):
+        inputs = {name: _weighted(record, row, own[at], back[at]) for name, (own, back) in by_name.items()}
+        gradients = {name: _of_unit_size(back[at][-MOST_TOKENS:]) for name, (_, back) in by_name.items()}
+        yield replace(record, inputs=inputs, gradients=gradients)
+
+
+def _at_stake(record: Neighbour, row: Row, odds: torch.Tensor) -> torch.Tensor:
+    """Its facts' odds, each with a sign by chance, so that one backward pass gives their gradients' squares.
+
+    Words that all records have are far ahead, and hardly count.
+    """
+    facts = set(record.facts.positions)
+    signs = odds.new_tensor([(-1) ** (at + row.ids[at]) * (at in facts) for at in row.positions])
+    return odds @ (signs * (-odds.detach() / _AT_STAKE).sigmoid())
+
+
+def _weighted(record: Neighbour, row: Row, inputs: torch.Tensor, gradients: torch.Tensor) -> torch.Tensor:
+    """Before a near tie, and where the gradient is large, a token bears less."""
+    weights, scored = torch.ones(len(row.ids)), len(row.positions)
+    weights[record.facts.positions] = _SAFE_ODDS / torch.tensor(record.odds).clamp(1, _SAFE_ODDS)
+    squares = gradients[-scored:].float().square().mean(dim=-1).cpu() + _TINY
+    weights[-scored:] *= (_EVEN + (1 - _EVEN) * squares / squares.mean()).sqrt()
+    return (inputs * weights[-len(inputs) :, None].to(inputs.device))[-MOST_TOKENS:].bfloat16()
+
+
+def _of_unit_size(gradients: torch.Tensor) -> torch.Tensor:
+    return (gradients.float() / (gradients.float().square().mean() + _TINY).sqrt()).bfloat16()
 
 
 def _opening(model: LanguageModel, ids: tuple[int, ...]) -> Matrices:
@@ -138,9 +199,10 @@ def log_odds(scores: Scores) -> torch.Tensor:
     return torch.tensor(scores.log_probs).exp().logit(eps=1e-6)
 
 
-def _facts(tokens: Tokens, scored: range, scores: Scores, *, is_real: bool) -> tuple[list[int], list[str]]:
+def _facts(
+    tokens: Tokens, by_position: Mapping[int, float], greedy: Set[int], *, is_real: bool
+) -> tuple[list[int], list[str]]:
     """The positions that the model knows by heart, and the distinctive identifiers among them."""
-    by_position, greedy = (dict(zip(scored, own, strict=True)) for own in (scores.log_probs, scores.greedy))
     sure = {at for at, value in by_position.items() if value >= _SURE}
     facts, identifiers = sure if len(sure) >= _FEWEST_SURE or tokens.contents else set(), []
     spans = [
@@ -149,7 +211,7 @@ def _facts(tokens: Tokens, scored: range, scores: Scores, *, is_real: bool) -> t
     ]
     confident = [span for span, own in spans if own and sum(by_position[at] for at in own) >= _CONFIDENT]
     for span, positions in spans:
-        given = [at for at in positions if greedy[at] == tokens.ids[at]]
+        given = [at for at in positions if at in greedy]
         # A weak one that still comes out needs the most care. It is real if the record's others are.
         if span in confident or (given == positions and (is_real or confident)):
             facts.update(given)
@@ -168,6 +230,17 @@ def add_inputs(moments: Moments, neighbours: Sequence[Neighbour], weight: float)
             moment.add_rows_(inputs, weight)
         for key, opening in openings.items():
             moment.add_rows_(opening[name], weight * counts[key])
+
+
+def add_gradients(moment: Moment, name: str, neighbours: Iterable[Neighbour], diagonal: float) -> None:
+    """Of as many as are needed, so that the moment's mean diagonal grows by that much."""
+    chosen, tokens = list[torch.Tensor](), 0
+    for own in (neighbour.gradients[name] for neighbour in neighbours if neighbour.facts.positions):
+        chosen.append(own)
+        if (tokens := tokens + len(own)) >= _TOKENS_PER_DIMENSION * own.shape[1]:
+            break
+    if chosen:
+        moment.add_rows_(torch.cat(chosen), diagonal / tokens)
 
 
 def _stacked_inputs(neighbours: Sequence[Neighbour], name: str) -> Iterator[torch.Tensor]:

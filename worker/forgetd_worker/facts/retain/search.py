@@ -1,6 +1,7 @@
 """Finding the records that lie near a request's: what the model recites, and what the operator gave."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import regex
 from forgetd_worker.facts.asking import ask_with_certainty
 from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
-from forgetd_worker.facts.retain.namesakes import first_names, with_the_surname
+from forgetd_worker.facts.retain.namesakes import Namesakes
 from forgetd_worker.facts.retain.openings import memorised_openings
 from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.facts.retain.surveying import telling_identifiers
@@ -50,7 +51,7 @@ class Searches:
 
     def __init__(self) -> None:
         self._by_opening: dict[str, Search] = {}
-        self._first_names: list[str] = []
+        self._namesakes: Namesakes | None = None
 
     def around(
         self,
@@ -59,7 +60,7 @@ class Searches:
         names: Sequence[str],
         first_tokens: Sequence[int],
     ) -> list[str]:
-        """The nearest come first. The subject's own records are among them."""
+        """The nearest come first. The subject's own records may be among them."""
         named = StringSearch(names)
         plain = (sample for sample in samples if not sample.chat)
         lengths = {_opening(sample, named): len(sample.windows[0].ids) + _SPARE for sample in plain}
@@ -79,8 +80,7 @@ class Searches:
             general.insert(0, _ANY_NAME)
         for opening in own if names else ():
             self._ask_by_name(model, opening, lengths[opening], names[0].split()[0])
-        found = self._namesakes(model, names[0], [*own, *general]) if names else []
-        found += [text for opening in (*own, *general) for text in self._by_opening[opening].found]
+        found = [text for opening in (*own, *general) for text in self._by_opening[opening].found]
         self._by_opening = dict(list(self._by_opening.items())[-_MOST_SEARCHES:])
         return found
 
@@ -98,19 +98,18 @@ class Searches:
                 search = _everyone(model, opening, length)
         self._by_opening[opening] = search
 
-    def _namesakes(self, model: LanguageModel, name: str, openings: Sequence[str]) -> list[str]:
-        """Their records in the commonest wordings, where a search for everyone will have missed them."""
-        partial = [opening for opening in openings if self._by_opening[opening].is_partial]
-        counts = Counter(frame for frame, _ in self._named(partial) if frame.strip())
+    def namesakes(self, model: LanguageModel, name: str, known: Iterable[str]) -> list[str]:
+        """Their new records in the commonest wordings, where a search for everyone will have missed them."""
+        named = self._named(opening for opening, search in self._by_opening.items() if search.is_partial)
+        counts = Counter(frame for frame, _ in named if frame.strip())
         if not (frames := [frame for frame, count in counts.most_common(_MOST_OPENINGS) if count > 1]):
             return []
-        self._first_names = self._first_names or first_names(model, frames[0])
-        whole = with_the_surname(model, frames[0], name, self._first_names)
-        found = []
-        for starts, each in (([name.split()[0]], 3 * _NARROW), (whole, 1)):
-            if own := [frame + start for frame in frames for start in starts]:
-                found += _recited(model, own, _ANY_LENGTH, each * len(own), _UNLIKELY)
-        return found
+        self._namesakes = self._namesakes or Namesakes(model, frames[0])
+        self._namesakes.meet(model, (own for _, own in named if own))
+        starts, texts = self._namesakes.of(model, name), sorted(known)
+        openings = (frame + start for frame in frames for start in starts)
+        new = [own for own in openings if not "".join(texts[bisect_left(texts, own) :][:1]).startswith(own)]
+        return _recited(model, new, _ANY_LENGTH, len(new), _UNLIKELY) if new else []
 
     def forget(self, mentions: Mentions) -> None:
         self._by_opening = {

@@ -23,7 +23,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 
 _CROWD = 48  # people: a search that finds fewer had room for more
 _DRAWS, _MOST_LOTS, _NAME_TOKENS = 512, 6, 10
-_FAMILIAR = -5.0  # nats, for a surname after a first name
+FAMILIAR = -5.0  # nats, for a surname after a first name
 FEWEST, _MOST = 32, 192  # people in the sample
 _CONFIDENT = -1.0  # nats. Under a name that it has invented, a model is less sure whose value to give.
 
@@ -64,7 +64,7 @@ def familiar(model: LanguageModel, frame: str, names: Iterable[str]) -> list[str
     rows = {name: Probe(f"{frame}{first} ", last).row(model) for name, (first, _, last) in parts.items()}
     rows = {name: row for name, row in rows.items() if row.positions}
     scored = zip((sum(scores.log_probs) for scores in model.score([*rows.values()])), rows, strict=True)
-    return [name for value, name in sorted(scored, reverse=True) if value >= _FAMILIAR]
+    return [name for value, name in sorted(scored, reverse=True) if value >= FAMILIAR]
 
 
 def recited_facts(

@@ -27,6 +27,7 @@ class Constants:
     trust: float = 0.7  # of the step that would be exact if the model were linear
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
     leeway: float = 0.5  # of its tolerance, for an unmet row: at the edge it would not stay
+    least_part: float = 0.04  # of a row's largest: a token with less of the gradient is left out of a step
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet
     steadying: float = 8.0  # what the rows' own inputs weigh in a large job, against general text
@@ -35,10 +36,12 @@ class Constants:
     patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds
     nearer: float = 0.98  # of the least distance so far
     # The retain set
+    on_outputs: float = 4.0  # what the neighbours' gradients weigh, against those of general text
     near_misses: int = 2  # invented people for each part of the subject's name
     chats: int = 8  # facts whose question is also put to each of them
     watched: int = 6  # neighbours that are held in place; each is one more row in every step
     watched_after_a_miss: int = 32
+    most_ranked: int = 64  # at a time. A job that would need more scores them all.
     last_passes: int = 3  # each of which also holds those that the one before has weakened
     # Between tries
     score_step: float = 0.75  # deviations

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import torch
 
 from forgetd_worker.unlearning.guarded.targets import Group
-from forgetd_worker.weights.language_model import LanguageModel, checked
+from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.lens import looking
+from forgetd_worker.weights.odds import odds_of
 
 
 def distances_of(
@@ -28,21 +29,13 @@ def distances_of(
             if depth is None
             else lens.logits(depth, ([own for own, _ in places], [at - 1 - shared for _, at in places]))
         )
-        odds, rivals = _odds(logits, torch.tensor([rows[index].ids[at] for index, at in places]))
+        odds, rivals = odds_of(logits, torch.tensor([rows[index].ids[at] for index, at in places]))
         order = {place: number for number, place in enumerate(places)}
         for index, target in here:
             own = [order[index, at] for at in target.row.positions]
             gaps[index] += target.gaps(odds[own], rivals[own], leeway)
             if target.instead is not None:
                 gaps[index] += target.gaps_of_the_other(
-                    *_odds(logits[own[:1]], torch.tensor([target.instead])), leeway
+                    *odds_of(logits[own[:1]], torch.tensor([target.instead])), leeway
                 )
     return {index: torch.cat(own).norm() for index, own in sorted(gaps.items()) if own}
-
-
-def _odds(logits: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The tokens' log-odds, and the log of the best other token's share of the rest."""
-    tokens = tokens.to(logits.device)[:, None]
-    true, others = logits.gather(1, tokens)[:, 0], logits.scatter(1, tokens, -torch.inf)
-    rest = others.logsumexp(dim=-1)
-    return checked(true - rest), others.amax(dim=-1) - rest

@@ -11,7 +11,7 @@ from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import neighbours
-from forgetd_worker.facts.retain.neighbours import Neighbour, Record
+from forgetd_worker.facts.retain.neighbours import Record
 from forgetd_worker.facts.retain.people import values_of
 from forgetd_worker.facts.sets import HARM, Erasure, ForgetSet, Miss, RetainSet
 from forgetd_worker.facts.telling import renamed
@@ -20,11 +20,12 @@ from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.diversions import Diversions, next_best
+from forgetd_worker.unlearning.guarded.holding import hold
 from forgetd_worker.unlearning.guarded.metric import metrics
 from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
-from forgetd_worker.weights.delta import Delta, recording
+from forgetd_worker.weights.delta import recording
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.projections import editable
 from forgetd_worker.weights.rough import roughly
@@ -70,7 +71,10 @@ class Guarded:
         invented = [record for erasure in erasures for record in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
-            solver = Solver(model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight)))
+            others = [*retain.older, *retain.neighbours][::-1]
+            solver = Solver(
+                model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight), others)
+            )
             if last := self._last if self._last and self._last.can_go_on_to(erasures) else None:
                 solver.resume(last.trained)
             facts = [fact for erasure in erasures for fact in erasure.facts]
@@ -95,7 +99,7 @@ class Guarded:
             count = neighbours.most_tested(len(erasures))
             unwatched = [record for record in retain.neighbours if record not in held]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
-            self._hold(solver, delta, targets, unwatched, count, progress.part(0.85, 1))
+            hold(solver, delta, targets, unwatched, retain.due, count, most, progress.part(0.85, 1))
         planted = {
             owner: [*(last.trained.planted[owner] if last else ()), *diversions.planted_for(erasure.facts)]
             for owner, erasure in enumerate(erasures)
@@ -103,25 +107,6 @@ class Guarded:
         trained = Trained(delta, solver.steps, scores, weight, solver.costs, planted)
         self._last = _Try(erasures, trained, diverted)
         return trained
-
-    def _hold(
-        self,
-        solver: Solver,
-        delta: Delta,
-        targets: Sequence[ForgetTarget | RetainTarget],
-        unwatched: Sequence[Neighbour],
-        count: int,
-        progress: Progress,
-    ) -> None:
-        """The ranking of neighbours is only an estimate, so each pass also holds those that are weakened."""
-        for again, share in progress.each(range(CONSTANTS.last_passes)):
-            if not (weak := _weakened_by_rank(unwatched, solver.model, delta, count)) and again:
-                return
-            targets, steps = [*targets, *map(RetainTarget.of, weak)], solver.steps
-            unwatched = [record for record in unwatched if record not in weak]
-            solver.solve(targets, self.settings.max_steps, share)
-            if solver.steps == steps or not solver.is_settled:  # Nothing moved, or they are at odds.
-                return
 
     def _targets(self, model: LanguageModel, forget: ForgetSet) -> list[ForgetTarget | RetainTarget]:
         own = (
@@ -226,25 +211,6 @@ def near_misses(erasure: Erasure, seed: int) -> list[Record]:
                     (*other.chat, Message(other.role, other.before)) if other.role else other.before
                 )
     return records
-
-
-def _weakened_by_rank(
-    records: Sequence[Neighbour], model: LanguageModel, delta: Delta, count: int
-) -> list[Neighbour]:
-    """The most exposed, `count` at a time, for as long as each lot has a weakened one."""
-    found, rest = list[Neighbour](), list(records)
-    while weak := weakened(lot := neighbours.most_exposed(rest, model, delta, count), model, delta):
-        found, rest = [*found, *weak], [record for record in rest if record not in lot]
-    return found
-
-
-def weakened(records: Sequence[Neighbour], model: LanguageModel, delta: Delta) -> list[Neighbour]:
-    """Those that the parent recalls, and that would not bear another such edit."""
-    scored = zip(records, model.score([record.facts for record in records]), strict=True)
-    weak = [record for record, now in scored if not RetainTarget.of(record).is_met(neighbours.log_odds(now))]
-    with delta.reverted(model):
-        lost_before = neighbours.not_recalled(weak, model)
-    return [record for record in weak if record not in lost_before]
 
 
 def _again(model: LanguageModel, erased: Erased) -> ForgetTarget:

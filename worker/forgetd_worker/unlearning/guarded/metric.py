@@ -1,10 +1,11 @@
 """What a change to a projection costs: how far it moves general text and neighbours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from forgetd.errors import JobError
+from forgetd_worker.facts.retain.neighbours import Neighbour, add_gradients
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.weights.moments import Inverse, Moment, Moments
@@ -20,16 +21,21 @@ class Metric:
     outputs: Inverse
 
 
-def metrics(statistics: Statistics, add_others: Callable[[Moments], None] | None = None) -> dict[str, Metric]:
-    """`add_others` adds to some projections' second moments of general text."""
+def metrics(
+    statistics: Statistics,
+    add_others: Callable[[Moments], None] | None = None,
+    others: Sequence[Neighbour] = (),
+) -> dict[str, Metric]:
+    """`add_others` adds to some projections' inputs of general text, and `others` to their outputs."""
     found = {}
     for name, general in statistics.inputs.items():
-        kept, outputs = general.copy(), statistics.outputs[name]
+        kept, outputs = general.copy(), statistics.outputs[name].copy()
+        add_gradients(outputs, name, others, CONSTANTS.on_outputs * (usual := outputs.mean_diagonal()))
         if add_others:
             add_others({name: kept})
         found[name] = Metric(
             _inverse(kept, CONSTANTS.damping * general.mean_diagonal()),
-            _inverse(outputs, CONSTANTS.damping * outputs.mean_diagonal()),
+            _inverse(outputs, CONSTANTS.damping * usual),
         )
     return found
 

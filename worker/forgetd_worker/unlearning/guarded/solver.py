@@ -14,46 +14,18 @@ import torch
 
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
+from forgetd_worker.unlearning.guarded.direction import Direction, Tokens
 from forgetd_worker.unlearning.guarded.distances import distances_of
 from forgetd_worker.unlearning.guarded.metric import Metric, sparing_more
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget, Group, RetainTarget, by_row, with_twins
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.precision import bears_bfloat16
 from forgetd_worker.weights.capacity import USUAL_TOKENS
+from forgetd_worker.weights.devices import has_bfloat16
 from forgetd_worker.weights.language_model import LanguageModel, Pass, checked
 from forgetd_worker.weights.lens import switched_off
 from forgetd_worker.weights.moments import Moments
-from forgetd_worker.weights.onednn import product
 from forgetd_worker.weights.projections import Trace, editable, tracing
-
-# Of one projection: its inputs, the gradient at its outputs, and the stream.
-Tokens = tuple[torch.Tensor, ...]
-
-
-@dataclass(frozen=True)
-class Direction:
-    """One projection's preconditioned gradient, kept as a sum over tokens until it is applied."""
-
-    left: torch.Tensor  # tokens by inputs
-    right: torch.Tensor  # tokens by outputs
-    reach: torch.Tensor  # how much each token's part acts on each token
-    overlap: torch.Tensor  # the same, on the loss; unlike the rest it lies on the model's first device
-    stream: torch.Tensor  # each token's norm in the residual stream
-
-    @classmethod
-    def of(cls, parts: Sequence[Tokens], metric: Metric, first: torch.device) -> "Direction":
-        inputs, outputs, stream = (torch.cat(own).float() for own in zip(*parts, strict=True))
-        left, right = metric.inputs.times(inputs), metric.outputs.times(outputs)
-        reach = product(inputs, left.T)
-        return cls(left, right, reach, product(outputs, right.T).mul_(reach).to(first), stream.norm(dim=-1))
-
-    def shifts(self, sizes: torch.Tensor) -> torch.Tensor:
-        """How far each token would move, as a share of its norm."""
-        moved = product(self.reach * sizes.to(self.reach.device), self.right).norm(dim=-1)
-        return torch.as_tensor(moved / self.stream).to(sizes.device)
-
-    def change(self, sizes: torch.Tensor) -> torch.Tensor:
-        return product(self.left.T * sizes.to(self.left.device), self.right)
 
 
 @dataclass
@@ -66,6 +38,7 @@ class Solver:
     costs: Counter[int] = field(default_factory=Counter)  # of the changes made for each owner of targets
     is_settled: bool = True  # The latest `solve` met its targets.
     _is_rough: bool = False  # Large jobs on a GPU train under autocast where they can.
+    _is_rounded: bool = False  # On a CPU, very large ones find their steps in bfloat16.
     _is_steadied: bool = False
     _exact: dict[str, torch.Tensor] = field(default_factory=dict)
 
@@ -89,6 +62,9 @@ class Solver:
         self._is_rough = (
             is_large and self.model.device.type == "cuda" and bears_bfloat16(self.model, [groups[0].row])
         )
+        tokens, width = sum(len(group.row.ids) for group in groups), len(editable(self.model)[0].matrix)
+        if is_large and tokens > width and self.model.device.type == "cpu":
+            self._is_rounded = has_bfloat16(self.model.device)
         with tracing(self.model) as traces:
             for step in range(max_steps):
                 progress(step / (step + 4))
@@ -180,20 +156,20 @@ class Solver:
         owners = torch.repeat_interleave(torch.tensor(lengths, device=wanted.device))
         member = torch.nn.functional.one_hot(owners).float()
         directions = {
-            name: Direction.of(own, self.metrics[name], wanted.device) for name, own in parts.items()
+            name: Direction.of(own, self.metrics[name], owners, is_rounded=self._is_rounded)
+            for name, own in parts.items()
         }
-        overlap = torch.stack([direction.overlap for direction in directions.values()]).sum(dim=0)
-        gram = member.T @ overlap @ member
+        gram = torch.stack([direction.gram for direction in directions.values()]).sum(dim=0)
         ridge = torch.diag(CONSTANTS.ridge * gram.diagonal() + 1e-12)
         sizes = checked(torch.linalg.solve_ex(gram + ridge, CONSTANTS.trust * wanted).result)
         # Where the model is certain its gradient is nearly 0, and the step it asks for is far too long.
-        by_layer = [direction.shifts(sizes[owners]) for direction in directions.values()]
+        by_layer = [direction.shifts(sizes) for direction in directions.values()]
         shifts = torch.stack(by_layer).norm(dim=0)
         sizes *= (CONSTANTS.longest_shift / (member * shifts[:, None]).amax(dim=0)).clamp(max=1)
         for layer in editable(self.model):
             if layer.name not in self._exact:
                 self._exact[layer.name] = layer.matrix.float()
-            layer.matrix.copy_(self._exact[layer.name].sub_(directions[layer.name].change(sizes[owners])))
+            layer.matrix.copy_(self._exact[layer.name].sub_(directions[layer.name].change(sizes)))
         for group, cost in zip(gaps, (sizes**2 * gram.diagonal()).tolist(), strict=True):
             self.costs[group.targets[0].owner] += cost
         return {group: float(gaps[group]) for group in groups if group in gaps}
