@@ -75,7 +75,7 @@ def study(
         with tracing(model) as traces, torch.set_grad_enabled(not is_distant):
             odds, rivals = odds_of(*model.logits(together.rows, shared))
             scored = zip(together.places, odds.split(sizes), rivals.split(sizes), strict=True)
-            new = [_neighbour(*encoded[place], *own, real) for place, *own in scored]
+            new = [_neighbour(*encoded[place], own, best, real) for place, own, best in scored]
             if not is_distant:
                 new = list(_with_activations(new, together, odds.split(sizes), traces))
         if shared and not is_distant:
