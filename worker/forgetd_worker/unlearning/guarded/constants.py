@@ -37,6 +37,7 @@ class Constants:
     nearer: float = 0.98  # of the least distance so far
     # The retain set
     on_outputs: float = 4.0  # what the neighbours' gradients weigh, against those of general text
+    crowd: int = 256  # identifiers. With fewer, holding each person in place does better than that.
     near_misses: int = 2  # invented people for each part of the subject's name
     chats: int = 8  # facts whose question is also put to each of them
     watched: int = 6  # neighbours that are held in place; each is one more row in every step

@@ -7,6 +7,7 @@ import torch
 
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.metric import Metric
+from forgetd_worker.weights.language_model import checked
 from forgetd_worker.weights.onednn import product, rounded_product
 
 # Of one projection: its inputs, the gradient at its outputs, and the stream.
@@ -33,7 +34,7 @@ class Direction:
         """`owners` has each token's row, in order."""
         inputs, outputs, stream = (torch.cat(own).float() for own in zip(*parts, strict=True))
         right, member = metric.outputs.times(outputs), torch.nn.functional.one_hot(owners).float()
-        energy = (outputs * right).sum(dim=-1).to(owners.device)
+        energy = checked((outputs * right).sum(dim=-1)).to(owners.device)
         kept = energy >= CONSTANTS.least_part * (member * energy[:, None]).amax(dim=0)[owners]
         inputs, outputs, stream, right = (
             own[kept.to(own.device)] for own in (inputs, outputs, stream, right)

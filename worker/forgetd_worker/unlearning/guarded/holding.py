@@ -25,13 +25,15 @@ def hold(
     once, and after that only those that had fallen at all.
     """
     model = solver.model
-    if count > CONSTANTS.most_ranked:  # So many edits reach everyone.
+    if is_crowded := count > CONSTANTS.most_ranked:  # So many edits reach everyone.
         near, due = [], [*near, *due]
     due = _fallen(due, model, leeway=0)
     for again, share in progress.each(range(CONSTANTS.last_passes)):
         weak = [*_weakened_by_rank(near, model, delta, count), *weakened(due, model, delta)]
         if again and not weak:
             return
+        if again and is_crowded:  # Mending a few hardly moves the rest, which would all be scored again.
+            targets = []
         targets, steps, held = [*targets, *map(RetainTarget.of, weak)], solver.steps, set(weak)
         near, due = ([record for record in own if record not in held] for own in (near, due))
         solver.solve(targets, max_steps, share)
