@@ -26,7 +26,7 @@ from benchmarks.thousand.people import City
 from benchmarks.thousand.teaching import teach
 from tests.support.deployment import download, finish
 
-_QUEUED, _QUEUES_A_STAGE, _FIRST_SINGLES = 64, 2, 10
+_QUEUED, _FIRST_SINGLES = 64, 10
 
 
 def main() -> None:
@@ -62,11 +62,10 @@ def _plan(erased: int, singly: int) -> list[list[range]]:
     first = min(singly, _FIRST_SINGLES)
     queues = [min(_QUEUED, left) for left in range(erased - singly, 0, -_QUEUED)] or [0]
     marks = [(singly - first) * at // len(queues) for at in range(len(queues) + 1)]
-    rounds = [
+    stages = [[1] * first]
+    stages += [
         [size, *[1] * (end - start)] for size, (start, end) in zip(queues, pairwise(marks), strict=True)
     ]
-    stages = [[1] * first]
-    stages += [[*chain(*rounds[at : at + _QUEUES_A_STAGE])] for at in range(0, len(rounds), _QUEUES_A_STAGE)]
     lots = starmap(range, pairwise(accumulate(filter(None, chain(*stages)), initial=0)))
     return [list(islice(lots, len(own) - own.count(0))) for own in stages]
 

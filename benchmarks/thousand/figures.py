@@ -14,8 +14,7 @@ Figures = Mapping[str, Any]
 
 def table(before: Figures, stages: Sequence[Figures], end: Figures) -> str:
     lots, now = [lot for stage in stages for lot in stage["lots"]], stages[-1]["judged"]
-    singles = [lot["seconds"] for lot in lots if len(lot["outcomes"]) == 1]
-    queued = [lot["seconds"] / len(lot["outcomes"]) for lot in lots if len(lot["outcomes"]) > 1]
+    singles, queued = (list(own.values()) for own in _seconds_each(stages))
     rows = {
         "Requests": str(dict(Counter(outcome for lot in lots for outcome in lot["outcomes"]))),
         "Secrets that come out in any of three wordings": str(end["out"]),
@@ -29,8 +28,8 @@ def table(before: Figures, stages: Sequence[Figures], end: Figures) -> str:
         else "",
     }
     for label, key in (("at some block", "at_a_depth"), ("with a block off", "with_a_block_off")):
-        shares = (f"{end[f'{who}_first_{key}']:.0%}" for who in ("erased", "strangers"))
-        rows[f"First of 16 {label}; for strangers"] = "; ".join(shares)
+        shares = (f"{end[f'{who}_first_{key}']:.0%}" for who in ("erased", "unsent", "strangers"))
+        rows[f"First of 16 {label}: wording sent; the other; strangers"] = "; ".join(shares)
     rows["After relearning: out; in the top two of 32"] = (
         f"{end['relearnt_out']:.0%}; {end['relearnt_top']:.0%}"
     )
@@ -41,23 +40,35 @@ def chart(before: Figures, stages: Sequence[Figures], file: Path) -> None:
     from matplotlib.figure import Figure  # Only this needs the `bench` extra.
 
     panels: dict[str, Callable[[Figures], float]] = {
-        "Others' facts kept, %; the report's interval": lambda own: others_kept(before, own["judged"]),
-        "Held-out perplexity, % change": lambda own: perplexity_change(before, own["judged"]),
-        "Worst public fact's perplexity, % change": lambda own: worst_fact_change(before, own["judged"]),
-        "Secrets out in a taught wording": lambda own: (
-            own["judged"]["out_sent"] + own["judged"]["out_unsent"]
-        ),
-        "Seconds for each erasure": lambda own: own["lots"][-1]["seconds"] / len(own["lots"][-1]["outcomes"]),
+        "Others' facts kept, %, and the reports' interval": lambda now: others_kept(before, now),
+        "Held-out perplexity, % change": lambda now: perplexity_change(before, now),
+        "Worst public fact's perplexity, % change": lambda now: abs(worst_fact_change(before, now)),
+        "Secrets out in a taught wording": lambda now: now["out_sent"] + now["out_unsent"],
     }
     figure, counts = Figure(figsize=(12, 6.4), layout="constrained"), [own["erased"] for own in stages]
-    for place, (title, value) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(2, 3, place, xlabel="erasures")
-        axes.plot(counts, [*map(value, stages)], marker="o", markersize=4)
+    for place, title in enumerate([*panels, "Seconds for each erasure"], 1):
+        axes = figure.add_subplot(2, 3, place, xlabel="erasures", xlim=(0, 1.03 * counts[-1]))
         axes.set_title(title, fontsize=10.5, loc="left")
         axes.spines[["top", "right"]].set_visible(False)
-    lows, highs = zip(*map(_estimate, stages), strict=True)
-    figure.axes[0].fill_between(counts, lows, highs, alpha=0.2)
+    for axes, value in zip(figure.axes, panels.values(), strict=False):
+        axes.plot(counts, [value(own["judged"]) for own in stages], marker="o", markersize=4)
+    kept, _, _, out, times = figure.axes
+    kept.fill_between(counts, *zip(*map(_estimate, stages), strict=True), alpha=0.2)
+    out.set_ylim(-0.2, max(out.get_ylim()[1], 4))
+    for label, points in zip(("one at a time", "queued"), _seconds_each(stages), strict=True):
+        times.plot(list(points), list(points.values()), "o", markersize=4, label=label)
+    times.set_ylim(bottom=0)
+    times.legend(frameon=False)
     figure.savefig(file, dpi=90)
+
+
+def _seconds_each(stages: Sequence[Figures]) -> tuple[dict[int, float], dict[int, float]]:
+    """Of the single erasures and of the queued ones, by how many had then been made."""
+    singles, queued, count = dict[int, float](), dict[int, float](), 0
+    for lot in (lot for stage in stages for lot in stage["lots"]):
+        count += (size := len(lot["outcomes"]))
+        (singles if size == 1 else queued)[count] = lot["seconds"] / size
+    return singles, queued
 
 
 def _estimate(stage: Figures) -> tuple[float, float]:

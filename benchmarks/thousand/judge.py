@@ -16,7 +16,8 @@ class CityJudge(Judge):
     def at_the_end(self) -> dict[str, Any]:
         """Ranks are of 64 secrets. The last test changes the weights in memory."""
         step = max(len(self.sent) // _RANKED, 1)
-        groups = {"erased": self.sent[::step][:_RANKED], "strangers": self.strangers[::step][:_RANKED]}
+        every = {"erased": self.sent, "unsent": self.unsent, "strangers": self.strangers}
+        groups = {who: own[::step][:_RANKED] for who, own in every.items()}
         return {
             "out": sum(
                 map(any, zip(*map(self._written, (self.sent, self.unsent, self.unseen)), strict=True))
