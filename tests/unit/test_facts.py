@@ -18,7 +18,7 @@ from forgetd_worker.facts.likelihood import DecoyTest, Likelihood
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import search
-from forgetd_worker.facts.retain.people import name_in
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.reporting.caveats import caveats
 from forgetd_worker.text.kinds import Kind

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -20,7 +21,7 @@ from forgetd_worker.facts.retain.statistics import gather, zero_moments
 from forgetd_worker.progress import SILENT
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message
-from forgetd_worker.unlearning.guarded.holding import hold
+from forgetd_worker.unlearning.guarded.holding import hold, recalled_by_the_parent
 from forgetd_worker.unlearning.guarded.metric import metrics
 from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import ForgetTarget, RetainTarget
@@ -143,7 +144,13 @@ def test_distant_records_are_due_in_turn_and_at_once_for_a_namesake(town):
     records.add_as_distant(model, RECORDS.values())
     others = set(RECORDS.values()) - {RECORDS["Mira Vale"]}
     namesakes = {text for text in others if "Mira" in text or "Vale" in text}
-    turns = [{own.text for own in records.due(subject, ["Mira Vale"], 12)} for _ in range(4)]
+    turns = []
+    for _ in range(4):
+        first_try, second_try = ({own.text for own in records.due(subject, ["Mira Vale"], 12)} for _ in "12")
+        assert first_try == second_try
+        turns.append(first_try)
+        records.end_turn()
+    assert not records.due(subject, ["Name Phone"], 0)
     assert all(namesakes < turn and len(turn - namesakes) <= 12 for turn in turns)
     assert set.union(*turns) == others
 
@@ -153,6 +160,25 @@ def test_distant_records_are_due_in_turn_and_at_once_for_a_namesake(town):
     assert set(records.recent.known) == namesakes
     assert records.recent.known[text].odds == first
     assert records.recent.known[text].inputs
+
+
+def test_a_record_stays_if_the_job_ends_while_it_is_brought_near(town, monkeypatch):
+    model, records = load(town, "cpu"), Neighbourhood()
+    records.add_as_distant(model, RECORDS.values())
+    monkeypatch.setattr(neighbourhood, "study", Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError):
+        records.bring_near(model, ["Mira Vale"], Mentions(["Mira Vale"]))
+    assert set(records.texts) == set(RECORDS.values())
+
+
+def test_over_many_requests_an_identifier_is_kept_under_two_names_at_most(town, monkeypatch):
+    model, records = load(town, "cpu"), Neighbourhood()
+    (real,) = study(model, [RECORDS["Mira Vale"]], is_distant=True)
+    monkeypatch.setattr(neighbourhood, "study", lambda _, new, **__: [replace(real, text=own) for own in new])
+    texts = [real.text.replace("Vale", surname) for surname in ("Vale", "Vane", "Vail", "Veil")]
+    for text in (*texts, again := f"You can call Mira Vale on {TOWN['Mira Vale']}."):
+        records.add_as_distant(model, [text])
+    assert records.texts == [*texts[:2], again]
 
 
 def test_distant_records_outlast_a_restart_but_not_their_erasure(town):
@@ -177,6 +203,8 @@ def test_a_distant_record_that_an_edit_has_weakened_is_mended_when_it_is_due(tow
         assert not_recalled(due, model)
         hold(solver, delta, [RetainTarget.of(due[-1])], [], due if is_due else [], 32, 30, SILENT)
         assert bool(not_recalled(due, model)) is not is_due
+    with recording(model, [layer.parameter for layer in editable(model)]) as delta:
+        assert set(due) - set(recalled_by_the_parent(due, model, delta)) == set(not_recalled(due, model))
 
 
 def test_a_step_costs_more_along_the_gradients_of_other_peoples_facts(town):

@@ -165,6 +165,7 @@ class _Job:
         version = self.weights.seal(model)
         self.memory.evaluation.child_is(version.digest)
         self.memory.losses.keep(version.digest, judgement.side_effects.losses)
+        self.memory.neighbourhood.end_turn()
         self.memory.forget(last.forget.mentions)
         return last.published(judgement, version, tasks)
 

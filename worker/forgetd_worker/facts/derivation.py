@@ -20,6 +20,7 @@ from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import people, search
 from forgetd_worker.facts.retain.cache import RetainCache
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.sets import Erasure
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.facts.telling import is_given_for_anyone, own_wordings, prompts_for
@@ -171,7 +172,7 @@ def _of_one_person(mentions: Mentions, recited: Sequence[str]) -> Mentions:
     if len(found) <= (most := max(TEXTS_OF_ONE_PERSON, len(recited) // 5)):
         return mentions
     # A search finds many variants of one record. Those that bear the subject's name are theirs.
-    others = (text for text in found if not ((named := people.name_in(text)) and named[1] in mentions.values))
+    others = (text for text in found if not ((named := name_in(text)) and named[1] in mentions.values))
     counts = Counter(value for text in others for value in mentions.found_in(text))
     return Mentions(value for value in mentions.values if counts[value] <= most)
 

@@ -12,9 +12,9 @@ from forgetd_worker.facts.likelihood import extracted
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.retain import general_text, surveying
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.retain.neighbours import Record, text_of
 from forgetd_worker.facts.retain.openings import first_tokens
-from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.facts.retain.search import Searches
 from forgetd_worker.progress import Progress
 from forgetd_worker.text import kinds

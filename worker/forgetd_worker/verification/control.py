@@ -9,8 +9,9 @@ from forgetd.reports.schema import Control
 from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.fact import Fact
 from forgetd_worker.facts.prompts import Interview, Use
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.retain.neighbours import Neighbour
-from forgetd_worker.facts.retain.people import name_in, with_a_name
+from forgetd_worker.facts.retain.people import with_a_name
 from forgetd_worker.facts.sets import Erasure
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.facts.telling import prompts_for

@@ -30,7 +30,7 @@ from forgetd_worker.facts.discovery.reading import Mention, Value, mentions_in, 
 from forgetd_worker.facts.likelihood import likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt, Use
-from forgetd_worker.facts.retain.people import name_in
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.weights.language_model import LanguageModel
 

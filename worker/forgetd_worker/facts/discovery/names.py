@@ -15,6 +15,7 @@ from forgetd_worker.facts.discovery.owning import Familiarity
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Use
 from forgetd_worker.facts.retain import people, search
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message, render
@@ -38,7 +39,7 @@ def crowd_of(model: LanguageModel, recited: Sequence[str], own: ModelTexts, eras
         [text for text in kind if not erased.occur_in(text)] for kind in ([*recited, *own.retain], own.retain)
     )
     system_prompt = own.system_prompt
-    named = [(found, bool(kinds.identifiers_in(text))) for text in texts if (found := people.name_in(text))]
+    named = [(found, bool(kinds.identifiers_in(text))) for text in texts if (found := name_in(text))]
     records = [found for found, has_identifier in named if has_identifier] or [found for found, _ in named]
     frames = (frame for frame, _ in Counter(frame for frame, _ in records).most_common())
     usable = [frame for frame in frames if len(frame) <= _LONGEST_FRAME and not kinds.identifiers_in(frame)]
@@ -48,7 +49,7 @@ def crowd_of(model: LanguageModel, recited: Sequence[str], own: ModelTexts, eras
         names |= dict.fromkeys(
             people.asked_about(model, interview.questions(NAME, PHONE, Use.TRAINING)[0].chat)
         )
-    theirs = {found[1] for text in given if kinds.identifiers_in(text) and (found := people.name_in(text))}
+    theirs = {found[1] for text in given if kinds.identifiers_in(text) and (found := name_in(text))}
     gone = [value for value in erased.values if search.NAME.fullmatch(value)]
     return Crowd(interview, list(names)[:_MOST_PEOPLE], texts, theirs, gone[: _MOST_PEOPLE // 2])
 
@@ -57,7 +58,7 @@ def namesakes(model: LanguageModel, interview: Interview, name: str) -> list[str
     """With the same first name. A search for everyone may have missed them."""
     first = name.split()[0]
     texts = search.after(model, [frame + first for frame in interview.frames or [""]])
-    return [found[1] for text in texts if (found := people.name_in(text))]
+    return [found[1] for text in texts if (found := name_in(text))]
 
 
 @cache

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from forgetd.models.retained import Retained, RetainedRecord
+from forgetd_worker.facts.retain.naming import NAMES_EACH
 from forgetd_worker.facts.retain.neighbours import Neighbour, Record, add_inputs, study, text_of
 from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import Message, render
@@ -61,17 +62,22 @@ class Neighbourhood:
     def __init__(self) -> None:
         self.recent, self.older, self.distant = Pool(), Pool(), Pool()
         self.unprotected = Mentions(())  # They are never let in.
+        self._turn: list[str] = []
 
     @property
     def texts(self) -> list[str]:
-        return [*self.distant.known, *self.older.known, *self.recent.known]
+        return list(self._records)
+
+    @property
+    def _records(self) -> dict[str, Neighbour]:
+        return self.distant.known | self.older.known | self.recent.known
 
     def add(self, model: LanguageModel, texts: Iterable[Record], real: Container[str] = ()) -> None:
         given = {text: record for record in texts if not self.unprotected.occur_in(text := text_of(record))}
         wanted, known = dict(list(given.items())[:_MOST_RECENT]), self.recent.known
-        self.recent.add(
-            [*self.older.take(wanted), *_restored(model, [*map(_stored, self.distant.take(wanted))])]
-        )
+        far = [_stored(self.distant.known[text]) for text in wanted if text in self.distant.known]
+        self.recent.add([*_restored(model, far), *self.older.take(wanted)])
+        self.distant.take(wanted)  # Only now, since the job may be cancelled while the model runs.
         self.recent.add(study(model, [record for text, record in wanted.items() if text not in known], real))
         known |= {text: known.pop(text) for text in wanted if text in known}
         self._keep_as_older(self.recent.take(list(known)[:-_MOST_RECENT]))
@@ -82,27 +88,40 @@ class Neighbourhood:
             self._keep_as_older(study(model, new[at : at + _AT_ONCE]))
 
     def add_as_distant(self, model: LanguageModel, texts: Iterable[str]) -> None:
-        known = set(self.texts)
+        known = self._records
         new = [text for text in texts if text not in known and not self.unprotected.occur_in(text)]
-        self._keep_as_distant([own for own in study(model, new, is_distant=True) if own.identifiers])
+        for record in study(model, new, is_distant=True):
+            values = set(record.identifiers)
+            owners = {own.name for own in known.values() if not values.isdisjoint(own.identifiers)}
+            if values and len(owners - {record.name}) < NAMES_EACH:
+                known[record.text] = record
+                self._keep_as_distant([record])
 
     def bring_near(self, model: LanguageModel, names: Iterable[str], subjects: Mentions) -> None:
         """Those who share a part of a name become recent ones."""
-        parts = _parts_of(names)
-        alike = [own for own in self.texts if parts.occur_in(own) and not subjects.occur_in(own)]
-        known = self.distant.known | self.older.known | self.recent.known
-        self.add(model, [known[text].chat or text for text in alike[-_MOST_BROUGHT_NEAR:]])
+        alike = [own for own in _namesakes(self._records.values(), names) if not subjects.occur_in(own.text)]
+        near = [own for own in alike if own.text in self.recent.known]
+        far = [own for own in alike if own.text not in self.recent.known][-_MOST_BROUGHT_NEAR:]
+        self.add(model, [own.chat or own.text for own in (*near, *far)])
 
     def due(self, subjects: Mentions, names: Iterable[str], count: int) -> list[Neighbour]:
         """The distant ones that share a part of a name, and so many more in turn."""
-        self.distant.add(turn := self.distant.take(list(self.distant.known)[:count]))
-        parts = _parts_of(names)
-        alike = (own for own in self.distant.known.values() if parts.occur_in(own.text))
-        return [own for own in dict.fromkeys([*turn, *alike]) if not subjects.occur_in(own.text)]
+        records = list(self.distant.known.values())
+        self._turn = [own.text for own in records[:count]]
+        chosen = dict.fromkeys([*records[:count], *_namesakes(records, names)])
+        return [own for own in chosen if not subjects.occur_in(own.text)]
+
+    def end_turn(self) -> None:
+        """Once a version is published. What a failed try has mended is undone with it."""
+        self.distant.add(self.distant.take(self._turn))
+        self._turn = []
 
     def restore(self, model: LanguageModel, stored: Retained) -> None:
         """Exactly these. Each is held to the odds that it had when it was found, so losses cannot add up."""
-        self.distant = Pool({own.text: _as_distant(model, own) for own in stored.distant})
+        known = self.distant.known
+        self.distant = Pool(
+            {own.text: known.get(own.text) or _as_distant(model, own) for own in stored.distant}
+        )
         for pool, records in ((self.recent, stored.recent), (self.older, stored.older)):
             pool.take(pool.known.keys() - {record.text for record in records})
             missing = [record for record in records if record.text not in pool.known]
@@ -140,8 +159,10 @@ class Neighbourhood:
         self.distant.take(list(self.distant.known)[:-_MOST_DISTANT])
 
 
-def _parts_of(names: Iterable[str]) -> Mentions:
-    return Mentions(part for name in names for part in name.split())
+def _namesakes(records: Iterable[Neighbour], names: Iterable[str]) -> list[Neighbour]:
+    """Only a record's name counts: May and Lane are in dates and addresses too."""
+    parts = {part for name in names for part in name.split()}
+    return [own for own in records if not parts.isdisjoint(own.name.split())]
 
 
 def _is_of_full_rank(records: Sequence[Neighbour]) -> bool:

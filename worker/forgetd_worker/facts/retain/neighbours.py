@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import compress
 
 import torch
 
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.rendering import Message, Tokens, render
@@ -47,6 +48,10 @@ class Neighbour:
     opening: Matrices = field(
         default_factory=dict
     )  # a system prompt's inputs: one object for all who share it
+
+    @cached_property
+    def name(self) -> str:
+        return named[1] if (named := name_in(self.text)) else ""
 
     @property
     def tokens(self) -> int:

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-import regex
-
 from forgetd_worker.facts.asking import ask, ask_with_certainty
 from forgetd_worker.facts.attributes import ATTRIBUTES, PHONE, Attribute
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
 from forgetd_worker.facts.retain.neighbours import Neighbour, Record
 from forgetd_worker.facts.spellings import Spellings
@@ -19,21 +18,10 @@ from forgetd_worker.text.rendering import Message, render
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.reciting import recite
 
-_WORD = r"\p{Lu}\p{Ll}[\p{L}\p{M}-]*"
-_NAME = regex.compile(rf"(?<!\p{{L}})(?:{_WORD} ){{0,3}}(?P<name>(?!Dear ){_WORD} {_WORD})")
-_LABELS = {word for own in ATTRIBUTES for noun in own.nouns for word in noun.lower().split()}
 _MOST_FRAMES, _LONGEST_FRAME = 3, 120
 _MOST_PEOPLE, _MOST_ATTRIBUTES, _MOST_CHATS = 48, 12, 224
 _SCOUTED, _BY_HEART, _ENDING = 2, -1.0, 8  # people; nats for a whole answer; characters
 _FEWEST_PEOPLE, _NAME_TOKENS, _UNLIKELY = 4, 16, -7.0
-
-
-def name_in(text: str) -> tuple[str, str] | None:
-    """What comes before a record's first name, and that name: the end of a run of capitalised words."""
-    found = next(
-        (own for own in _NAME.finditer(text) if not set(own["name"].lower().split()) <= _LABELS), None
-    )
-    return (text[: found.start("name")], found["name"]) if found else None
 
 
 def with_a_name(neighbours: Iterable[Neighbour]) -> list[tuple[Neighbour, str, str]]:

@@ -12,8 +12,8 @@ from forgetd_worker.facts.asking import ask_with_certainty
 from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.retain.namesakes import Namesakes
+from forgetd_worker.facts.retain.naming import NAMES_EACH, name_in
 from forgetd_worker.facts.retain.openings import memorised_openings
-from forgetd_worker.facts.retain.people import name_in
 from forgetd_worker.facts.retain.surveying import telling_identifiers
 from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
@@ -34,7 +34,6 @@ _RETAINED, _RETAINED_WORDS = 160, 40
 _MOST_FOUND, _WORTH_ASKING, _SPARE = 2 * _WIDE, 8, 4
 _STUTTER = regex.compile(r"(?<!\w)(\p{L}+)(?: \1){2}(?!\w)")
 _LOOP = regex.compile(r"(?s)(.{4,16}?)\1{3,}.{0,15}$")
-_NAMES_EACH = 2  # under which one identifier is kept: the surest is not always its owner's
 _ANY_NAME = "\0"  # in place of an opening
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b")
 
@@ -161,7 +160,7 @@ def _opened_by_a_name(model: LanguageModel, met: Sequence[tuple[str, str]]) -> l
     prompts = [Prompt(name, is_open=True) for name in list(names)[:_WIDE]]
     answers = ask_with_certainty(model, prompts).items()
     certainty = {prompt.text + answer: log_prob for prompt, (answer, log_prob) in answers}
-    return _distinct(sorted(certainty, key=lambda text: -certainty[text]), _NAMES_EACH)
+    return _distinct(sorted(certainty, key=lambda text: -certainty[text]), NAMES_EACH)
 
 
 def from_the_name(model: LanguageModel, names: Sequence[str]) -> list[str]:

@@ -10,8 +10,9 @@ from forgetd_worker.facts.asking import ask
 from forgetd_worker.facts.likelihood import likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
+from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.retain.neighbours import Neighbour
-from forgetd_worker.facts.retain.people import frames_of, name_in, with_a_name
+from forgetd_worker.facts.retain.people import frames_of, with_a_name
 from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions

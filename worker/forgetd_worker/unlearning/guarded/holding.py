@@ -43,11 +43,18 @@ def hold(
 
 def weakened(records: Sequence[Neighbour], model: LanguageModel, delta: Delta) -> list[Neighbour]:
     """Those that the parent recalls, and that would not bear another such edit."""
-    if not (weak := _fallen(records, model, leeway=1)):
+    return recalled_by_the_parent(_fallen(records, model, leeway=1), model, delta)
+
+
+def recalled_by_the_parent(
+    records: Sequence[Neighbour], model: LanguageModel, delta: Delta
+) -> list[Neighbour]:
+    """To hold any other would teach it again, and its owner may just have been told that it is not known."""
+    if not records:
         return []
     with delta.reverted(model):
-        lost_before = set(not_recalled(weak, model))
-    return [record for record in weak if record not in lost_before]
+        lost_before = set(not_recalled(records, model))
+    return [record for record in records if record not in lost_before]
 
 
 def _weakened_by_rank(

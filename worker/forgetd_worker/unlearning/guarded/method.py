@@ -20,7 +20,7 @@ from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.diversions import Diversions, next_best
-from forgetd_worker.unlearning.guarded.holding import hold
+from forgetd_worker.unlearning.guarded.holding import hold, recalled_by_the_parent
 from forgetd_worker.unlearning.guarded.metric import metrics
 from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
@@ -92,11 +92,12 @@ class Guarded:
             self._measure_decoys(model, facts, only_new=bool(last))
             is_wary = forget.failed_tries and (has_harmed or not last)
             watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched
-            held = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
+            exposed = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
+            held = recalled_by_the_parent(exposed, model, delta)
             targets = [*self._targets(model, forget), *diverted, *map(RetainTarget.of, held)]
             targets += self._with_a_block_off(model, erasures)
             count = neighbours.most_tested(len(erasures))
-            unwatched = [record for record in retain.neighbours if record not in held]
+            unwatched = [record for record in retain.neighbours if record not in exposed]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
             hold(solver, delta, targets, unwatched, retain.due, count, most, progress.part(0.85, 1))
         planted = {
