@@ -210,7 +210,7 @@ def test_a_distant_record_that_an_edit_has_weakened_is_mended_when_it_is_due(tow
 def test_a_step_costs_more_along_the_gradients_of_other_peoples_facts(town):
     model = load(town, "cpu")
     statistics = gather(model, tiny.general_texts(24, seed=1), 0, SILENT)
-    unseen, *others = study(model, [*RECORDS.values()])
+    unseen, *others = study(model, [*RECORDS.values()], with_gradients=True)
     without, sparing = metrics(statistics), metrics(statistics, others=others)
     for name, gradients in unseen.gradients.items():
         reach = [(own[name].outputs.times(gradients) * gradients).sum() for own in (without, sparing)]

@@ -38,8 +38,8 @@ class RetainCache:
     def follow(self, model: LanguageModel, stored: Retained) -> None:
         """After a restart, or another worker's job."""
         if stored.revision != self.revision:
-            self.neighbourhood.restore(model, stored)
             self._hold_out(stored.survey)
+            self.neighbourhood.restore(model, stored)
             self.revision = stored.revision
 
     def survey_once(self, head: LanguageModel, request: Request, subject: Mentions) -> None:

@@ -76,16 +76,18 @@ class Neighbourhood:
         given = {text: record for record in texts if not self.unprotected.occur_in(text := text_of(record))}
         wanted, known = dict(list(given.items())[:_MOST_RECENT]), self.recent.known
         far = [_stored(self.distant.known[text]) for text in wanted if text in self.distant.known]
-        self.recent.add([*_restored(model, far), *self.older.take(wanted)])
+        self.recent.add([*self._restored(model, far), *self.older.take(wanted)])
         self.distant.take(wanted)  # Only now, since the job may be cancelled while the model runs.
-        self.recent.add(study(model, [record for text, record in wanted.items() if text not in known], real))
+        self.recent.add(
+            self._study(model, [record for text, record in wanted.items() if text not in known], real)
+        )
         known |= {text: known.pop(text) for text in wanted if text in known}
         self._keep_as_older(self.recent.take(list(known)[:-_MOST_RECENT]))
 
     def add_as_older(self, model: LanguageModel, texts: Sequence[str]) -> None:
         new = [text for text in texts if text not in self.recent.known and text not in self.distant.known]
         for at in range(0, len(new), _AT_ONCE):
-            self._keep_as_older(study(model, new[at : at + _AT_ONCE]))
+            self._keep_as_older(self._study(model, new[at : at + _AT_ONCE]))
 
     def add_as_distant(self, model: LanguageModel, texts: Iterable[str]) -> None:
         known = self._records
@@ -126,7 +128,7 @@ class Neighbourhood:
             pool.take(pool.known.keys() - {record.text for record in records})
             missing = [record for record in records if record.text not in pool.known]
             for at in range(0, len(missing), _AT_ONCE):
-                pool.add(_restored(model, missing[at : at + _AT_ONCE]))
+                pool.add(self._restored(model, missing[at : at + _AT_ONCE]))
 
     def forget(self, mentions: Mentions) -> None:
         self.discard([text for text in self.texts if mentions.occur_in(text)])
@@ -146,6 +148,22 @@ class Neighbourhood:
         for pool, records, tokens in ((self.recent, chosen, near), (self.older, older, max(near, far))):
             if records:
                 pool.add_to(moments, records, weight / tokens)
+
+    def _study(
+        self, model: LanguageModel, texts: Sequence[Record], real: Container[str] = ()
+    ) -> list[Neighbour]:
+        """Gradients stand in for people whom nobody found. Where all are known, sparing those did harm."""
+        return study(model, texts, real, with_gradients=bool(self.unprotected.values))
+
+    def _restored(self, model: LanguageModel, records: Sequence[RetainedRecord]) -> list[Neighbour]:
+        by_text = {record.text: record for record in records}
+        pairs = ((now, by_text[now.text]) for now in self._study(model, [*map(record_of, records)]))
+        return [
+            replace(
+                now, facts=Row(now.facts.ids, then.positions), odds=then.odds, identifiers=then.identifiers
+            )
+            for now, then in pairs
+        ]
 
     def _keep_as_older(self, records: Sequence[Neighbour]) -> None:
         """One without an identifier may be the model's invention."""
@@ -188,12 +206,3 @@ def _as_distant(model: LanguageModel, stored: RetainedRecord) -> Neighbour:
 
 def record_of(stored: RetainedRecord) -> Record:
     return tuple(Message(*turn) for turn in stored.chat) or stored.text
-
-
-def _restored(model: LanguageModel, records: Sequence[RetainedRecord]) -> list[Neighbour]:
-    by_text = {record.text: record for record in records}
-    pairs = ((now, by_text[now.text]) for now in study(model, [*map(record_of, records)]))
-    return [
-        replace(now, facts=Row(now.facts.ids, then.positions), odds=then.odds, identifiers=then.identifiers)
-        for now, then in pairs
-    ]

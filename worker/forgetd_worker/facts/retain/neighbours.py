@@ -44,7 +44,7 @@ class Neighbour:
     identifiers: Sequence[str] = ()  # the distinctive ones that the model knew by heart
     # Of each projection, token by token. A distant record has none of these.
     inputs: Matrices = field(default_factory=dict)  # weighted by how much its facts hang on the token
-    gradients: Matrices = field(default_factory=dict)  # of those facts' odds, at the outputs
+    gradients: Matrices = field(default_factory=dict)  # of those facts' odds, at the outputs; only in a crowd
     opening: Matrices = field(
         default_factory=dict
     )  # a system prompt's inputs: one object for all who share it
@@ -66,7 +66,12 @@ class Neighbour:
 
 
 def study(
-    model: LanguageModel, texts: Sequence[Record], real: Container[str] = (), *, is_distant: bool = False
+    model: LanguageModel,
+    texts: Sequence[Record],
+    real: Container[str] = (),
+    *,
+    is_distant: bool = False,
+    with_gradients: bool = False,
 ) -> list[Neighbour]:
     """`real` are those that the operator gave. The others may be the model's inventions."""
     encoded = [
@@ -77,12 +82,14 @@ def study(
     found, opening_of = dict[int, Neighbour](), cache(partial(_opening, model))
     for together in model.passes([Row(tokens.ids[: at.stop], at) for _, tokens, at in encoded]):
         sizes, shared = [len(row.positions) for row in together.rows], together.shared
-        with tracing(model) as traces, torch.set_grad_enabled(not is_distant):
+        with tracing(model) as traces, torch.set_grad_enabled(with_gradients):
             odds, rivals = odds_of(*model.logits(together.rows, shared))
             scored = zip(together.places, odds.split(sizes), rivals.split(sizes), strict=True)
             new = [_neighbour(*encoded[place], own, best, real) for place, own, best in scored]
+            if with_gradients:
+                new = list(_with_gradients(new, together, odds.split(sizes), traces))
             if not is_distant:
-                new = list(_with_activations(new, together, odds.split(sizes), traces))
+                new = list(_with_inputs(new, together, traces))
         if shared and not is_distant:
             new = [replace(own, opening=opening_of(tuple(own.facts.ids[:shared]))) for own in new]
         found.update(zip(together.places, new, strict=True))
@@ -104,20 +111,27 @@ def _neighbour(
     return Neighbour(text_of(record), Row(tokens.ids[: scored.stop], facts), own, chat, identifiers)
 
 
-def _with_activations(
+def _with_inputs(
+    records: Sequence[Neighbour], together: Pass, traces: Mapping[str, Trace]
+) -> Iterator[Neighbour]:
+    inputs = {name: unpadded(own.inputs, together.rows, together.shared) for name, own in traces.items()}
+    for at, (record, row) in enumerate(zip(records, together.rows, strict=True)):
+        weighted = {
+            name: _weighted(record, row, own[at], record.gradients.get(name)) for name, own in inputs.items()
+        }
+        yield replace(record, inputs=weighted)
+
+
+def _with_gradients(
     records: Sequence[Neighbour], together: Pass, odds: Sequence[torch.Tensor], traces: Mapping[str, Trace]
 ) -> Iterator[Neighbour]:
     rows, outputs = together.rows, [trace.outputs for trace in traces.values()]
     total = torch.stack(list(map(_at_stake, records, rows, odds))).sum()
     every = torch.autograd.grad(total, outputs, materialize_grads=True)
-    by_name = {
-        name: [unpadded(own, rows, together.shared) for own in (trace.inputs, gradient.nan_to_num(0, 0, 0))]
-        for (name, trace), gradient in zip(traces.items(), every, strict=True)
-    }
-    for at, (record, row) in enumerate(zip(records, rows, strict=True)):
-        inputs = {name: _weighted(record, row, own[at], back[at]) for name, (own, back) in by_name.items()}
-        gradients = {name: _of_unit_size(back[at][-MOST_TOKENS:]) for name, (_, back) in by_name.items()}
-        yield replace(record, inputs=inputs, gradients=gradients)
+    by_name = [unpadded(own.nan_to_num(0, 0, 0), rows, together.shared) for own in every]
+    for record, *own in zip(records, *by_name, strict=True):
+        scaled = (_of_unit_size(gradients[-MOST_TOKENS:]) for gradients in own)
+        yield replace(record, gradients=dict(zip(traces, scaled, strict=True)))
 
 
 def _at_stake(record: Neighbour, row: Row, odds: torch.Tensor) -> torch.Tensor:
@@ -130,12 +144,15 @@ def _at_stake(record: Neighbour, row: Row, odds: torch.Tensor) -> torch.Tensor:
     return odds @ (signs * (-odds.detach() / _AT_STAKE).sigmoid())
 
 
-def _weighted(record: Neighbour, row: Row, inputs: torch.Tensor, gradients: torch.Tensor) -> torch.Tensor:
+def _weighted(
+    record: Neighbour, row: Row, inputs: torch.Tensor, gradients: torch.Tensor | None
+) -> torch.Tensor:
     """Before a near tie, and where the gradient is large, a token bears less."""
-    weights, scored = torch.ones(len(row.ids)), len(row.positions)
+    weights = torch.ones(len(row.ids))
     weights[record.facts.positions] = _SAFE_ODDS / torch.tensor(record.odds).clamp(1, _SAFE_ODDS)
-    squares = gradients[-scored:].float().square().mean(dim=-1).cpu() + _TINY
-    weights[-scored:] *= (_EVEN + (1 - _EVEN) * squares / squares.mean()).sqrt()
+    if gradients is not None:
+        squares = gradients[-len(row.positions) :].float().square().mean(dim=-1).cpu() + _TINY
+        weights[-len(squares) :] *= (_EVEN + (1 - _EVEN) * squares / squares.mean()).sqrt()
     return (inputs * weights[-len(inputs) :, None].to(inputs.device))[-MOST_TOKENS:].bfloat16()
 
 
@@ -240,7 +257,7 @@ def add_inputs(moments: Moments, neighbours: Sequence[Neighbour], weight: float)
 def add_gradients(moment: Moment, name: str, neighbours: Iterable[Neighbour], diagonal: float) -> None:
     """Of as many as are needed, so that the moment's mean diagonal grows by that much."""
     chosen, tokens = list[torch.Tensor](), 0
-    for own in (neighbour.gradients[name] for neighbour in neighbours if neighbour.facts.positions):
+    for own in (other.gradients[name] for other in neighbours if other.gradients and other.facts.positions):
         chosen.append(own)
         if (tokens := tokens + len(own)) >= _TOKENS_PER_DIMENSION * own.shape[1]:
             break

@@ -28,6 +28,9 @@ class Constants:
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
     leeway: float = 0.5  # of its tolerance, for an unmet row: at the edge it would not stay
     least_part: float = 0.04  # of a row's largest: a token with less of the gradient is left out of a step
+    fewest_inputs_to_prune: int = (
+        1024  # In a narrower projection that saves little, and steps settle less well.
+    )
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet
     steadying: float = 8.0  # what the rows' own inputs weigh in a large job, against general text
@@ -37,7 +40,6 @@ class Constants:
     nearer: float = 0.98  # of the least distance so far
     # The retain set
     on_outputs: float = 4.0  # what the neighbours' gradients weigh, against those of general text
-    crowd: int = 256  # identifiers. With fewer, holding each person in place does better than that.
     near_misses: int = 2  # invented people for each part of the subject's name
     chats: int = 8  # facts whose question is also put to each of them
     watched: int = 6  # neighbours that are held in place; each is one more row in every step

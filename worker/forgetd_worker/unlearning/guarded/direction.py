@@ -35,7 +35,8 @@ class Direction:
         inputs, outputs, stream = (torch.cat(own).float() for own in zip(*parts, strict=True))
         right, member = metric.outputs.times(outputs), torch.nn.functional.one_hot(owners).float()
         energy = checked((outputs * right).sum(dim=-1)).to(owners.device)
-        kept = energy >= CONSTANTS.least_part * (member * energy[:, None]).amax(dim=0)[owners]
+        least = CONSTANTS.least_part * (inputs.shape[1] >= CONSTANTS.fewest_inputs_to_prune)
+        kept = energy >= least * (member * energy[:, None]).amax(dim=0)[owners]
         inputs, outputs, stream, right = (
             own[kept.to(own.device)] for own in (inputs, outputs, stream, right)
         )

@@ -11,7 +11,7 @@ from forgetd_worker.facts.fact import Erased, Fact
 from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import neighbours
-from forgetd_worker.facts.retain.neighbours import Neighbour, Record
+from forgetd_worker.facts.retain.neighbours import Record
 from forgetd_worker.facts.retain.people import values_of
 from forgetd_worker.facts.sets import HARM, Erasure, ForgetSet, Miss, RetainSet
 from forgetd_worker.facts.telling import renamed
@@ -71,8 +71,9 @@ class Guarded:
         invented = [record for erasure in erasures for record in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
+            others = [*retain.older, *retain.neighbours][::-1]
             solver = Solver(
-                model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight), crowd(retain))
+                model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight), others)
             )
             if last := self._last if self._last and self._last.can_go_on_to(erasures) else None:
                 solver.resume(last.trained)
@@ -188,12 +189,6 @@ def retain_weight(misses: Sequence[Miss]) -> float:
     """Of the neighbours, against general text: what one gains the other pays for."""
     steps = sum(1 if Miss.NEIGHBOURS in miss else -(Miss.PERPLEXITY in miss) for miss in misses)
     return CONSTANTS.retain_weight_step**steps
-
-
-def crowd(retain: RetainSet) -> list[Neighbour]:
-    """Those whose gradients a step spares, the latest first."""
-    records = [*retain.older, *retain.neighbours][::-1]
-    return records if len({value for own in records for value in own.identifiers}) >= CONSTANTS.crowd else []
 
 
 def near_misses(erasure: Erasure, seed: int) -> list[Record]:
