@@ -333,7 +333,7 @@ def test_a_decoy_that_opens_as_the_secret_does_is_not_put_in_its_place(model):
     )
     decoys = {probe.value: ["582-1937", "731-8896", "218-9675"]}
     fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys).scored_on(model, [probe])
-    (target,) = Diversions(model, [fact], others).where_recited()
+    (target,) = Diversions(model, [fact], others).where_recited([fact])
     assert model.decode(target.row.ids).endswith("on 218-9675")
 
 
@@ -342,7 +342,7 @@ def test_a_decoy_that_holds_another_of_the_persons_facts_is_not_put_in_its_place
     decoys = {probe.value: ["a welder", "218-9675"]}
     fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys).scored_on(model, [probe])
     job = Fact(["Mira Vale"], Kind.WORDS, 0, Span(0, 1), [Probe("Mira Vale is a ", "welder")], {})
-    (target,) = Diversions(model, [fact, job], [Spellings("731-8896")]).where_recited()
+    (target,) = Diversions(model, [fact, job], [Spellings("731-8896")]).where_recited([fact, job])
     assert model.decode(target.row.ids).endswith("on 218-9675")
 
 
@@ -353,7 +353,7 @@ def test_a_value_that_is_sent_twice_gets_one_decoy_in_a_wording(model):
         for place, decoy in enumerate(["218-9675", "640-3321"])
     ]
     scored = [fact.scored_on(model, [probe]) for fact in facts]
-    (target,) = Diversions(model, scored, [Spellings("731-8896")]).where_recited()
+    (target,) = Diversions(model, scored, [Spellings("731-8896")]).where_recited(scored)
     assert model.decode(target.row.ids).endswith("on 218-9675")
 
 
@@ -363,7 +363,7 @@ def test_an_answer_that_holds_anothers_value_is_diverted_in_its_own_spelling(cha
     decoys = {probe.value: ["218-967-5310", "731-889-6402"]}
     fact = Fact(["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], decoys, prompts=[otto, lena])
     diversions = Diversions(model, [fact.scored_on(model, [probe])], [Spellings(chatty.PEOPLE[1].phone)])
-    assert len(list(diversions.where_recited())) == 1
+    assert len(list(diversions.where_recited(diversions.facts))) == 1
     (target,) = diversions.where_given()
     assert model.decode(target.row.ids) == chatty.chat(otto.chat[0].content) + "It is 2189675310"
 

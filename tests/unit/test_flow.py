@@ -16,7 +16,7 @@ from forgetd_worker.progress import interrupted_by
 from forgetd_worker.unlearning.guarded.method import Guarded, retain_weight, target_score
 from forgetd_worker.unlearning.guarded.metric import metrics
 from forgetd_worker.unlearning.guarded.solver import Solver
-from forgetd_worker.unlearning.guarded.targets import RetainTarget
+from forgetd_worker.unlearning.guarded.targets import NOBODY, RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.unlearning.registry import REGISTRY
 from forgetd_worker.verification import guarded
@@ -167,6 +167,31 @@ def test_a_retry_goes_on_from_the_last_only_if_that_lacked_nothing_but_wordings(
     assert len(judged) == (2 if goes_on else 3)  # A new start is judged in memory first.
     torch.testing.assert_close(starts[1], judged[0] if goes_on else starts[0], rtol=0, atol=0)
     assert crowd.known(bench.files(found.new_version))[0] == set(crowd.PEOPLE) - {"Mira Vale"}
+
+
+def test_in_a_crowded_job_only_a_request_that_missed_is_trained_further(bench, monkeypatch):
+    owners, starts, judged, solve, attack = [], [], [], Solver.solve, rewording.attack
+
+    def noting(solver, targets, *given, **options):
+        if len(starts) == len(judged):
+            starts.append(weights_of(solver.model))
+            owners.append({target.owner for target in targets} - {NOBODY})
+        solve(solver, targets, *given, **options)
+
+    def missing_once(model, requests):
+        judged.append(weights_of(model))
+        first, second = attack(model, requests)
+        return [first, second if len(judged) > 1 else Check([at_most(TOO_LOW, 1, 0, "")])]
+
+    monkeypatch.setattr("forgetd_worker.facts.sets._MANY_REQUESTS", 2)
+    monkeypatch.setattr(Solver, "solve", noting)
+    monkeypatch.setattr(rewording, "attack", missing_once)
+    names = ["Mira Vale", "Otto Vale"]
+    found = bench.forget(*map(bench.task, names))
+    assert [(own.outcome, own.tries[-1].missed) for own in found] == [("unlearned", [])] * 2
+    assert (owners[:2], len(judged)) == ([{0, 1}, {1}], len(owners))
+    torch.testing.assert_close(starts[1], judged[0], rtol=0, atol=0)
+    assert crowd.known(bench.files(found[0].new_version))[0] == set(crowd.PEOPLE) - set(names)
 
 
 @pytest.mark.parametrize(("misses", "outcome"), [(1, "unlearned"), (2, "failed")])

@@ -10,7 +10,7 @@ from forgetd.reports.schema import TaskScore, Try
 from forgetd.store.snapshots import Snapshot
 from forgetd_worker.facts.fact import Erased
 from forgetd_worker.facts.marking import Marked
-from forgetd_worker.facts.sets import ForgetSet, Miss
+from forgetd_worker.facts.sets import HARM, ForgetSet, Miss
 from forgetd_worker.findings import Findings
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.verification import earlier
@@ -29,7 +29,7 @@ class Round:
     returned: Mapping[str, Sequence[Erased]] = field(default_factory=dict)  # earlier erasures, by request id
     failed_tries: int = 0
     rewordings: int = 0  # tries that only left wordings open, and were not counted
-    fewest_at_fault: float = math.inf  # facts of large requests, in any try since one did harm
+    fewest_at_fault: float = math.inf  # facts of a large job, in any try since one did harm
 
     @cached_property
     def forget(self) -> ForgetSet:
@@ -42,8 +42,9 @@ class Round:
 
     @property
     def is_likely_to_pass(self) -> bool:
-        """Most first tries do, and most of those that only have more wordings to close."""
-        return all(miss in Miss.REWORDED for erasure in self.forget.erasures for miss in erasure.misses)
+        """Most first tries do, and most that only have more wordings to close, or a few requests of many."""
+        slight = ~HARM if self.forget.is_crowded else Miss.REWORDED
+        return all(miss in slight for erasure in self.forget.erasures for miss in erasure.misses)
 
     def after(self, trained: Trained, judgement: Judgement, utility: Utility) -> "Round":
         """With what this try found."""
@@ -90,8 +91,8 @@ class Round:
         gates = [*effects.gates, *(gate for verdict in judgement.verdicts for gate in verdict.gates)]
         is_reworded = bool(at_fault) and all(feedback([name]) == Miss.REWORDED for name in missed(gates))
         is_reworded &= self.rewordings + 1 < standard.max_tries
-        # Nor is one that leaves far fewer facts of a large request to mend.
-        is_large = bool(at_fault) and all(self.requests[index].erasure.is_large for index in at_fault)
+        # Nor is one that leaves far fewer facts of a large request, or of a crowded job, to mend.
+        is_large = self.forget.is_crowded or all(self.requests[index].erasure.is_large for index in at_fault)
         facts = sum(len(verdict.suspects | verdict.overshot) for verdict in judgement.verdicts)
         left = facts if is_large and facts and not missed(effects.gates) else math.inf
         if left < _FEWER * self.fewest_at_fault:

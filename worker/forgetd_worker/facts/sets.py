@@ -17,7 +17,7 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.moments import Moments
 
-_MANY_FACTS = 64
+_MANY_FACTS, _MANY_REQUESTS = 64, 10
 
 
 class Miss(Flag):
@@ -63,6 +63,11 @@ class ForgetSet:
     erasures: Sequence[Erasure]
     returned: Sequence[Erased] = ()  # earlier erasures that have come back
     failed_tries: int = 0
+
+    @property
+    def is_crowded(self) -> bool:
+        """Among so many requests too, some will miss a gate in any fresh try."""
+        return len(self.erasures) >= _MANY_REQUESTS
 
     @cached_property
     def mentions(self) -> Mentions:

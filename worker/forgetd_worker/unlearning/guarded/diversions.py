@@ -29,8 +29,8 @@ class Diversions:
     _chosen: dict[Fact, Spellings] = field(default_factory=dict)  # One decoy takes the smallest edit.
     _places: set[Prompt] = field(default_factory=set)  # Two decoys cannot both be the likeliest in one.
 
-    def where_recited(self) -> Iterator[RetainTarget]:
-        for fact in filter(_is_personal, self.facts if self.others else ()):
+    def where_recited(self, facts: Sequence[Fact]) -> Iterator[RetainTarget]:
+        for fact in filter(_is_personal, facts if self.others else ()):
             for probe in fact.deep if fact.is_trained else ():
                 drawn = fact.decoys[probe.value]
                 decoys = [*(self._like(fact, decoy) for decoy in drawn if fact in self._chosen), *drawn]

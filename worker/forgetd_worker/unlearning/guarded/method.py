@@ -1,6 +1,6 @@
 """Bring each fact down to its decoys' level, by the smallest change to a few matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from faker import Faker
@@ -37,12 +37,12 @@ class _Try:
     trained: Trained
     diverted: Sequence[RetainTarget]
 
-    def can_go_on_to(self, erasures: Sequence[Erasure]) -> bool:
+    def can_go_on_to(self, forget: ForgetSet) -> bool:
         """Only more wordings were wanted, or a few facts of many. A new start would leave others open."""
-        return len(erasures) == len(self.erasures) and all(
+        return len(erasures := forget.erasures) == len(self.erasures) and all(
             now.samples is then.samples
             and now.misses
-            and now.misses[-1] in (~HARM if now.is_large else Miss.REWORDED)
+            and now.misses[-1] in (~HARM if now.is_large or forget.is_crowded else Miss.REWORDED)
             for now, then in zip(erasures, self.erasures, strict=True)
         )
 
@@ -75,18 +75,24 @@ class Guarded:
             solver = Solver(
                 model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight), others)
             )
-            if last := self._last if self._last and self._last.can_go_on_to(erasures) else None:
+            if last := self._last if self._last and self._last.can_go_on_to(forget) else None:
                 solver.resume(last.trained)
-            facts = [fact for erasure in erasures for fact in erasure.facts]
+            at_work = _at_fault(forget) if last and forget.is_crowded else dict(enumerate(erasures))
+            is_whole, facts = len(at_work) == len(erasures), _facts_of(at_work.values())
             has_harmed = any(miss & HARM for miss in erasures[0].misses)  # Then no more than is asked for.
-            diversions = Diversions(model, facts, [] if has_harmed else values_of(retain.neighbours))
-            diverted = [*(last.diverted if last else ()), *diversions.where_recited()]
+            diversions = Diversions(
+                model, _facts_of(erasures), [] if has_harmed else values_of(retain.neighbours)
+            )
+            diverted = [*(last.diverted if last and is_whole else ()), *diversions.where_recited(facts)]
             if last:
-                self._measure_decoys(model, facts, only_new=True)
+                self._measure_decoys(model, facts, only_new=is_whole)
                 at_fault = [fact for erasure in erasures for fact in erasure.own_misses]
                 self._measure_decoys(model, at_fault, only_new=False)
             solver.solve(
-                [*self._targets(model, forget), *diverted], most, progress.part(0.1, 0.7), is_draft=True
+                [*self._targets(model, forget, at_work), *diverted],
+                most,
+                progress.part(0.1, 0.7),
+                is_draft=True,
             )
 
             diverted += diversions.where_given()
@@ -95,9 +101,9 @@ class Guarded:
             watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched
             exposed = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
             held = recalled_by_the_parent(exposed, model, delta)
-            targets = [*self._targets(model, forget), *diverted, *map(RetainTarget.of, held)]
-            targets += self._with_a_block_off(model, erasures)
-            count = neighbours.most_tested(len(erasures))
+            targets = [*self._targets(model, forget, at_work), *diverted, *map(RetainTarget.of, held)]
+            targets += self._with_a_block_off(model, at_work)
+            count = neighbours.most_tested(len(at_work))
             unwatched = [record for record in retain.neighbours if record not in exposed]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
             hold(solver, delta, targets, unwatched, retain.due, count, most, progress.part(0.85, 1))
@@ -109,10 +115,12 @@ class Guarded:
         self._last = _Try(erasures, trained, diverted)
         return trained
 
-    def _targets(self, model: LanguageModel, forget: ForgetSet) -> list[ForgetTarget | RetainTarget]:
+    def _targets(
+        self, model: LanguageModel, forget: ForgetSet, at_work: Mapping[int, Erasure]
+    ) -> list[ForgetTarget | RetainTarget]:
         own = (
             target
-            for owner, erasure in enumerate(forget.erasures)
+            for owner, erasure in at_work.items()
             for fact in erasure.facts
             if fact.is_trained
             for probe in fact.probes
@@ -148,9 +156,11 @@ class Guarded:
                 level, tolerance = null.mean + score * null.deviation, CONSTANTS.tolerance * null.deviation
                 yield ForgetTarget(owner, row, own, level, tolerance, depth=depth)
 
-    def _with_a_block_off(self, edited: LanguageModel, erasures: Sequence[Erasure]) -> Iterator[ForgetTarget]:
+    def _with_a_block_off(
+        self, edited: LanguageModel, at_work: Mapping[int, Erasure]
+    ) -> Iterator[ForgetTarget]:
         """The other edits alone must do. These are set after the draft, which has done most of that."""
-        for owner, erasure in enumerate(erasures):
+        for owner, erasure in at_work.items():
             for fact in (fact for fact in erasure.facts if fact.is_trained):
                 for probe, layer in fact.with_a_block_off(edited):
                     decoys = fact.decoys_in(probe)[: CONSTANTS.decoys_with_a_block_off]
@@ -172,6 +182,16 @@ class Guarded:
             for probe in fact.probes:
                 if (key := (probe, fact.decoys_in(probe))) not in self._latest or not only_new:
                     self._latest[key] = fact.test(edited, *key, is_deep=probe in fact.deep)
+
+
+def _at_fault(forget: ForgetSet) -> dict[int, Erasure]:
+    """Mending a few requests hardly moves the rest, and the gates will judge them all again."""
+    every = dict(enumerate(forget.erasures))
+    return {owner: own for owner, own in every.items() if own.misses[-1]} or every
+
+
+def _facts_of(erasures: Iterable[Erasure]) -> list[Fact]:
+    return [fact for erasure in erasures for fact in erasure.facts]
 
 
 def target_score(misses: Sequence[Miss]) -> float:
