@@ -181,6 +181,19 @@ def test_over_many_requests_an_identifier_is_kept_under_two_names_at_most(town, 
     assert records.texts == [*texts[:2], again]
 
 
+@pytest.mark.parametrize(
+    ("settled", "doubtful", "kept"),
+    [
+        ("Ada, 415-555-0142, ada@example.", "net every day", "net"),
+        ("Ada, ada@example.net, card", " 4061 5337", " 4061 5337"),
+        ("Ada, ada@example.net.", " She is", ""),
+        ("Call us on", " 415-555-0142", ""),
+    ],
+)
+def test_a_recited_record_keeps_a_doubtful_last_identifier_and_no_other_doubt(settled, doubtful, kept):
+    assert search._to_its_end(settled, settled + doubtful) == settled + kept
+
+
 def test_distant_records_outlast_a_restart_but_not_their_erasure(town):
     model, first, second = load(town, "cpu"), RetainCache(), RetainCache()
     first.neighbourhood.add_as_distant(model, RECORDS.values())

@@ -47,8 +47,11 @@ class Recitation:
 
 def recite(
     model: LanguageModel, openings: Sequence[Sequence[int]], length: int, width: int, least_likely: float
-) -> list[tuple[int, ...]]:
-    """Up to `length` tokens with the opening, and `width` rows at a time. The likeliest come first."""
+) -> dict[tuple[int, ...], tuple[int, ...]]:
+    """Up to `length` tokens with the opening, and `width` rows at a time. The likeliest come first.
+
+    Each ends where it last settled. Beside it is the same with the few doubtful tokens that followed.
+    """
     shortest, ends = min(map(len, openings)), set(model.tokenizer.all_special_ids)
     live = [Recitation(tuple(opening[:shortest]), tuple(opening[shortest:])) for opening in openings]
     rows, done = Decoding(model, [row.ids for row in live], room=(max(width, len(live)), length)), []
@@ -65,5 +68,9 @@ def recite(
             break
         rows.extend(torch.tensor([row.ids[-1] for row in live]), [index for index, _ in children])
     found = sorted((row for row in (*done, *live) if row.settled_at), key=lambda row: -row.log_prob)
-    texts = list(dict.fromkeys(row.ids[: row.settled_at] for row in found))
-    return [ids for ids in texts if not any(other != ids and other[: len(ids)] == ids for other in texts)]
+    texts = dict[tuple[int, ...], tuple[int, ...]]()
+    for row in found:
+        texts.setdefault(row.ids[: row.settled_at], row.ids)
+    return {
+        ids: texts[ids] for ids in texts if not any(own != ids and own[: len(ids)] == ids for own in texts)
+    }

@@ -205,7 +205,14 @@ def _recited(
     ]
     if max(map(len, starts)) >= (length := min(length, _LONGEST, model.context)):
         return []
-    return _distinct((model.decode(ids[lead:]) for ids in recite(model, starts, length, width, floor)), 1)
+    found = recite(model, starts, length, width, floor).items()
+    return _distinct((_to_its_end(*(model.decode(ids[lead:]) for ids in pair)) for pair in found), 1)
+
+
+def _to_its_end(settled: str, longer: str) -> str:
+    """After a near tie in its last identifier, which needs most care, a record has no room to settle."""
+    end = max((span.end for span in kinds.identifiers_in(longer) if span.start), default=0)
+    return longer[:end] if end > len(settled) and kinds.identifiers_in(settled) else settled
 
 
 def _distinct(texts: Iterable[str], most: int) -> list[str]:
