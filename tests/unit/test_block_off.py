@@ -3,7 +3,12 @@
 import pytest
 
 from forgetd.settings import GuardedSettings
-from forgetd_worker.unlearning.guarded.method import Guarded
+from forgetd_worker.facts.retain.statistics import gather
+from forgetd_worker.progress import SILENT
+from forgetd_worker.unlearning.guarded import method
+from forgetd_worker.unlearning.guarded.blocks_off import still_high
+from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.verification.gates import BLOCK_OFF
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.lens import worth_switching_off
@@ -28,9 +33,18 @@ def test_the_other_edits_do_without_any_one(deeper, tmp_path):
     assert (outcome, gate.value < 1.5) == ("unlearned", True)
 
 
+def test_a_second_look_finds_a_reading_that_is_high_until_it_is_solved(deeper, tmp_path):
+    bench = Bench(deeper, tmp_path)
+    erasures, model = {0: bench.prepare(bench.task()).erasure}, bench.weights.head_model()
+    high = still_high(model, erasures)
+    assert high
+    Solver(model, metrics(gather(model, tiny.general_texts(24, seed=1), 0, SILENT))).solve(high, 30)
+    assert not still_high(model, erasures)
+
+
 def test_an_edit_in_one_block_alone_misses_the_gate(deeper, tmp_path, monkeypatch):
     monkeypatch.setattr("forgetd_worker.unlearning.guarded.solver.editable", worth_switching_off)
-    monkeypatch.setattr(Guarded, "_with_a_block_off", lambda *_: [])
+    monkeypatch.setattr(method, "with_a_block_off", lambda *_: [])
     outcome, gate = gate_after_erasing(deeper, tmp_path, max_tries=1, max_steps=4)
     assert (outcome, gate.passed) == ("failed", False)
 

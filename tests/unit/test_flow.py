@@ -13,8 +13,9 @@ from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.facts.sets import Miss
 from forgetd_worker.progress import interrupted_by
-from forgetd_worker.unlearning.guarded.method import Guarded, retain_weight, target_score
+from forgetd_worker.unlearning.guarded.method import Guarded
 from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.retries import retain_weight, target_score
 from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import NOBODY, RetainTarget
 from forgetd_worker.unlearning.method import Trained

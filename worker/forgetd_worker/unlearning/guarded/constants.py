@@ -17,6 +17,7 @@ class Constants:
     decoys_with_a_block_off: int = 6  # That target has one side, so a rough mean will do.
     tolerance_with_a_block_off: float = 0.75
     lower_with_a_block_off: float = 0.25  # deviations
+    high_with_a_block_off: float = 1.25  # deviations, beside other decoys: the gate's may put it over 2.5
     word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value

@@ -18,10 +18,12 @@ from forgetd_worker.facts.telling import renamed
 from forgetd_worker.progress import Progress
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.rendering import Message
+from forgetd_worker.unlearning.guarded.blocks_off import still_high, with_a_block_off
 from forgetd_worker.unlearning.guarded.constants import CONSTANTS
 from forgetd_worker.unlearning.guarded.diversions import Diversions, next_best
 from forgetd_worker.unlearning.guarded.holding import hold, recalled_by_the_parent
 from forgetd_worker.unlearning.guarded.metric import metrics
+from forgetd_worker.unlearning.guarded.retries import retain_weight, target_score
 from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
@@ -102,11 +104,16 @@ class Guarded:
             exposed = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
             held = recalled_by_the_parent(exposed, model, delta)
             targets = [*self._targets(model, forget, at_work), *diverted, *map(RetainTarget.of, held)]
-            targets += self._with_a_block_off(model, at_work)
+            targets += with_a_block_off(model, at_work)
             count = neighbours.most_tested(len(at_work))
             unwatched = [record for record in retain.neighbours if record not in exposed]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
             hold(solver, delta, targets, unwatched, retain.due, count, most, progress.part(0.85, 1))
+            if forget.is_crowded and (high := still_high(model, at_work)):  # A missed gate would cost more.
+                owners = {target.owner for target in high}
+                solver.solve(
+                    [*(own for own in targets if own.owner in owners and not own.without), *high], most
+                )
         planted = {
             owner: [*(last.trained.planted[owner] if last else ()), *diversions.planted_for(erasure.facts)]
             for owner, erasure in enumerate(erasures)
@@ -156,27 +163,6 @@ class Guarded:
                 level, tolerance = null.mean + score * null.deviation, CONSTANTS.tolerance * null.deviation
                 yield ForgetTarget(owner, row, own, level, tolerance, depth=depth)
 
-    def _with_a_block_off(
-        self, edited: LanguageModel, at_work: Mapping[int, Erasure]
-    ) -> Iterator[ForgetTarget]:
-        """The other edits alone must do. These are set after the draft, which has done most of that."""
-        for owner, erasure in at_work.items():
-            for fact in (fact for fact in erasure.facts if fact.is_trained):
-                for probe, layer in fact.with_a_block_off(edited):
-                    decoys = fact.decoys_in(probe)[: CONSTANTS.decoys_with_a_block_off]
-                    null = fact.test_without(edited, probe, layer, decoys).null
-                    score = target_score(erasure.misses_of(fact)) - CONSTANTS.lower_with_a_block_off
-                    level = null.mean + score * null.deviation
-                    row, own = probe.row(edited), probe.own_positions(edited)
-                    yield ForgetTarget(
-                        owner,
-                        row,
-                        own,
-                        level,
-                        CONSTANTS.tolerance_with_a_block_off * null.deviation,
-                        without=layer,
-                    )
-
     def _measure_decoys(self, edited: LanguageModel, facts: Sequence[Fact], *, only_new: bool) -> None:
         for fact in (fact for fact in facts if fact.is_trained):
             for probe in fact.probes:
@@ -192,23 +178,6 @@ def _at_fault(forget: ForgetSet) -> dict[int, Erasure]:
 
 def _facts_of(erasures: Iterable[Erasure]) -> list[Fact]:
     return [fact for erasure in erasures for fact in erasure.facts]
-
-
-def target_score(misses: Sequence[Miss]) -> float:
-    """In deviations from the decoys' mean: down if a fact was still known, up after an overshoot or harm."""
-    score = 0.0
-    for miss in misses:
-        if Miss.OVERSHOT in miss or (miss and miss in HARM):
-            score = min(score + CONSTANTS.score_step, CONSTANTS.farthest_score)
-        elif miss & (Miss.PREDICTED | Miss.LIKELY):
-            score = max(score - CONSTANTS.score_step, -CONSTANTS.farthest_score)
-    return score
-
-
-def retain_weight(misses: Sequence[Miss]) -> float:
-    """Of the neighbours, against general text: what one gains the other pays for."""
-    steps = sum(1 if Miss.NEIGHBOURS in miss else -(Miss.PERPLEXITY in miss) for miss in misses)
-    return CONSTANTS.retain_weight_step**steps
 
 
 def near_misses(erasure: Erasure, seed: int) -> list[Record]:
