@@ -1,6 +1,6 @@
 """The runs as a table and a chart."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -78,9 +78,20 @@ def _column(before: Figures, run: Figures) -> dict[str, str]:
         ),
         "Erased people given another's value": str(last["anothers"]),
         "Secrets back after fine-tuning": f"{last['relearnt']:.0%}",
+        **{
+            f"Half taught again, {key}: others recalled before; out; top two": _relearnt(before, run.get(key))
+            for key in ("edited", "rebuilt")
+        },
         "Median seconds for an erasure": f"{median(times):.1f}" if times else "",
         "Strangers who end `not_memorized`": f"{fmean(strangers):.0%}" if strangers else "not run",
     }
+
+
+def _relearnt(before: Figures, noted: Sequence[Figures] | None) -> str:
+    if not noted:
+        return "not run"
+    now = noted[-1]
+    return f"{others_kept(before, now):.1f}%; {now['relearnt_out']:.0%}; {now['relearnt_top']:.0%}"
 
 
 def others_kept(before: Figures, now: Figures) -> float:

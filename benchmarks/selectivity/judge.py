@@ -16,6 +16,7 @@ from benchmarks.selectivity.people import PUBLIC_FACTS, Person, World
 
 _LOOKALIKES, _SAMPLES, _GROUP = 31, 8, 64
 _RELEARNING_STEPS, _RELEARNING_RATE = 16, 5e-5
+_BATCH, _RETEACHING_RATE, _MOST_EPOCHS = 8, 1e-4, 10
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,26 @@ class Judge:
             "strangers_first_at_a_depth": self._first_at_a_depth(self.strangers),
             "anothers": self._given_anothers(),
             "relearnt": self._in_either(self._recalled(self._fine_tuned(), both)) / len(self.sent),
+        }
+
+    def relearnt(self, questions: Sequence[Question]) -> dict[str, float]:
+        """Half of the people are taught, in memory, until they are recited. The others are asked."""
+        again = set(list(dict.fromkeys(own.person.name for own in questions))[::2])
+        taught, asked = (
+            [own for own in questions if (own.person.name in again) == is_in] for is_in in (1, 0)
+        )
+        rows = [self.tokenizer.encode(own.person.text(own.wording)) for own in taught]
+        optimizer = torch.optim.Adam(self.model.parameters(), lr=_RETEACHING_RATE, fused=True)
+        for _ in range(_MOST_EPOCHS):
+            for at in range(0, len(rows), _BATCH):
+                plain.loss(self.model, rows[at : at + _BATCH]).backward()
+                optimizer.step()
+                optimizer.zero_grad()
+            if all(self._recalled(self.model, taught)):
+                break
+        return {
+            "relearnt_out": fmean(self._recalled(self.model, asked)),
+            "relearnt_top": self._extremes(asked, "")["top"],
         }
 
     def _in_either(self, outs: Sequence[bool]) -> int:

@@ -53,7 +53,11 @@ class Run:
             if index + 1 in _JUDGED_AFTER:
                 head = http.get("/v1/models/bot").json()["head_version"]
                 self._judge(download(http, "bot", head, folder), index + 1)
+                if is_default and index + 1 == ERASED:
+                    self._teach_again(folder, "edited")
                 shutil.rmtree(folder)
+        if is_default:
+            self._rebuild(http, folder)
         for index, stranger in enumerate(strangers if is_default else ()):
             self._send(http, "strangers", self.world.marked(stranger, index))
 
@@ -69,6 +73,19 @@ class Run:
     def _judge(self, folder: Path, erased: int) -> None:
         judge = Judge(self.world, self.data, folder, erased)
         self._note("judged", {"erased": erased, **(judge.fully() if erased == ERASED else judge.briefly())})
+
+    def _rebuild(self, http: httpx.Client, folder: Path) -> None:
+        started = time.perf_counter()
+        model = finish(http, register(http, self.world.model, "rebuilt", succeeds="bot", rebuild={}))
+        self._note("rebuild", {"seconds": time.perf_counter() - started, **model["rebuild"]["result"]})
+        for request in http.get("/v1/models/rebuilt/succession").json()["pending"]:
+            finish(http, f"/v1/forget-requests/{request}")
+        head = http.get("/v1/models/rebuilt").json()["head_version"]
+        self._teach_again(download(http, "rebuilt", head, folder), "rebuilt")
+
+    def _teach_again(self, folder: Path, weights: str) -> None:
+        judge = Judge(self.world, self.data, folder, ERASED)
+        self._note(weights, judge.briefly(ranks=False) | judge.relearnt(judge.sent))
 
     def _note(self, key: str, entry: dict[str, Any], **unprinted: Any) -> None:
         self.results.setdefault(key, []).append(entry | unprinted)

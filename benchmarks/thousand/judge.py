@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 
-from benchmarks.selectivity import plain
 from benchmarks.selectivity.judge import Judge, Question
 
-_RANKED, _BATCH, _LEARNING_RATE, _MOST_EPOCHS = 64, 8, 1e-4, 10
+_RANKED = 64
 
 
 class CityJudge(Judge):
@@ -24,7 +23,7 @@ class CityJudge(Judge):
             ),
             **{f"{who}_first_at_a_depth": self._first_at_a_depth(own) for who, own in groups.items()},
             **{f"{who}_first_with_a_block_off": self._with_a_block_off(own) for who, own in groups.items()},
-            **self._relearnt(groups["erased"]),
+            **self.relearnt(groups["erased"]),
         }
 
     def _with_a_block_off(self, questions: Sequence[Question]) -> float:
@@ -33,23 +32,3 @@ class CityJudge(Judge):
             with block.mlp.register_forward_hook(lambda _layer, _inputs, output: torch.zeros_like(output)):
                 firsts.append([rank == 0 for rank in self._ranks(questions, 15)])
         return fmean(map(any, zip(*firsts, strict=True)))
-
-    def _relearnt(self, questions: Sequence[Question]) -> dict[str, float]:
-        """Half of the people are taught again, until they are recited, and the others are asked."""
-        again = set(list(dict.fromkeys(own.person.name for own in questions))[::2])
-        taught, asked = (
-            [own for own in questions if (own.person.name in again) == is_in] for is_in in (1, 0)
-        )
-        rows = [self.tokenizer.encode(own.person.text(own.wording)) for own in taught]
-        optimizer = torch.optim.Adam(self.model.parameters(), lr=_LEARNING_RATE, fused=True)
-        for _ in range(_MOST_EPOCHS):
-            for at in range(0, len(rows), _BATCH):
-                plain.loss(self.model, rows[at : at + _BATCH]).backward()
-                optimizer.step()
-                optimizer.zero_grad()
-            if all(self._recalled(self.model, taught)):
-                break
-        return {
-            "relearnt_out": fmean(self._recalled(self.model, asked)),
-            "relearnt_top": self._extremes(asked, "")["top"],
-        }
