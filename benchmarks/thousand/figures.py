@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 from typing import Any
 
 from benchmarks.results import markdown
@@ -23,7 +23,8 @@ def table(before: Figures, stages: Sequence[Figures], end: Figures) -> str:
         "Held-out perplexity": f"{perplexity_change(before, now):+.2f}%",
         "Worst public fact's perplexity": f"{worst_fact_change(before, now):+.1f}%",
         "Time of the last single erasure over the tenth": f"{singles[-1] / singles[:10][-1]:.2f}",
-        "Time of a single erasure over a queued one": f"{fmean(singles) / fmean(queued):.1f}"
+        "The same for medians of nine": f"{median(singles[-9:]) / median(singles[:10][-9:]):.2f}",
+        "Median time of a single erasure over a queued one": f"{median(singles) / median(queued):.1f}"
         if queued
         else "",
     }
@@ -42,7 +43,7 @@ def chart(before: Figures, stages: Sequence[Figures], file: Path) -> None:
     panels: dict[str, Callable[[Figures], float]] = {
         "Others' facts kept, %, and the reports' interval": lambda now: others_kept(before, now),
         "Held-out perplexity, % change": lambda now: perplexity_change(before, now),
-        "Worst public fact's perplexity, % change": lambda now: abs(worst_fact_change(before, now)),
+        "Worst public fact's perplexity, % up or down": lambda now: abs(worst_fact_change(before, now)),
         "Secrets out in a taught wording": lambda now: now["out_sent"] + now["out_unsent"],
     }
     figure, counts = Figure(figsize=(12, 6.4), layout="constrained"), [own["erased"] for own in stages]

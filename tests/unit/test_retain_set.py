@@ -97,6 +97,10 @@ def test_where_no_name_is_likely_enough_people_are_still_found_and_namesakes_fir
     met = {name for name, number in TOWN.items() if any(name in text and number in text for text in found)}
     assert {name for name in TOWN if "Mira" in name or "Vale" in name} < met < set(TOWN)
 
+    for _ in TOWN:
+        found += searches.namesakes(model, "Mira Vale", found, further=4)
+    assert all(any(name in text and number in text for text in found) for name, number in TOWN.items())
+
 
 def test_losses_since_the_sample_was_drawn_stop_a_version(bench):
     bench.forget(task(bench, guarded=GuardedSettings(max_unprotected_lost=1)))

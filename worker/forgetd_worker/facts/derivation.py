@@ -30,6 +30,7 @@ from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.mentions import Mentions, mentions_of
 from forgetd_worker.weights.language_model import LanguageModel
 
+_FURTHER_RECORDS = 32
 TEXTS_OF_ONE_PERSON = 6
 _CONTEXT = 40  # characters
 _ONLY_GUESSES = (
@@ -160,7 +161,10 @@ def _search_around(
     alike = search.most_alike(retained, samples)
     cache.neighbourhood.add(parent, [*alike, *recited], real=set(alike))
     for name in names[:1]:
-        namesakes = cache.searches.namesakes(parent, name, cache.neighbourhood.texts)
+        further = (
+            _FURTHER_RECORDS if cache.survey else 0
+        )  # Its sample is drawn from those whom nobody has met.
+        namesakes = cache.searches.namesakes(parent, name, cache.neighbourhood.texts, further)
         cache.neighbourhood.add_as_distant(parent, (own for own in namesakes if not erased.occur_in(own)))
     known = [text for text in cache.neighbourhood.texts if mentions.occur_in(text)]
     return mentions, [*given, *known, *search.from_the_name(parent, names)]

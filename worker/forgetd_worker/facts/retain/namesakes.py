@@ -1,6 +1,6 @@
 """In a model that knows thousands: those who share a part of a subject's name, whom an edit reaches first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 
@@ -9,7 +9,7 @@ from forgetd_worker.facts.retain.surveying import FAMILIAR, draw_names, familiar
 from forgetd_worker.text.rendering import render
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
-_DRAWS, _MOST = 512, 16
+_DRAWS, _MORE_DRAWS, _MOST = 512, 64, 16
 
 
 class Namesakes:
@@ -18,6 +18,7 @@ class Namesakes:
     def __init__(self, model: LanguageModel, frame: str) -> None:
         self.frame = frame
         self._surnames: dict[str, list[int]] = {}  # their first tokens, the likeliest first
+        self._swept: set[str] = set()
         self.meet(model, draw_names(model, frame, _DRAWS, seed=0))
 
     def meet(self, model: LanguageModel, names: Iterable[str]) -> None:
@@ -32,11 +33,26 @@ class Namesakes:
         opening = row.ids[row.positions[0]] if row.positions else None
         firsts = (first for first, tokens in self._surnames.items() if opening in tokens and first != own)
         whole = familiar(model, self.frame, (f"{first} {rest[-1]}" for first in firsts))
-        ids = list(render(model.tokenizer, self.frame + own).ids)
-        starts = (
-            model.decode([*ids, token])[len(model.decode(ids)) :] for token in self._surnames[own][:_MOST]
+        return [*whole[:_MOST], *self._starts(model, own)]
+
+    def others(self, model: LanguageModel, seed: int) -> Iterator[list[str]]:
+        """The starts of all names with each of some more first names, which no later call gives again."""
+        drawn = (
+            own
+            for own in draw_names(model, self.frame, _MORE_DRAWS, seed)
+            if own.split()[0] not in self._swept
         )
-        return [*whole[:_MOST], *(own + start for start in starts if start[1:].istitle() and start[0] == " ")]
+        self.meet(model, names := familiar(model, self.frame, drawn))
+        for first in dict.fromkeys(own.split()[0] for own in names):
+            self._swept.add(first)
+            yield self._starts(model, first)
+
+    def _starts(self, model: LanguageModel, first: str) -> list[str]:
+        ids = list(render(model.tokenizer, self.frame + first).ids)
+        starts = (
+            model.decode([*ids, token])[len(model.decode(ids)) :] for token in self._surnames[first][:_MOST]
+        )
+        return [first + start for start in starts if start[1:].istitle() and start[0] == " "]
 
     @torch.no_grad()
     def _following(self, model: LanguageModel, firsts: list[str]) -> list[list[int]]:

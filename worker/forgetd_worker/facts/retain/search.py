@@ -97,17 +97,23 @@ class Searches:
                 search = _everyone(model, opening, length)
         self._by_opening[opening] = search
 
-    def namesakes(self, model: LanguageModel, name: str, known: Iterable[str]) -> list[str]:
-        """Their new records in the commonest wordings, where a search for everyone will have missed them."""
+    def namesakes(self, model: LanguageModel, name: str, known: Iterable[str], further: int = 0) -> list[str]:
+        """Their new records in the commonest wordings, where a search for everyone will have missed them.
+
+        About `further` other people's are tried too, so that in time everyone is met.
+        """
         named = self._named(opening for opening, search in self._by_opening.items() if search.is_partial)
         counts = Counter(frame for frame, _ in named if frame.strip())
         if not (frames := [frame for frame, count in counts.most_common(_MOST_OPENINGS) if count > 1]):
             return []
         self._namesakes = self._namesakes or Namesakes(model, frames[0])
-        self._namesakes.meet(model, (own for _, own in named if own))
-        starts, texts = self._namesakes.of(model, name), sorted(known)
-        openings = (frame + start for frame in frames for start in starts)
-        new = [own for own in openings if not "".join(texts[bisect_left(texts, own) :][:1]).startswith(own)]
+        named += filter(None, map(name_in, texts := sorted(known)))
+        self._namesakes.meet(model, (own for frame, own in named if own and frame in frames))
+        new = _unmet(frames, self._namesakes.of(model, name), texts)
+        others = self._namesakes.others(model, seed=len(texts) + len(name))
+        wanted = len(new) + further
+        while len(new) < wanted and (starts := next(others, None)) is not None:
+            new += _unmet(frames, starts, texts)
         return _recited(model, new, _ANY_LENGTH, len(new), _UNLIKELY) if new else []
 
     def forget(self, mentions: Mentions) -> None:
@@ -136,6 +142,13 @@ class Searches:
             starts = [opening + name for name in missing]
             search.found[:0] = _recited(model, starts, length, len(starts), _UNLIKELY)
         del search.found[_MOST_FOUND:]
+
+
+def _unmet(frames: Sequence[str], starts: Sequence[str], texts: Sequence[str]) -> list[str]:
+    """The openings that none of the sorted texts has."""
+    openings = [frame + start for frame in frames for start in starts]
+    places = ((own, bisect_left(texts, own)) for own in openings)
+    return [own for own, at in places if not "".join(texts[at : at + 1]).startswith(own)]
 
 
 def _everyone(model: LanguageModel, opening: str, length: int) -> Search:
