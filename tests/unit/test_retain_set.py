@@ -224,19 +224,6 @@ def test_a_distant_record_that_an_edit_has_weakened_is_mended_when_it_is_due(tow
         assert set(due) - set(recalled_by_the_parent(due, model, delta)) == set(not_recalled(due, model))
 
 
-def test_a_crowded_job_also_mends_what_only_its_second_pass_weakens(town):
-    model = load(town, "cpu")
-    due = study(model, [own for name, own in RECORDS.items() if name != "Mira Stone"], is_distant=True)
-    solver = Solver(model, metrics(gather(model, tiny.general_texts(24, seed=1), 0, SILENT)))
-    harm = Probe("Name: Mira Stone | Phone: ", value := TOWN["Mira Stone"], own=runs_of(value))
-    targets, lost = [ForgetTarget(0, harm.row(model), harm.own_positions(model), None)], []
-    for scored in ([], due):
-        with recording(model, [layer.parameter for layer in editable(model)]) as delta:
-            hold(replace(solver, _exact={}), delta, targets, [], scored, 100, 30, SILENT)
-            lost.append(len(not_recalled(due, model)))
-    assert lost[1] < lost[0] / 2
-
-
 def test_a_step_costs_more_along_the_gradients_of_other_peoples_facts(town):
     model = load(town, "cpu")
     statistics = gather(model, tiny.general_texts(24, seed=1), 0, SILENT)

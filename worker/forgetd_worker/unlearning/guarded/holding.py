@@ -22,12 +22,12 @@ def hold(
     progress: Progress,
 ) -> None:
     """After the draft. The `near` ones are ranked in each pass, `count` at a time. The others are all scored
-    once, or twice in a crowded job, and after that only those that had fallen at all.
+    once, and after that only those that had fallen at all.
     """
     model = solver.model
     if is_crowded := count > CONSTANTS.most_ranked:  # So many edits reach everyone.
         near, due = [], [*near, *due]
-    every, due = due, _fallen(due, model, leeway=0)
+    due = _fallen(due, model, leeway=0)
     for again, share in progress.each(range(CONSTANTS.last_passes)):
         weak = [*_weakened_by_rank(near, model, delta, count), *weakened(due, model, delta)]
         if again and not weak:
@@ -37,9 +37,7 @@ def hold(
         targets, steps, held = [*targets, *map(RetainTarget.of, weak)], solver.steps, set(weak)
         near, due = ([record for record in own if record not in held] for own in (near, due))
         solver.solve(targets, max_steps, share)
-        if is_crowded and not again:  # That pass has moved about as much as the draft.
-            due = _fallen(every, model, leeway=0)
-        elif solver.steps == steps or not solver.is_settled:  # Nothing moved, or they are at odds.
+        if solver.steps == steps or not solver.is_settled:  # Nothing moved, or they are at odds.
             return
 
 
