@@ -35,6 +35,7 @@ def test_the_quick_set_has_every_kind_of_fault():
     assert {("kill_worker", place) for place in (*PHASES, *COMMIT)} <= set(catalogue("embedded"))
 
 
+@pytest.mark.thorough("celery")
 @pytest.mark.timeout(1200)
 def test_nothing_is_lost(stack, crowded, mode):
     harness = faults_of(stack, crowded(), seed=0)
