@@ -54,7 +54,8 @@ def chart(before: Figures, stages: Sequence[Figures], file: Path) -> None:
     for axes, value in zip(figure.axes, panels.values(), strict=False):
         axes.plot(counts, [value(own["judged"]) for own in stages], marker="o", markersize=4)
     kept, _, _, out, times = figure.axes
-    kept.fill_between(counts, *zip(*map(_estimate, stages), strict=True), alpha=0.2)
+    lows, highs = zip(*map(_estimate, stages), strict=True)
+    kept.fill_between(counts, lows, highs, alpha=0.2)
     out.set_ylim(-0.2, max(out.get_ylim()[1], 4))
     for label, points in zip(("one at a time", "queued"), _seconds_each(stages), strict=True):
         times.plot(list(points), list(points.values()), "o", markersize=4, label=label)
