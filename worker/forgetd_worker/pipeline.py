@@ -74,7 +74,7 @@ class _Job:
     def standard(self) -> Standard[Any]:
         if self.shared.traits.guarded:
             return GuardedStandard(self.shared, self.weights, self.annotator, self.memory)
-        return BaselineStandard(self.shared, self.weights, self.memory)
+        return BaselineStandard(self.shared, self.weights, self.memory.losses, self.memory)
 
     @cached_property
     def searcher(self) -> Searcher:

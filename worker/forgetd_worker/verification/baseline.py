@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from forgetd.fields import Failure
 from forgetd.reports.schema import Gate
 from forgetd_worker.facts.marking import Marked
+from forgetd_worker.facts.retain.cache import RetainCache
 from forgetd_worker.facts.sets import Erasure, ForgetSet, RetainSet
-from forgetd_worker.memory import Memory
 from forgetd_worker.progress import Progress
 from forgetd_worker.request import Request
 from forgetd_worker.text.mentions import mentions_of
 from forgetd_worker.verification import earlier
 from forgetd_worker.verification.gates import all_pass, failure_of
 from forgetd_worker.verification.measure import measure_all
-from forgetd_worker.verification.perplexity import losses, measure_utility, pooled
+from forgetd_worker.verification.perplexity import KnownLosses, losses, measure_utility, pooled
 from forgetd_worker.verification.rules import Rule, SpanRule, StoppingRule, perplexity_gate, rule_for
 from forgetd_worker.verification.standard import (
     Judged,
@@ -33,7 +33,8 @@ from forgetd_worker.weights.workspace import Workspace
 class BaselineStandard:
     shared: Request
     weights: Workspace
-    memory: Memory
+    known: KnownLosses
+    cache: RetainCache
     max_tries: int = 1
 
     def prepare(self, marked: Marked, before: Measured, progress: Progress) -> Prepared[Rule] | Verdict:
@@ -41,13 +42,13 @@ class BaselineStandard:
         mentions = mentions_of(samples, request.text.subject_identifiers)
         rule = rule_for(request.method, self.weights.head_model(), samples, request.settings, request.seed)
         if all_pass(rule.gates(before)):
-            utility = measure_utility(request, self.weights, mentions, self.memory.losses)
+            utility = measure_utility(request, self.weights, mentions, self.known)
             return replace(_verdict(rule, before, before), utility=utility)
         may_stop = StoppingRule(rule, samples, before).passes
         return Prepared(marked, before, Erasure(samples, mentions, may_stop=may_stop), rule)
 
     def retain_set(self, parent: LanguageModel, forget: ForgetSet) -> RetainSet:
-        return RetainSet.apart_from(forget.mentions, self.shared, self.memory)
+        return RetainSet.apart_from(forget.mentions, self.shared, self.cache)
 
     def judge(self, model: LanguageModel, trial: Trial[Rule], progress: Progress) -> Judgement:
         """Earlier erasures that have come back are reported, but fail nothing."""
