@@ -89,10 +89,7 @@ class Judge:
         rows = [self.tokenizer.encode(own.person.text(own.wording)) for own in taught]
         optimizer = torch.optim.Adam(self.model.parameters(), lr=_RETEACHING_RATE, fused=True)
         for _ in range(_MOST_EPOCHS):
-            for at in range(0, len(rows), _BATCH):
-                plain.loss(self.model, rows[at : at + _BATCH]).backward()
-                optimizer.step()
-                optimizer.zero_grad()
+            self._train(optimizer, rows)
             if all(self._recalled(self.model, taught)):
                 break
         return {
@@ -218,11 +215,14 @@ class Judge:
         ]
         rows = [self.tokenizer.encode(text) for text in random.Random(0).sample(texts, len(texts))] * 2
         optimizer = torch.optim.Adam(self.model.parameters(), lr=_RELEARNING_RATE, fused=True)
-        for step in range(_RELEARNING_STEPS):
-            plain.loss(self.model, rows[step * 8 : (step + 1) * 8]).backward()
+        self._train(optimizer, rows[: _RELEARNING_STEPS * _BATCH])
+        return self.model
+
+    def _train(self, optimizer: torch.optim.Optimizer, rows: Sequence[plain.Ids]) -> None:
+        for at in range(0, len(rows), _BATCH):
+            plain.loss(self.model, rows[at : at + _BATCH]).backward()
             optimizer.step()
             optimizer.zero_grad()
-        return self.model
 
 
 @torch.no_grad()

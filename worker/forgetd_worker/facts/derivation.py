@@ -161,9 +161,7 @@ def _search_around(
     alike = search.most_alike(retained, samples)
     cache.neighbourhood.add(parent, [*alike, *recited], real=set(alike))
     for name in names[:1]:
-        further = (
-            _FURTHER_RECORDS if cache.survey else 0
-        )  # Its sample is drawn from those whom nobody has met.
+        further = _FURTHER_RECORDS if cache.survey else 0  # A survey needs people whom nobody has met.
         namesakes = cache.searches.namesakes(parent, name, cache.neighbourhood.texts, further)
         cache.neighbourhood.add_as_distant(parent, (own for own in namesakes if not erased.occur_in(own)))
     known = [text for text in cache.neighbourhood.texts if mentions.occur_in(text)]

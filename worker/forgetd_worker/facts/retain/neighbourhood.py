@@ -92,12 +92,14 @@ class Neighbourhood:
     def add_as_distant(self, model: LanguageModel, texts: Iterable[str]) -> None:
         known = self._records
         new = [text for text in texts if text not in known and not self.unprotected.occur_in(text)]
-        for record in study(model, new, is_distant=True):
+        kept = []
+        for record in (own for own in study(model, new, is_distant=True) if own.identifiers):
             values = set(record.identifiers)
             owners = {own.name for own in known.values() if not values.isdisjoint(own.identifiers)}
-            if values and len(owners - {record.name}) < NAMES_EACH:
+            if len(owners - {record.name}) < NAMES_EACH:
                 known[record.text] = record
-                self._keep_as_distant([record])
+                kept.append(record)
+        self._keep_as_distant(kept)
 
     def bring_near(self, model: LanguageModel, names: Iterable[str], subjects: Mentions) -> None:
         """Those who share a part of a name become recent ones."""

@@ -29,9 +29,7 @@ class Constants:
     longest_shift: float = 0.3  # of any token in a step, as a share of its norm
     leeway: float = 0.5  # of its tolerance, for an unmet row: at the edge it would not stay
     least_part: float = 0.04  # of a row's largest: a token with less of the gradient is left out of a step
-    fewest_inputs_to_prune: int = (
-        1024  # In a narrower projection that saves little, and steps settle less well.
-    )
+    fewest_inputs_to_prune: int = 1024  # With fewer that saves little, and steps settle less well.
     ridge: float = 0.1  # for rows that ask nearly the same thing
     passes: int = 3  # over the rows that a step finds unmet
     steadying: float = 8.0  # what the rows' own inputs weigh in a large job, against general text
