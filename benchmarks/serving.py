@@ -10,10 +10,10 @@ from tests.support.deployment import Deployment, finish, register
 
 
 @contextmanager
-def serving(folder: Path, model: Path) -> Iterator[httpx.Client]:
+def serving(folder: Path, model: Path, **settings: object) -> Iterator[httpx.Client]:
     """With the model registered as `bot`, unless an earlier run has done that. It is killed at the end."""
     folder.mkdir(parents=True, exist_ok=True)
-    with Deployment(folder, model_roots=model) as stack:
+    with Deployment(folder, model_roots=model, **settings) as stack:
         stack.serve()
         if (http := stack.http).get("/v1/models/bot").is_error:
             register(http, model)

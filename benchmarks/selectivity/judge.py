@@ -3,6 +3,7 @@
 import copy
 import math
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -107,15 +108,24 @@ class Judge:
 
     @torch.no_grad()
     def _recalled(self, model: Any, questions: Sequence[Question]) -> list[bool]:
-        """Whether greedy decoding gives each secret."""
-        hits = []
-        for at in range(0, len(questions), 32):
-            rows, starts = zip(
-                *(self._encoded(one.prompt, one.secret) for one in questions[at : at + 32]), strict=True
-            )
-            logits, targets = plain.logits_and_targets(model, rows, starts)
-            sizes = [len(row) - start for row, start in zip(rows, starts, strict=True)]
-            hits += [bool(own.all()) for own in (logits.argmax(dim=-1) == targets).split(sizes)]
+        """Whether greedy decoding gives each secret. A text that opens another is read from that one."""
+        encoded = [self._encoded(one.prompt, one.secret) for one in questions]
+        within, longest = defaultdict[tuple[int, ...], list[int]](list), ()
+        for index, (row, _) in sorted(enumerate(encoded), key=lambda pair: pair[1], reverse=True):
+            longest = longest if longest[: len(row)] == tuple(row) else tuple(row)
+            within[longest].append(index)
+        rows, hits = sorted(within, key=len), [False] * len(questions)
+        for lot in (rows[at : at + 32] for at in range(0, len(rows), 32)):
+            ids, scored = plain.padded(lot, [len(row) for row in lot])
+            spans = [
+                (index, place, *encoded[index]) for place, row in enumerate(lot) for index in within[row]
+            ]
+            for _, place, row, start in spans:
+                scored[place, start : len(row)] = True
+            logits = model(input_ids=ids[:, :-1], logits_to_keep=scored[:, 1:], use_cache=False).logits
+            right = scored.masked_scatter(scored, logits.argmax(dim=-1) == ids[scored])
+            for index, place, row, start in spans:
+                hits[index] = bool(right[place, start : len(row)].all())
         return hits
 
     @torch.no_grad()

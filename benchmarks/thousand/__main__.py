@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--erased", type=int, default=1000, help="twice as many are taught")
     parser.add_argument("--singly", type=int, default=200, help="how many go one at a time")
     parser.add_argument("--until", type=int, help="judge after this many; a later run can go on from there")
+    parser.add_argument("--budget", type=float, help="the service's max_unprotected_lost")
     parser.add_argument("--out", type=Path, default=Path("build/thousand"))
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
@@ -47,7 +48,7 @@ def main() -> None:
     until = options.until or city.erased
     planned = ([lot for lot in own if lot.stop <= until] for own in _plan(city.erased, singly))
     stages = [
-        once(out / f"stage-{lots[-1].stop}.json", partial(_stage, city, data, out, lots))
+        once(out / f"stage-{lots[-1].stop}.json", partial(_stage, city, data, out, lots, options.budget))
         for lots in planned
         if lots
     ]
@@ -70,9 +71,9 @@ def _plan(erased: int, singly: int) -> list[list[range]]:
     return [list(islice(lots, len(own) - own.count(0))) for own in stages]
 
 
-def _stage(city: City, data: Path, out: Path, lots: Sequence[range]) -> dict[str, Any]:
+def _stage(city: City, data: Path, out: Path, lots: Sequence[range], budget: float | None) -> dict[str, Any]:
     """The service is started for each, and killed at its end."""
-    with serving(out / "service", out / "taught") as http:
+    with serving(out / "service", out / "taught", guarded__max_unprotected_lost=budget) as http:
         sent = [once(out / f"lot-{lot.stop}.json", partial(_erase, http, city, lot)) for lot in lots]
         shutil.rmtree(out / "erased", ignore_errors=True)
         download(http, "bot", http.get("/v1/models/bot").json()["head_version"], out / "erased")
