@@ -42,6 +42,17 @@ def test_a_second_look_finds_a_reading_that_is_high_until_it_is_solved(deeper, t
     assert not still_high(model, erasures)
 
 
+@pytest.mark.parametrize(("is_needed", "readings"), [(False, 1), (True, 0)])
+def test_a_block_without_which_the_parent_is_wrecked_is_not_read(deeper, tmp_path, is_needed, readings):
+    bench = Bench(deeper, tmp_path)
+    (layer,) = worth_switching_off(model := bench.weights.head_model())
+    offset = 300 * is_needed * model.module.lm_head.weight[model.tokenizer.encode("z")[0]].detach()
+    layer.module.bias.data -= offset
+    with layer.block.register_forward_hook(lambda _block, _inputs, outputs: outputs + offset):
+        facts = [fact for fact in bench.prepare(bench.task()).erasure.facts if fact.recited]
+    assert {len(fact.with_a_block_off(model)) for fact in facts} == {readings}
+
+
 def test_an_edit_in_one_block_alone_misses_the_gate(deeper, tmp_path, monkeypatch):
     monkeypatch.setattr("forgetd_worker.unlearning.guarded.solver.editable", worth_switching_off)
     monkeypatch.setattr(method, "with_a_block_off", lambda *_: [])

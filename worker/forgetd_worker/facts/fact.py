@@ -1,11 +1,12 @@
 """A fact about a person, and the ways of asking for it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from forgetd_worker.facts.attributes import OTHER, Attribute, in_english
-from forgetd_worker.facts.likelihood import DecoyTest, Null, decoy_test
+from forgetd_worker.facts.likelihood import DecoyTest, Null, decoy_test, likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.spellings import Spellings
@@ -19,6 +20,7 @@ from forgetd_worker.weights.projections import Projection
 _WORTH_TRAINING = 1.5  # deviations: lower than "memorised", so that other decoys will not disagree
 _DECOYS_ELSEWHERE = 8  # in wordings other than the sample's
 _IMPROBABLE = -9.0  # nats
+_DECOYS_WHEN_WRECKED, _SHOWS_THROUGH = 12, 3.0  # deviations
 _MOST_DEEP = 2  # wordings of each kind, plain and chat, in which the middle layers are read too
 
 Decoys = Mapping[str, Sequence[str]]  # for each spelling
@@ -40,6 +42,7 @@ class Fact:
     is_guess: bool = False  # The model gives it for people whom it never saw too. It is left.
     prompts: Sequence[Prompt] = ()  # those that training may use
     spoken: Language = field(default_factory=lambda: language(ENGLISH))  # its sample's
+    blind: Set[str] = frozenset()  # the projections without which the parent itself shows nothing of it
 
     @property
     def value(self) -> str:
@@ -85,7 +88,8 @@ class Fact:
 
     def with_a_block_off(self, model: LanguageModel) -> list[tuple[Probe, Projection]]:
         """The readings: all in the first wording that the parent recites."""
-        return [(probe, layer) for probe in self.deep[:1] for layer in worth_switching_off(model)]
+        layers = [layer for layer in worth_switching_off(model) if layer.name not in self.blind]
+        return [(probe, layer) for probe in self.deep[:1] for layer in layers]
 
     def test_without(
         self, model: LanguageModel, probe: Probe, layer: Projection, decoys: Sequence[str]
@@ -104,7 +108,21 @@ class Fact:
         }
         is_known = any(test.secret.is_extracted or test.score > _WORTH_TRAINING for test in new.values())
         is_trained = (self.is_trained or is_known) and not self.is_guess
-        return replace(self, on_parent={**self.on_parent, **new}, is_trained=is_trained)
+        scored = replace(self, on_parent={**self.on_parent, **new}, is_trained=is_trained)
+        readings = [] if self.deep else scored.with_a_block_off(parent)
+        blind = {layer.name for probe, layer in readings if self._is_blind(parent, probe, layer)}
+        return replace(scored, blind=self.blind | blind)
+
+    def _is_blind(self, parent: LanguageModel, probe: Probe, layer: Projection) -> bool:
+        """Without some MLPs a model does worse than a random guess. Its scores are then noise, which no step
+        can steer and which misses a gate by chance.
+        """
+        with switched_off(layer):
+            (own,) = likelihoods(parent, [probe])
+            if own.log_prob > -own.tokens * math.log(len(parent.tokenizer)):
+                return False
+            decoys = self.decoys[probe.value][:_DECOYS_WHEN_WRECKED]
+            return self.test(parent, probe, decoys).score <= _SHOWS_THROUGH
 
     def told_by(self, answers: Mapping[Prompt, str], prompts: Sequence[Prompt]) -> list[Probe]:
         """A probe for each answer that holds it."""
