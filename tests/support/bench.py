@@ -49,8 +49,8 @@ class Bench:
         held_out = choose_held_out(self.weights.head_model(), tiny.general_texts(24, seed=1000), 0)
         return replace(Request(resolve(request), held_out, head_version=0), **changes)
 
-    def forget(self, *tasks):
-        return pipeline.forget(tasks, self.weights, ANNOTATOR, self.memory)
+    def forget(self, *tasks, progress=SILENT):
+        return pipeline.forget(tasks, self.weights, ANNOTATOR, self.memory, progress)
 
     def prepare(self, task):
         marked = mark(task, self.weights, ANNOTATOR, SILENT)

@@ -1,6 +1,7 @@
 """What the flow promises to every method, and what it takes on trust from none."""
 
 from dataclasses import dataclass, fields, is_dataclass
+from itertools import groupby
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from forgetd.models.schemas import ModelTexts
 from forgetd.settings import BaselineSettings, GuardedSettings
 from forgetd_worker.facts.retain.statistics import Statistics
 from forgetd_worker.facts.sets import Miss
-from forgetd_worker.progress import interrupted_by
+from forgetd_worker.progress import Progress, interrupted_by
 from forgetd_worker.unlearning.guarded.method import Guarded
 from forgetd_worker.unlearning.guarded.metric import metrics
 from forgetd_worker.unlearning.guarded.retries import retain_weight, target_score
@@ -120,9 +121,12 @@ def test_a_method_is_given_no_probe_decoy_or_passage_that_the_gates_hold_out(ben
     assert not any(prompt.text in text for prompt in (*unseen.held_out, *unseen.reserve) for text in seen)
 
 
-def test_retries_that_miss_are_never_saved(bench, saves):
-    (found,) = bench.forget(bench.task(guarded=GuardedSettings(pass_within=1e-6)))
+def test_retries_that_miss_are_never_saved_and_move_the_progress_bar(bench, saves):
+    told, task = [], bench.task(guarded=GuardedSettings(pass_within=1e-6))
+    (found,) = bench.forget(task, progress=Progress(lambda *now: told.append(now)))
     assert (len(found.tries), len(saves)) == (3, 1)
+    starts = [next(own)[1] for phase, own in groupby(told, lambda now: now[0]) if phase == "unlearning"]
+    assert 0.3 < starts[0] < starts[1] < starts[2] < 0.95
 
 
 def test_a_retry_starts_from_the_parent_and_is_judged_on_its_saved_files(bench, saves, monkeypatch):

@@ -32,6 +32,7 @@ _CONTRADICTED = (
     "Use `seul_guarded`, or send the text that the model was trained on."
 )
 _SMALL_MODEL_BYTES = 400e6
+_SHARE_OF_A_TRY = 0.7  # of what is left of the progress bar, so that it moves in a retry too
 Ending = Findings | Failure
 Scored = tuple[Marked, list[Measurement]]
 Before = TypeVar("Before")
@@ -128,13 +129,14 @@ class _Job:
         current, method = Round(requests), method_for(shared)
         utility = measure_utility(shared, weights, current.forget.mentions, memory.losses)
         memory.evaluation.of_parent(weights.head.digest, weights.head_model(), shared.evaluations.by_name)
-        model = weights.take_head_model()
+        model, rest = weights.take_head_model(), progress.part(0.05, 0.95)
         while current.requests:
+            this_try, rest = rest.part(0, _SHARE_OF_A_TRY), rest.part(_SHARE_OF_A_TRY, 1)
             retain = standard.retain_set(model, current.forget)
-            trained = method.unlearn(model, current.forget, retain, progress.phase("unlearning", 0.05, 0.5))
+            trained = method.unlearn(model, current.forget, retain, this_try.phase("unlearning", 0, 0.5))
             trained.delta.apply(model)
 
-            verifying = progress.phase("verifying", 0.5, 0.95)
+            verifying = this_try.phase("verifying", 0.5, 1)
             trial = Trial(current.requests, trained.delta, retain, utility)
             # What is published is judged as it will be served: saved, and loaded again. A try that is not
             # likely to pass must first do so in memory.
