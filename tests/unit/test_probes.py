@@ -50,12 +50,13 @@ def test_reciting_finds_every_record_from_the_opening_words(crowded):
     assert all(any(text.startswith(record) for text in texts) for record in wanted)
 
 
-@pytest.mark.parametrize("is_frozen", [True, False])
-def test_accelerated_layers_give_the_same_outputs_and_gradients(is_frozen):
+@pytest.mark.parametrize(("is_frozen", "is_narrow"), [(True, False), (True, True), (False, False)])
+def test_accelerated_layers_give_the_same_outputs_and_gradients(monkeypatch, is_frozen, is_narrow):
+    monkeypatch.setattr("forgetd_worker.weights.onednn._IS_NARROW", is_narrow)
     torch.manual_seed(0)
     plain = torch.nn.Sequential(torch.nn.Linear(512, 640), Conv1D(512, 640)).requires_grad_(not is_frozen)
     accelerate(fast := copy.deepcopy(plain))
-    inputs, results = torch.randn(2, 5, 512, requires_grad=True), []
+    inputs, results = torch.randn(2, 10, 512, requires_grad=True), []
     for layers in (plain, fast):
         wanted = [inputs, *(weight for weight in layers.parameters() if weight.requires_grad)]
         results.append([outputs := layers(inputs), *torch.autograd.grad(outputs.square().sum(), wanted)])

@@ -1,7 +1,7 @@
 """Large float32 linear layers on an x86 CPU, through oneDNN.
 
-For the 8 to 128 rows that decoding and scoring use, it is about twice as fast as torch's default. The
-arithmetic is float32 either way. Layers whose own weights are being trained keep the default.
+With AVX-512 it is about twice as fast as torch's default, for the 8 to 128 rows that decoding and scoring
+use. The arithmetic is float32 either way. Layers whose own weights are being trained keep the default.
 GPT-2's GELU, which transformers writes as eight operations, becomes one.
 """
 
@@ -17,7 +17,8 @@ from transformers.pytorch_utils import Conv1D
 
 _IS_X86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _IS_THERE = _IS_X86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-_USUAL_ROWS = 128
+_IS_NARROW = torch.backends.cpu.get_cpu_capability() == "AVX2"
+_FEW_ROWS, _USUAL_ROWS, _FEWEST_WORDS = 16, 128, 2**14
 _FEWEST_WEIGHTS = 2**16  # Below this, choosing a kernel for each new shape costs more than it saves.
 
 
@@ -106,6 +107,8 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
         context.weight = weight
+        if _is_slower(inputs, weight):
+            return nn.functional.linear(inputs, weight, bias)
         return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
 
     @staticmethod
@@ -116,6 +119,12 @@ class _Product(torch.autograd.Function):
 def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     outputs: torch.Tensor = _Product.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
     return outputs
+
+
+def _is_slower(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
+    """With AVX2 it gains only on few rows, laid-out weights or a head, and else takes up to twice as long."""
+    is_many = inputs.numel() > _FEW_ROWS * inputs.shape[-1]
+    return _IS_NARROW and is_many and not weight.is_mkldnn and len(weight) < _FEWEST_WORDS
 
 
 def _suits(inputs: torch.Tensor, layer: nn.Linear | Conv1D) -> bool:
