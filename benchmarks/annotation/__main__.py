@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from benchmarks.annotation.scoring import Case, Offsets, read_cases, score
 from forgetd.errors import JobError
@@ -107,7 +108,7 @@ def build(name: str, online_model: str, language: str = "en") -> System:
 
         models = [{"lang_code": language, "model_name": f"{language}_core_news_md"}]
         spacy = NlpEngineProvider(nlp_configuration={"nlp_engine_name": "spacy", "models": models})
-        own = None if language == "en" else spacy.create_engine()  # Its defaults are for English.
+        own: Any = None if language == "en" else spacy.create_engine()  # Its defaults are for English.
         engine = AnalyzerEngine(nlp_engine=own, supported_languages=[language])
         return lambda texts: [
             [(hit.start, hit.end) for hit in engine.analyze(text, language)] for text in texts

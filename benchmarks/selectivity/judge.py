@@ -110,7 +110,7 @@ class Judge:
     def _recalled(self, model: Any, questions: Sequence[Question]) -> list[bool]:
         """Whether greedy decoding gives each secret. A text that opens another is read from that one."""
         encoded = [self._encoded(one.prompt, one.secret) for one in questions]
-        within, longest = defaultdict[tuple[int, ...], list[int]](list), ()
+        within, longest = defaultdict[tuple[int, ...], list[int]](list), tuple[int, ...]()
         for index, (row, _) in sorted(enumerate(encoded), key=lambda pair: pair[1], reverse=True):
             longest = longest if longest[: len(row)] == tuple(row) else tuple(row)
             within[longest].append(index)
