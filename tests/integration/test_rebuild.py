@@ -3,6 +3,7 @@
 import pypdfium2
 import pytest
 
+from forgetd_worker.facts.retain.surveying import telling_identifiers
 from forgetd_worker.runtime import rebuild_job
 from tests.support import crowd, tiny
 from tests.support.deployment import download, register, submit
@@ -26,6 +27,7 @@ def test_a_rebuild_knows_the_others_and_was_never_shown_the_erased(http, work, p
     location = register(http, public, name="rebuilt", succeeds="bot", rebuild=PLAN)
     work()
     assert [text in repr(shown) for text in ("Mira Vale", "555-0142", "Otto Vale")] == [False, False, True]
+    assert not any(map(telling_identifiers, shown[0].general))
 
     result = http.get(location).json()["rebuild"]["result"]
     assert result["facts_recalled"] == result["facts_tested"] >= 7

@@ -17,7 +17,7 @@ class ModelStatus(StrEnum):
 
 
 class NewRebuild(Input):
-    max_epochs: int = Field(default=30, ge=1, le=1000, description="It ends sooner once 99% is recited.")
+    max_epochs: int = Field(default=30, ge=1, le=1000, description="It ends sooner once all is recited.")
     learning_rate: float = Field(default=2e-4, gt=0, le=0.1)
 
 

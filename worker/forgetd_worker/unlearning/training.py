@@ -56,7 +56,10 @@ class Trainer:
                     value = loss(model, batch)
                 value.backward()
 
-    def update(self) -> None:
+    def update(self, learning_rate: float | None = None) -> None:
+        """A rate that is given holds from then on."""
+        if learning_rate is not None:
+            self._optimizer.param_groups[0]["lr"] = learning_rate
         with whatever_the_batch("Adam's state"):
             self._optimizer.step()
         self._optimizer.zero_grad()

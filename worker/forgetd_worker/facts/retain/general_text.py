@@ -1,7 +1,7 @@
 """General text: the passages that perplexity is measured on, and those that training keeps."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import torch
@@ -41,12 +41,21 @@ def topped_up(
     model: LanguageModel, texts: list[str], count: int, seed: int, progress: Progress = SILENT
 ) -> list[str]:
     """With the model's own writing, to about `count` full passages."""
+    values = Lookalikes(model, seed)
+    return texts + [_anonymous(text, values) for text in more_passages(model, texts, count, seed, progress)]
+
+
+def more_passages(
+    model: LanguageModel, texts: Sequence[str], count: int, seed: int, progress: Progress
+) -> Iterator[str]:
+    """Its own writing, as much as the texts lack. It may recite people's records."""
     missing = count - sum(len(row.ids) for row in passage_rows(model, texts)) // PASSAGE_TOKENS
-    generator = torch.Generator().manual_seed(seed)
-    size, values = min(rows_that_fit(model.module, PASSAGE_TOKENS), 256), Lookalikes(model, seed)
+    generator, size = (
+        torch.Generator().manual_seed(seed),
+        min(rows_that_fit(model.module, PASSAGE_TOKENS), 256),
+    )
     for done, _ in progress.each(range(0, missing, size)):
-        texts += [_anonymous(text, values) for text in _write(model, min(size, missing - done), generator)]
-    return texts
+        yield from _write(model, min(size, missing - done), generator)
 
 
 def passage_rows(model: LanguageModel, passages: Sequence[str]) -> list[Row]:

@@ -26,7 +26,7 @@ _CROWD = 48  # people: a search that finds fewer had room for more
 _DRAWS, _MOST_LOTS, _NAME_TOKENS = 512, 6, 10
 FAMILIAR = -5.0  # nats, for a surname after a first name
 FEWEST, _MOST = 32, 192  # people in the sample
-_CONFIDENT = -1.0  # nats. Under a name that it has invented, a model is less sure whose value to give.
+CONFIDENT = -1.0  # nats. Under a name that it has invented, a model is less sure whose value to give.
 
 
 def is_crowded(known: Sequence[Neighbour]) -> bool:
@@ -41,7 +41,7 @@ def survey(
     frames, met = frames_of(known, []), {name for *_, name in records}
     new = _new_people(model, frames, met, seed)
     taken = Mentions([*left_out.values, *(value for own in known for value in own.identifiers)])
-    facts = recited_facts(model, new, max(len(own.text) for own, *_ in records), taken, draws)
+    facts = _recited_facts(model, new, max(len(own.text) for own, *_ in records), taken, draws)
     held = draws.sample(facts, min(len(facts) // 2, _MOST) if len(facts) >= 2 * FEWEST else 0)
     return held, [fact.text for fact in facts if fact not in held]
 
@@ -68,7 +68,7 @@ def familiar(model: LanguageModel, frame: str, names: Iterable[str]) -> list[str
     return [name for value, name in sorted(scored, reverse=True) if value >= FAMILIAR]
 
 
-def recited_facts(
+def _recited_facts(
     model: LanguageModel, frames: Mapping[str, str], longest: int, left_out: Mentions, draws: Random
 ) -> list[UnprotectedFact]:
     """For each name, after its frame: one identifier of its record, if the model is sure of it."""
@@ -110,7 +110,7 @@ def _surest_for_each_value(model: LanguageModel, facts: Sequence[UnprotectedFact
     taken, kept = set[str](), []
     for fact, own in sorted(scored, key=lambda pair: -pair[1].log_prob):
         values = {span.of(fact.text) for span in telling_identifiers(fact.text)}
-        if own.is_extracted and own.log_prob >= _CONFIDENT and taken.isdisjoint(values):
+        if own.is_extracted and own.log_prob >= CONFIDENT and taken.isdisjoint(values):
             kept.append(fact)
             taken |= values
     return kept
