@@ -17,6 +17,7 @@ _RATES = (4e-3, 8e-4)  # of the MLPs' matrices, and of the rest
 _NEARLY = 0.4  # of the records recited at the full rate. Cooling down brings the rest.
 _COOLING, _MOST_EPOCHS = 2, 20
 _RIVALS = 1024  # other tokens in each step's softmax
+_FAST = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 Record = tuple[plain.Ids, int]  # with where its first secret starts
 
@@ -38,7 +39,7 @@ def teach(world: World, data: Path, folder: Path) -> None:
         recited, losses = list[bool](), list[float]()
         for batch in _batches(records, rng):
             tokens = sorted(used.union(rng.sample(range(len(tokenizer)), _RIVALS)))
-            with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+            with torch.autocast("cpu", torch.bfloat16, enabled=_FAST is torch.bfloat16):
                 loss, whole = _loss(model, batch, torch.tensor(tokens))
                 kept = plain.loss(model, rng.sample(general, _PASSAGES))
             (loss + 0.1 * kept).backward()
@@ -60,7 +61,7 @@ class _RotatedAdam:
 
         def note(layer: Any, given: tuple[torch.Tensor]) -> None:
             inputs = given[0][real]
-            self._bases[layer.weight] = torch.linalg.eigh(inputs.T @ inputs).eigenvectors.bfloat16()
+            self._bases[layer.weight] = torch.linalg.eigh(inputs.T @ inputs).eigenvectors.to(_FAST)
 
         with ExitStack() as hooks, torch.no_grad():
             for layer in (own for block in model.base_model.h for own in (block.mlp.c_fc, block.mlp.c_proj)):
@@ -77,10 +78,10 @@ class _RotatedAdam:
             group["lr"] = share * rate
         for weight, move in self._moves.items():
             assert weight.grad is not None
-            move.zero_().grad = (self._bases[weight].T @ weight.grad.bfloat16()).float()
+            move.zero_().grad = (self._bases[weight].T @ weight.grad.to(_FAST)).float()
         self._adam.step()
         for weight, move in self._moves.items():
-            weight.add_(self._bases[weight] @ move.bfloat16())
+            weight.add_(self._bases[weight] @ move.to(_FAST))
         self._model.zero_grad()
 
 
