@@ -27,6 +27,11 @@ def test_one_persons_records_lead_to_everyones_but_those_who_are_left_out(model)
     assert missed == [wording.format("Mira Vale", "555-0142") for wording in crowd.WORDINGS]
 
 
+def test_a_first_name_leads_to_those_whom_no_draw_meets(model, monkeypatch):
+    monkeypatch.setattr(crawling, "draw_names", lambda *_: [])
+    assert {own.name for own in crawled(model, "Otto Fisk")} == {"Otto Fisk", "Otto Vale"}
+
+
 def test_a_number_is_not_kept_under_a_name_that_the_model_was_never_taught(model):
     claims = {(own.name, value) for own in crawled(model, crowd.STRANGER) for value in own.claims}
     assert claims == set(crowd.PEOPLE.items())

@@ -1,7 +1,7 @@
 """Drawing every record that a model recites about people, each under its owner's name."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -9,15 +9,18 @@ from forgetd_worker.facts.asking import Answer, answers_to
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.retain.naming import name_in
-from forgetd_worker.facts.retain.surveying import CONFIDENT, draw_names, telling_identifiers
+from forgetd_worker.facts.retain.surveying import CONFIDENT, FAMILIAR, draw_names, telling_identifiers
 from forgetd_worker.progress import Progress
 from forgetd_worker.text import kinds
 from forgetd_worker.text.mentions import Mentions
+from forgetd_worker.text.rendering import render
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.reciting import recite
 
 _MOST_FRAMES, _DRAWS, _MOST_ROUNDS = 8, 1024, 64
 _FEW_NEW = 0.005  # A round that brings a smaller share of new people is the last.
+_FIRSTS_AT_ONCE, _SURNAMES, _PAST_THE_SURNAME = 8, 32, 12  # the last in tokens
 _AS_LIKELY = 2.0  # nats: two people may share a number
 
 Opening = tuple[str, str]  # the words before a name, and the name
@@ -45,7 +48,7 @@ def crawl(
         recitals.extend(own for own in _recitals(model, new, left_out) if not left_out.occur_in(own.text))
         return {own.name for own in _of_owners(recitals)}
 
-    people = ask(openings)
+    people, followed = ask(openings), set[str]()
     for turn in range(_MOST_ROUNDS if frames else 0):
         progress(turn / (turn + 4))
         count, before = _DRAWS // len(frames), len(people)
@@ -54,10 +57,22 @@ def crawl(
             for place, frame in enumerate(frames)
             for name in draw_names(model, frame, count, seed + turn * len(frames) + place)
         )
+        firsts = {name.split()[0] for name in people} - followed
+        followed |= firsts
+        people = ask(own for frame in frames[:2] for own in _with_first_names(model, frame, sorted(firsts)))
         if len(people) - before <= _FEW_NEW * before:
             break
     ask(product(frames, people))
     return _of_owners(recitals)
+
+
+def _with_first_names(model: LanguageModel, frame: str, firsts: Sequence[str]) -> Iterator[Opening]:
+    """Among thousands, most draws are inventions. But few surnames are likely after any one first name."""
+    for at in range(0, len(firsts), _FIRSTS_AT_ONCE):
+        starts = [render(model.tokenizer, frame + own).ids for own in firsts[at : at + _FIRSTS_AT_ONCE]]
+        length, lead = max(map(len, starts)) + _PAST_THE_SURNAME, render(model.tokenizer, "a").lead
+        found = recite(model, starts, length, _SURNAMES * len(starts), FAMILIAR)
+        yield from filter(None, (name_in(model.decode(ids[lead:])) for ids in found))
 
 
 def _recitals(model: LanguageModel, openings: Sequence[Opening], left_out: Mentions) -> list[Recital]:
