@@ -123,8 +123,8 @@ def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | No
 
 def _is_slower(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
     """With AVX2 it gains only on few rows, laid-out weights or a head, and else takes up to twice as long."""
-    is_many = inputs.numel() > _FEW_ROWS * inputs.shape[-1]
-    return _IS_NARROW and is_many and not weight.is_mkldnn and len(weight) < _FEWEST_WORDS
+    is_large = inputs.numel() > _FEW_ROWS * inputs.shape[-1] and weight.numel() >= 4 * _FEWEST_WEIGHTS
+    return _IS_NARROW and is_large and not weight.is_mkldnn and len(weight) < _FEWEST_WORDS
 
 
 def _suits(inputs: torch.Tensor, layer: nn.Linear | Conv1D) -> bool:
