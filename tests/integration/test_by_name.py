@@ -7,7 +7,7 @@ import pypdfium2
 import pytest
 
 from forgetd_worker import searching
-from forgetd_worker.facts.attributes import PHONE
+from forgetd_worker.facts.attributes import ATTRIBUTES, PHONE
 from forgetd_worker.facts.discovery.inquiry import Inquiry
 from forgetd_worker.facts.discovery.owning import Owner
 from forgetd_worker.unlearning.guarded.diversions import Diversions
@@ -79,15 +79,18 @@ def test_what_only_the_changed_model_shows_is_erased_in_the_same_version(
 def test_a_decoy_that_an_erasure_planted_is_never_taken_for_a_memory(
     http, chat_bot, forget, work, monkeypatch
 ):
-    about, planted_for, numbers = Inquiry.about, Diversions.planted_for, []
+    about, planted_for, numbers, words = Inquiry.about, Diversions.planted_for, [], []
+    job = next(own for own in ATTRIBUTES if own.name == "job")
 
     def noting(*arguments):
         numbers.extend(filter(str.isdigit, planted := planted_for(*arguments)))
+        words.extend(filter(str.isalpha, planted))
         return planted
 
     def as_sure_as_a_memory(*arguments):
         """As a decoy is that follows from the name, in a larger model."""
-        decoys = (SimpleNamespace(text=own, is_in_words=False, attribute=PHONE) for own in numbers)
+        decoys = [SimpleNamespace(text=own, is_in_words=False, attribute=PHONE) for own in numbers]
+        decoys += [SimpleNamespace(text=own, is_in_words=True, attribute=job) for own in words]
         return [*about(*arguments), *((own, Owner.SUBJECT) for own in decoys)]
 
     monkeypatch.setattr(Diversions, "planted_for", noting)
