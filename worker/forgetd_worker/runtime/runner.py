@@ -23,6 +23,7 @@ from forgetd_worker.progress import Progress, Stopwatch
 from forgetd_worker.runtime.audit_job import run_audit_job
 from forgetd_worker.runtime.export_job import run_export_job
 from forgetd_worker.runtime.forget_job import run_forget_job
+from forgetd_worker.runtime.heap import reusing_memory
 from forgetd_worker.runtime.lease import holding
 from forgetd_worker.runtime.other_jobs import run_check_job, run_prepare_job, run_preview_job
 from forgetd_worker.runtime.work import Loaded
@@ -91,7 +92,7 @@ class Runner:
 
     def _attempt(self, held: Claim, stopwatch: Stopwatch) -> None:
         try:
-            with holding(self.service, held) as lease:
+            with holding(self.service, held) as lease, reusing_memory():
                 outcome = self._within_memory(held, Progress(lease.checkpoint).timed_by(stopwatch))
             log.info("job ended", outcome=outcome)
         except LeaseLostError:
