@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds wikitext.csv")
     parser.add_argument("--erased", type=int, default=1000, help="twice as many are taught")
     parser.add_argument("--singly", type=int, default=200, help="how many go one at a time")
+    parser.add_argument("--queues", type=int, default=1, help="of 64 requests, between two restarts")
     parser.add_argument("--until", type=int, help="judge after this many; a later run can go on from there")
     parser.add_argument("--budget", type=float, help="the service's max_unprotected_lost")
     parser.add_argument("--out", type=Path, default=Path("build/thousand"))
@@ -46,7 +47,9 @@ def main() -> None:
         teach(city, data, taught)
     before = once(out / "before.json", lambda: CityJudge(city, data, taught, 0).briefly(ranks=False))
     until = options.until or city.erased
-    planned = ([lot for lot in own if lot.stop <= until] for own in _plan(city.erased, singly))
+    planned = (
+        [lot for lot in own if lot.stop <= until] for own in _plan(city.erased, singly, options.queues)
+    )
     stages = [
         once(out / f"stage-{lots[-1].stop}.json", partial(_stage, city, data, out, lots, options.budget))
         for lots in planned
@@ -58,15 +61,13 @@ def main() -> None:
     figures.chart(before, stages, out / "chart.png")
 
 
-def _plan(erased: int, singly: int) -> list[list[range]]:
+def _plan(erased: int, singly: int, together: int) -> list[list[range]]:
     """Each stage's lots. Most single erasures follow a queue, so that they are timed to the end."""
     first = min(singly, _FIRST_SINGLES)
     queues = [min(_QUEUED, left) for left in range(erased - singly, 0, -_QUEUED)] or [0]
     marks = [(singly - first) * at // len(queues) for at in range(len(queues) + 1)]
-    stages = [[1] * first]
-    stages += [
-        [size, *[1] * (end - start)] for size, (start, end) in zip(queues, pairwise(marks), strict=True)
-    ]
+    turns = [[size, *[1] * (end - start)] for size, (start, end) in zip(queues, pairwise(marks), strict=True)]
+    stages = [[1] * first, *([*chain(*turns[at : at + together])] for at in range(0, len(turns), together))]
     lots = starmap(range, pairwise(accumulate(filter(None, chain(*stages)), initial=0)))
     return [list(islice(lots, len(own) - own.count(0))) for own in stages]
 
