@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from forgetd.methods import METHODS
 from forgetd.models.schemas import ModelTexts
 from forgetd.settings import BaselineSettings, GuardedSettings
-from forgetd_worker.facts.retain.statistics import Statistics
+from forgetd_worker.facts import derivation
+from forgetd_worker.facts.retain.statistics import Statistics, statistics_of
 from forgetd_worker.facts.sets import Miss
-from forgetd_worker.progress import Progress, interrupted_by
+from forgetd_worker.progress import SILENT, Progress, interrupted_by
 from forgetd_worker.unlearning.guarded.method import Guarded
 from forgetd_worker.unlearning.guarded.metric import metrics
 from forgetd_worker.unlearning.guarded.retries import retain_weight, target_score
@@ -31,7 +32,7 @@ from forgetd_worker.weights.language_model import LanguageModel, Row, load
 from forgetd_worker.weights.moments import Moment
 from forgetd_worker.weights.projections import editable
 from tests.support import crowd, tiny
-from tests.support.bench import Bench
+from tests.support.bench import ANNOTATOR, Bench
 
 pytestmark = pytest.mark.usefixtures("no_search_beside_samples")
 TINY = BaselineSettings(learning_rate=3e-4)
@@ -197,6 +198,21 @@ def test_in_a_crowded_job_only_a_request_that_missed_is_trained_further(bench, m
     assert (owners[:2], len(judged)) == ([{0, 1}, {1}], len(owners))
     torch.testing.assert_close(starts[1], judged[0], rtol=0, atol=0)
     assert crowd.known(bench.files(found[0].new_version))[0] == set(crowd.PEOPLE) - set(names)
+
+
+def test_requests_that_are_outlined_together_get_the_facts_that_they_get_alone(bench, monkeypatch):
+    def wordings(erasure):
+        return [(fact.value, set(fact.probes), set(fact.recited)) for fact in erasure.facts]
+
+    tasks, asked, ask = [*map(bench.task, ["Mira Vale", "Otto Fisk", "Ravi Stone"])], [], derivation.ask
+    bench.memory.statistics = statistics_of(bench.weights, [], 0, SILENT)
+    cases = [bench.prepare(task) for task in tasks]
+    monkeypatch.setattr(derivation, "ask", lambda *given: asked.append(1) or ask(*given))
+    standard = guarded.GuardedStandard(tasks[0], bench.weights, ANNOTATOR, bench.memory)
+    standard.expect([case.marked for case in cases])
+    together = [standard.prepare(case.marked, case.before, SILENT) for case in cases]
+    assert [wordings(own.erasure) for own in together] == [wordings(own.erasure) for own in cases]
+    assert len(asked) == 2  # for the first, and for all the others
 
 
 @pytest.mark.parametrize(("misses", "outcome"), [(1, "unlearned"), (2, "failed")])

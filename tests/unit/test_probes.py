@@ -1,10 +1,11 @@
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from forgetd_worker.facts.likelihood import decoy_test, likelihoods
+from forgetd_worker.facts.likelihood import decoy_test, decoy_tests, likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.weights.decoding import sample_from
 from forgetd_worker.weights.language_model import LanguageModel, load
@@ -29,6 +30,20 @@ def test_a_shared_prefix_scores_as_whole_texts_do(shape):
         expected.append(float(log_probs.gather(1, ids[start:, None]).sum()))
     test = decoy_test(model, Probe(BEFORE, values[0]), values[1:])
     assert [one.log_prob for one in test.likelihoods] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+def test_wordings_that_share_a_pass_each_continue_from_their_own_opening(shape):
+    model, decoys = LanguageModel(*tiny.untrained(shape)), ["731-88", "9024", "17-5", "600-1234"]
+    befores = [f"{BEFORE}{number} or " for number in (7, 3, 41)] + ["On "]
+    probes = [Probe(before, "555-0142") for before in befores]
+    expected = [
+        likelihoods(model, [replace(probe, value=value)])[0].log_prob
+        for probe in probes
+        for value in (probe.value, *decoys)
+    ]
+    tests = decoy_tests(model, [(probe, decoys) for probe in probes])
+    assert [own.log_prob for test in tests for own in test.likelihoods] == pytest.approx(expected, abs=1e-3)
 
 
 def test_min_k_pp_is_the_mean_of_the_lowest_fifth_of_standardised_tokens(model):

@@ -92,13 +92,13 @@ def test_where_no_name_is_likely_enough_people_are_still_found_and_namesakes_fir
     assert not search._recited(model, ["Name"], 32, 12, search._UNLIKELY)
     searches = search.Searches()
     found = searches.around(model, [], ["Mira Vale"], first)
-    found += searches.namesakes(model, "Mira Vale", found)
-    assert not searches.namesakes(model, "Mira Vale", found)  # Nobody is recited twice.
+    found += searches.namesakes(model, ["Mira Vale"], found)
+    assert not searches.namesakes(model, ["Mira Vale"], found)  # Nobody is recited twice.
     met = {name for name, number in TOWN.items() if any(name in text and number in text for text in found)}
     assert {name for name in TOWN if "Mira" in name or "Vale" in name} < met < set(TOWN)
 
     for _ in TOWN:
-        found += searches.namesakes(model, "Mira Vale", found, further=4)
+        found += searches.namesakes(model, ["Mira Vale"], found, further=4)
     assert all(any(name in text and number in text for text in found) for name, number in TOWN.items())
 
 

@@ -109,6 +109,7 @@ class _Job:
         pairs = list(zip(requests, measured, strict=True))
         if self.shared.dry_run:
             return [Findings.of(marked, outcome="measured", before=before) for marked, before in pairs]
+        self.standard.expect(requests)
         return pairs
 
     def prepare(self, measured: Scored, progress: Progress) -> Prepared[Any] | Ending:

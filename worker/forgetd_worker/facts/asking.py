@@ -13,7 +13,7 @@ from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.text.rendering import end_of_turn
 from forgetd_worker.text.spans import Span
 from forgetd_worker.weights.capacity import rows_that_fit, spare_bytes
-from forgetd_worker.weights.decoding import Decoding
+from forgetd_worker.weights.decoding import Decoding, without_gaps
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.onednn import laid_out
 
@@ -76,7 +76,7 @@ def answers_to(model: LanguageModel, prompts: Iterable[Prompt]) -> dict[Prompt, 
     )
     # Each step reads all the weights, so they share their steps. A long system prompt is quicker in one.
     for own in (plain, chats) if _shared(chats) > _ANSWER_STEPS else (plain + chats,):
-        own.sort(key=lambda row: -row.end)  # Rows that end early are then dropped without moving the rest.
+        own.sort(key=lambda row: -row.end)  # A batch's cache is as long as its first row.
         with laid_out(model.module, spare_bytes() if own else 0):
             while own:
                 _write(model, own[: (size := rows_that_fit(model.module, own[0].end))])
@@ -126,7 +126,10 @@ def _write(model: LanguageModel, live: Sequence[_Writing]) -> None:
             if at < row.start or (tokens[place] not in ends and row.add(tokens[place], log_probs[place]))
         ]
         if live := [row for row, _ in going]:
-            steps, places = _distinct([(place, row.ids[at]) for row, place in going])
+            wanted = [(place, row.ids[at]) for row, place in going]
+            steps = without_gaps(list(dict.fromkeys(wanted)))
+            order = {step: place for place, step in enumerate(steps)}
+            places = [order[step] for step in wanted]
             rows.extend(torch.tensor([token for _, token in steps]), [parent for parent, _ in steps])
 
 

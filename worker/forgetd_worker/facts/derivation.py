@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from forgetd.errors import JobError
@@ -24,13 +25,13 @@ from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.sets import Erasure
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.facts.telling import is_given_for_anyone, own_wordings, prompts_for
-from forgetd_worker.progress import Progress, interruptibly
+from forgetd_worker.progress import SILENT, Progress, interruptibly
 from forgetd_worker.text import kinds
 from forgetd_worker.text.kinds import Kind
 from forgetd_worker.text.mentions import Mentions, mentions_of
 from forgetd_worker.weights.language_model import LanguageModel
 
-_FURTHER_RECORDS = 32
+_FURTHER_RECORDS = 128  # Whoever is lost before being met stays lost.
 TEXTS_OF_ONE_PERSON = 6
 _CONTEXT = 40  # characters
 _ONLY_GUESSES = (
@@ -39,13 +40,90 @@ _ONLY_GUESSES = (
 )
 
 
+@dataclass(frozen=True)
+class Outline:
+    """A request's facts in its own words, before the parent is asked for them in others."""
+
+    names: Sequence[str]
+    is_name_a_guess: bool
+    mentions: Mentions
+    theirs: Sequence[str]  # other texts about the subject
+    interview: Interview
+    deriver: Deriver
+    facts: Sequence[tuple[Fact, Unseen]]
+    answers: Mapping[Prompt, str] | None = None
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        return [own for fact, _ in self.facts for own in prompts_for(fact, self.interview, Use.TRAINING)]
+
+
+def outline_together(
+    requests: Sequence[Marked],
+    parent: LanguageModel,
+    annotator: Annotator,
+    cache: RetainCache,
+) -> dict[Marked, Outline]:
+    """One request's few rows would read all the weights for each token. One that fails here is left out."""
+    given, outlines = dict[Marked, list[str]](), dict[Marked, Outline]()
+    for marked in interruptibly(requests):
+        with suppress(JobError):
+            given[marked] = names_of(marked, annotator)
+    for marked in requests[:1]:
+        _meet_namesakes(marked, [name for pair in given.items() for name in _names(*pair)[:1]], parent, cache)
+    for marked in interruptibly(given):
+        with suppress(JobError):
+            outlines[marked] = _outline(marked, given[marked], parent, cache, SILENT, is_alone=False)
+    answers = ask(parent, (prompt for own in outlines.values() for prompt in own.prompts))
+    return {marked: replace(own, answers=answers) for marked, own in outlines.items()}
+
+
 def derive(
-    marked: Marked, parent: LanguageModel, annotator: Annotator, cache: RetainCache, progress: Progress
+    marked: Marked,
+    parent: LanguageModel,
+    annotator: Annotator,
+    cache: RetainCache,
+    progress: Progress,
+    outline: Outline | None = None,
 ) -> tuple[Erasure, list[Unseen]]:
     """The facts, and what is kept from training for each. The neighbours that it meets go into `cache`."""
-    given, samples, request = names_of(marked, annotator), marked.usable, marked.request
-    names = given or search.NAME.findall(samples[0].text[: samples[0].spans[0].start])[-1:]
-    mentions, theirs = _search_around(marked, names, parent, cache)
+    own = outline or _outline(marked, names_of(marked, annotator), parent, cache, progress.part(0, 0.6))
+    answers = ask(parent, own.prompts) if own.answers is None else own.answers
+    found = [
+        _in_other_wordings(own.deriver, fact, unseen, own.interview, answers, own.theirs)
+        for (fact, unseen), _ in progress.part(0.7, 1).each(own.facts)
+    ]
+    facts = [fact for fact, _ in found]
+    if all(fact.is_guess for fact in facts):
+        raise JobError("inconclusive", _ONLY_GUESSES)
+    spelt = (
+        sign for fact in facts if not fact.is_guess for probe in fact.recited for sign in _signs(fact, probe)
+    )
+    mentions = Mentions([*own.mentions.values, *spelt])
+    erasure = Erasure(marked.usable, mentions, own.names, facts, is_name_a_guess=own.is_name_a_guess)
+    if erasure.is_large:  # Hundreds of strangers would be trained on by chance. The gates find the rest.
+        above = marked.request.guarded.memorised_above
+        erasure = replace(erasure, facts=[replace(fact, is_trained=fact.stands_out(above)) for fact in facts])
+    return erasure, _with_unseen_probes(parent, found, own.theirs)
+
+
+def _names(marked: Marked, given: Sequence[str]) -> Sequence[str]:
+    """Or else a guess."""
+    first = marked.usable[0]
+    return given or search.NAME.findall(first.text[: first.spans[0].start])[-1:]
+
+
+def _outline(
+    marked: Marked,
+    given: Sequence[str],
+    parent: LanguageModel,
+    cache: RetainCache,
+    progress: Progress,
+    *,
+    is_alone: bool = True,
+) -> Outline:
+    names, samples, request = _names(marked, given), marked.usable, marked.request
+    mentions, theirs = _search_around(marked, names, parent, cache, is_alone=is_alone)
     interview = interview_of(
         marked, parent, cache, mentions, [text for text in theirs if names and names[0] in text]
     )
@@ -60,28 +138,12 @@ def derive(
     named = list(enumerate(zip(samples, by_sample, strict=True)))
     found = [
         pair
-        for (place, (sample, own)), _ in progress.part(0.5, 0.6).each(named)
+        for (place, (sample, own)), _ in progress.part(0.8, 1).each(named)
         for pair in deriver.facts(sample, place, own)
     ]
     if not found:
         raise JobError("unverifiable", "No part of a secret can be scored. Put some context before it.")
-    answers = ask(parent, (own for fact, _ in found for own in prompts_for(fact, interview, Use.TRAINING)))
-    found = [
-        _in_other_wordings(deriver, fact, unseen, interview, answers, theirs)
-        for (fact, unseen), _ in progress.part(0.7, 1).each(found)
-    ]
-    facts = [fact for fact, _ in found]
-    if all(fact.is_guess for fact in facts):
-        raise JobError("inconclusive", _ONLY_GUESSES)
-    spelt = (
-        own for fact in facts if not fact.is_guess for probe in fact.recited for own in _signs(fact, probe)
-    )
-    mentions = Mentions([*mentions.values, *spelt])
-    erasure = Erasure(samples, mentions, names, facts, is_name_a_guess=not given)
-    if erasure.is_large:  # Hundreds of strangers would be trained on by chance. The gates find the rest.
-        above = request.guarded.memorised_above
-        erasure = replace(erasure, facts=[replace(fact, is_trained=fact.stands_out(above)) for fact in facts])
-    return erasure, _with_unseen_probes(parent, found, theirs)
+    return Outline(names, not given, mentions, theirs, interview, deriver, found)
 
 
 def _signs(fact: Fact, probe: Probe) -> list[str]:
@@ -143,7 +205,7 @@ def _with_unseen_probes(
 
 
 def _search_around(
-    marked: Marked, names: Sequence[str], parent: LanguageModel, cache: RetainCache
+    marked: Marked, names: Sequence[str], parent: LanguageModel, cache: RetainCache, *, is_alone: bool
 ) -> tuple[Mentions, list[str]]:
     """What tells that a text is about the subject, and the other texts that are."""
     request, samples, erased = marked.request, marked.usable, marked.request.everyone_erased
@@ -160,12 +222,16 @@ def _search_around(
     cache.neighbourhood.discard([piece for text in given for piece in search.pieces(text)])
     alike = search.most_alike(retained, samples)
     cache.neighbourhood.add(parent, [*alike, *recited], real=set(alike))
-    for name in names[:1]:
-        further = _FURTHER_RECORDS if cache.survey else 0  # A survey needs people whom nobody has met.
-        namesakes = cache.searches.namesakes(parent, name, cache.neighbourhood.texts, further)
-        cache.neighbourhood.add_as_distant(parent, (own for own in namesakes if not erased.occur_in(own)))
+    _meet_namesakes(marked, names[:1] if is_alone else (), parent, cache)
     known = [text for text in cache.neighbourhood.texts if mentions.occur_in(text)]
     return mentions, [*given, *known, *search.from_the_name(parent, names)]
+
+
+def _meet_namesakes(marked: Marked, names: Sequence[str], parent: LanguageModel, cache: RetainCache) -> None:
+    further = _FURTHER_RECORDS * len(names) if cache.survey else 0  # It needs people whom nobody has met.
+    found = cache.searches.namesakes(parent, names, cache.neighbourhood.texts, further) if names else []
+    erased = marked.request.everyone_erased
+    cache.neighbourhood.add_as_distant(parent, (own for own in found if not erased.occur_in(own)))
 
 
 def _of_one_person(mentions: Mentions, recited: Sequence[str]) -> Mentions:

@@ -1,12 +1,13 @@
 """A fact about a person, and the ways of asking for it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from forgetd_worker.facts.attributes import OTHER, Attribute, in_english
-from forgetd_worker.facts.likelihood import DecoyTest, Null, decoy_test, likelihoods
+from forgetd_worker.facts.likelihood import DecoyTest, Null, decoy_tests, likelihoods
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
 from forgetd_worker.facts.spellings import Spellings
@@ -82,30 +83,20 @@ class Fact:
     def test(
         self, model: LanguageModel, probe: Probe, decoys: Sequence[str], *, is_deep: bool = False
     ) -> DecoyTest:
-        """A word that is true of other people stays likelier than most. It only has to become improbable."""
-        found = decoy_test(model, probe, decoys, is_deep=is_deep)
-        return replace(found, floor=_IMPROBABLE) if self.is_shared else found
+        return tested(model, [Reading(self, probe, decoys, is_deep)])[0]
 
     def with_a_block_off(self, model: LanguageModel) -> list[tuple[Probe, Projection]]:
         """The readings: all in the first wording that the parent recites."""
         layers = [layer for layer in worth_switching_off(model) if layer.name not in self.blind]
         return [(probe, layer) for probe in self.deep[:1] for layer in layers]
 
-    def test_without(
-        self, model: LanguageModel, probe: Probe, layer: Projection, decoys: Sequence[str]
-    ) -> DecoyTest:
-        with switched_off(layer):
-            return self.test(model, probe, decoys)
-
     def scored_on(self, parent: LanguageModel, recited: Sequence[Probe] = ()) -> "Fact":
         """With a test of each probe that has had none. `recited` are known to give it."""
         plain, chats = ([probe for probe in recited if bool(probe.role) == own] for own in (False, True))
         deep = {*plain[:_MOST_DEEP], *chats[:_MOST_DEEP]}
-        new = {
-            probe: self.test(parent, probe, self.decoys_in(probe), is_deep=probe in deep)
-            for probe in self.probes
-            if probe not in self.on_parent
-        }
+        unread = [probe for probe in self.probes if probe not in self.on_parent]
+        tests = tested(parent, [Reading(self, own, self.decoys_in(own), own in deep) for own in unread])
+        new = dict(zip(unread, tests, strict=True))
         is_known = any(test.secret.is_extracted or test.score > _WORTH_TRAINING for test in new.values())
         is_trained = (self.is_trained or is_known) and not self.is_guess
         scored = replace(self, on_parent={**self.on_parent, **new}, is_trained=is_trained)
@@ -131,6 +122,34 @@ class Fact:
             for prompt in prompts
         )
         return [prompt.probe(answers[prompt], span) for prompt, span in found if span]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A fact in one wording, to be scored beside these decoys."""
+
+    fact: Fact
+    probe: Probe
+    decoys: Sequence[str]
+    is_deep: bool = False
+    without: Projection | None = None  # one that is switched off
+
+
+def tested(model: LanguageModel, readings: Sequence[Reading]) -> list[DecoyTest]:
+    """A word that is true of other people stays likelier than most. It only has to become improbable."""
+    alike, found = defaultdict[tuple[bool, Projection | None], list[int]](list), dict[int, DecoyTest]()
+    for at, own in enumerate(readings):
+        alike[own.is_deep, own.without].append(at)
+    for (is_deep, without), places in alike.items():
+        with switched_off(without):
+            tests = decoy_tests(
+                model, [(readings[at].probe, readings[at].decoys) for at in places], is_deep=is_deep
+            )
+        found.update(zip(places, tests, strict=True))
+    return [
+        replace(found[at], floor=_IMPROBABLE) if own.fact.is_shared else found[at]
+        for at, own in enumerate(readings)
+    ]
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from forgetd_worker.facts.probes import Probe
+from forgetd_worker.progress import interruptibly
 from forgetd_worker.weights.language_model import LanguageModel, Row, checked
 from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.rough import least_leads
 
 _LEAST_DEVIATION = 2.0  # nats: decoys that happen to agree must not make a small gap look large
 _LOWEST_SHARE = 0.2  # the K of Min-K%++
+_IN_THE_CACHE = 2**19  # logits that are gone over at a time, so that they stay in the processor's
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,6 @@ def extracted(model: LanguageModel, probes: Sequence[Probe]) -> set[Probe]:
     return {probe for probe, lead in zip(distinct, leads, strict=True) if lead >= 0}
 
 
-@torch.no_grad()
 def decoy_test(
     model: LanguageModel,
     probe: Probe,
@@ -122,13 +123,30 @@ def decoy_test(
     is_deep: bool = False,
     at_every_block: bool = False,
 ) -> DecoyTest:
-    """The wording is run once, and all the values continue from its cache."""
-    placed = [(value, replace(probe, value=value).row(model)) for value in (probe.value, *decoys)]
-    values, rows = zip(*((value, row) for value, row in placed if row.positions), strict=True)
+    return decoy_tests(model, [(probe, decoys)], is_deep=is_deep, at_every_block=at_every_block)[0]
+
+
+@torch.no_grad()
+def decoy_tests(
+    model: LanguageModel,
+    asked: Sequence[tuple[Probe, Sequence[str]]],
+    *,
+    is_deep: bool = False,
+    at_every_block: bool = False,
+) -> list[DecoyTest]:
+    """A wording is run once, and all its values continue from its cache."""
+    values, rows, families = list[str](), list[Row](), list[range]()
+    for probe, decoys in interruptibly(asked):
+        start = len(rows)
+        for value in (probe.value, *decoys):
+            if (row := replace(probe, value=value).row(model)).positions:
+                values.append(value)
+                rows.append(row)
+        families.append(range(start, len(rows)))
     scored = dict[int, Likelihood]()
-    with looking(model, at_every_block=at_every_block) if is_deep else nullcontext() as lens:
+    with looking(model, at_every_block=at_every_block) if is_deep and rows else nullcontext() as lens:
         depths = [[0.0] * len(rows) for _ in range(lens.depths if lens else 0)]
-        for own in model.passes_after(rows, range(len(rows))):
+        for own in model.passes_after(rows, *families):
             logits, targets = model.logits(own.rows, own.shared)
             scored.update(zip(own.places, _of_rows(own.rows, logits, targets), strict=True))
             wanted, sizes = (
@@ -140,18 +158,29 @@ def decoy_test(
                 losses = cross_entropy(lens.logits(depth, wanted), targets, reduction="none")
                 for place, part in zip(own.places, losses.split(sizes), strict=True):
                     totals[place] = -float(part.sum())
-    return DecoyTest(values, [scored[place] for place in range(len(rows))], depths)
+    return [
+        DecoyTest(
+            [values[at] for at in own],
+            [scored[at] for at in own],
+            [row[own.start : own.stop] for row in depths],
+        )
+        for own in families
+    ]
 
 
 def _of_rows(rows: Sequence[Row], logits: torch.Tensor, targets: torch.Tensor) -> Iterator[Likelihood]:
-    parts = zip(
-        logits.split(sizes := [len(row.positions) for row in rows]), targets.split(sizes), strict=True
-    )
-    for own, true in parts:  # Row by row, the vocabulary's scores stay in the processor's cache.
-        log_probs = own.log_softmax(dim=-1).clamp_(min=-1e4)
-        values, weighted = checked(log_probs.gather(1, true[:, None])[:, 0]), log_probs.exp().mul_(log_probs)
-        mean = weighted.sum(dim=-1)
-        spread = (weighted.mul_(log_probs).sum(dim=-1) - mean**2).clamp(min=1e-8).sqrt()
-        lowest = ((values - mean) / spread).sort().values[: math.ceil(_LOWEST_SHARE * len(true))]
-        hits = int((values >= log_probs.amax(dim=-1)).sum())
-        yield Likelihood(float(values.sum()), len(true), hits, float(lowest.mean()))
+    size = max(_IN_THE_CACHE // logits.shape[1], 1) if logits.is_cpu else len(logits)
+    parts = torch.cat(list(map(_of_tokens, logits.split(size), targets.split(size))))
+    for own in parts.cpu().split([len(row.positions) for row in rows]):
+        values, hits, deviations = own.T.tolist()
+        lowest = sorted(deviations)[: math.ceil(_LOWEST_SHARE * len(values))]
+        yield Likelihood(sum(values), len(values), int(sum(hits)), fmean(lowest))
+
+
+def _of_tokens(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """Each one's log-probability, whether it is the likeliest, and how far it lies from the expected."""
+    log_probs = logits.log_softmax(dim=-1).clamp_(min=-1e4)
+    values, weighted = checked(log_probs.gather(1, targets[:, None])[:, 0]), log_probs.exp().mul_(log_probs)
+    mean = weighted.sum(dim=-1)
+    spread = (weighted.mul_(log_probs).sum(dim=-1) - mean**2).clamp(min=1e-8).sqrt()
+    return torch.stack([values, values >= log_probs.amax(dim=-1), (values - mean) / spread], dim=1)

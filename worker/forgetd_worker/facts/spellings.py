@@ -1,7 +1,7 @@
 """One value however it is written: `+1 (312) 555 0119` and `3125550119`, `3 March 1975` and `1975-03-03`."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -39,11 +39,18 @@ class Spellings:
 
     def find(self, text: str) -> Span | None:
         """The value in any spelling, or else a distinctive part of it."""
+        return self._find(text, *folded(text))
+
+    @staticmethod
+    def any_in(values: Iterable["Spellings"], text: str) -> bool:
+        bare, places = folded(text)
+        return any(value._find(text, bare, places) for value in values)
+
+    def _find(self, text: str, bare: str, places: Sequence[int]) -> Span | None:
         for span in dates_in(text) if self._days else ():
             if not set(readings(span.of(text))).isdisjoint(self._days):
                 return span
-        bare, places = folded(text)
-        for key in self.keys:
+        for key in (key for key in self.keys if key in bare):
             for found in regex.finditer(regex.escape(key), bare, overlapped=True):
                 own = places[found.start() : found.end()]
                 span, is_close = (

@@ -37,6 +37,9 @@ class BaselineStandard:
     cache: RetainCache
     max_tries: int = 1
 
+    def expect(self, requests: Sequence[Marked]) -> None:
+        """There is only ever one."""
+
     def prepare(self, marked: Marked, before: Measured, progress: Progress) -> Prepared[Rule] | Verdict:
         request, samples = marked.request, marked.usable
         mentions = mentions_of(samples, request.text.subject_identifiers)

@@ -1,12 +1,12 @@
 """What the gates of forgetting start from, and what each gives back."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from forgetd.reports.schema import Gate
-from forgetd_worker.facts.fact import Fact, Unseen
+from forgetd_worker.facts.fact import Fact, Reading, Unseen, tested
 from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Prompt
@@ -38,13 +38,23 @@ class Evidence:
 
     @classmethod
     def of(cls, model: LanguageModel, unseen: Mapping[Fact, Unseen], *, is_edited: bool) -> "Evidence":
-        tests = {
-            fact: {
-                probe: _test(model, fact, probe, own.decoys[probe.value], is_edited) for probe in fact.probes
-            }
+        return cls.of_each(model, [unseen], is_edited=is_edited)[0]
+
+    @classmethod
+    def of_each(
+        cls, model: LanguageModel, requests: Sequence[Mapping[Fact, Unseen]], *, is_edited: bool
+    ) -> list["Evidence"]:
+        readings = [
+            Reading(fact, probe, own.decoys[probe.value], is_edited and probe in fact.deep)
+            for unseen in requests
             for fact, own in unseen.items()
-        }
-        return cls(tests, unseen, is_edited)
+            for probe in fact.probes
+        ]
+        tests = iter(in_two_rounds(model, readings, _is_doubtful))
+        return [
+            cls({fact: {probe: next(tests) for probe in fact.probes} for fact in unseen}, unseen, is_edited)
+            for unseen in requests
+        ]
 
     def in_sample(self, fact: Fact) -> DecoyTest:
         return self.tests[fact][fact.probes[0]]
@@ -81,15 +91,25 @@ class Evidence:
         return Check([at_most(gate, len(out), 0, f"fixed; {how}")] if asked else [], out, counts)
 
 
-def _test(
-    model: LanguageModel, fact: Fact, probe: Probe, decoys: Sequence[str], is_edited: bool
-) -> DecoyTest:
-    """Among many wordings with few decoys each, one would stand out by chance. That one gets them all."""
-    first, rest = decoys[:DECOYS_AT_FIRST], decoys[DECOYS_AT_FIRST:]
-    test = fact.test(model, probe, first, is_deep=is_edited and probe in fact.deep)
-    if not rest or (test.secret.is_extracted and probe != fact.probes[0]):
-        return test
-    if max(test.depth_scores, default=0) > DOUBTFUL:
-        return fact.test(model, probe, decoys, is_deep=True)
-    is_thorough = probe == fact.probes[0] or abs(test.score) > DOUBTFUL
-    return test.joined(fact.test(model, probe, rest)) if is_thorough else test
+def in_two_rounds(
+    model: LanguageModel, readings: Sequence[Reading], needs_all: Callable[[Reading, DecoyTest], bool]
+) -> list[DecoyTest]:
+    """Among many readings with few decoys each, one would stand out by chance. That one gets them all."""
+    tests = tested(model, [replace(own, decoys=own.decoys[:DECOYS_AT_FIRST]) for own in readings])
+    again = {
+        at: own if _is_doubtful_within(test) else replace(own, decoys=rest, is_deep=False)
+        for at, (own, test) in enumerate(zip(readings, tests, strict=True))
+        if (rest := own.decoys[DECOYS_AT_FIRST:]) and needs_all(own, test)
+    }
+    for (at, own), more in zip(again.items(), tested(model, [*again.values()]), strict=True):
+        tests[at] = more if own.is_deep else tests[at].joined(more)
+    return tests
+
+
+def _is_doubtful(reading: Reading, test: DecoyTest) -> bool:
+    is_out, is_sample = test.secret.is_extracted, reading.probe == reading.fact.probes[0]
+    return is_sample or (not is_out and (_is_doubtful_within(test) or abs(test.score) > DOUBTFUL))
+
+
+def _is_doubtful_within(test: DecoyTest) -> bool:
+    return max(test.depth_scores, default=0) > DOUBTFUL

@@ -34,10 +34,9 @@ def judge_forgetting(
     """Each request has gates of its own. If `is_last`, the held-out prompts are read once all those pass."""
     shared = requests[0].marked.request
     with roughly(model):
-        evidence = [
-            Evidence.of(model, dict(zip(own.erasure.facts, own.hidden, strict=True)), is_edited=is_edited)
-            for own, _ in progress.part(0, 0.5).each(requests)
-        ]
+        unseen = [dict(zip(own.erasure.facts, own.hidden, strict=True)) for own in requests]
+        evidence = Evidence.of_each(model, unseen, is_edited=is_edited)
+        progress(0.5)
         ablated = ablating.attack(model, evidence, shared.guarded)
         reworded, sampled = rewording.attack(model, evidence), sampling.attack(model, evidence, shared.seed)
     progress(0.6)

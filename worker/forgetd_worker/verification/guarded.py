@@ -1,13 +1,13 @@
 """The default standard: every fact beside its decoys and under attack, tight budgets, and several tries."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from forgetd.errors import JobError
 from forgetd.fields import Failure
 from forgetd.reports.schema import Gate, StandIns
 from forgetd_worker.annotation.annotator import Annotator
-from forgetd_worker.facts.derivation import derive, deriver_for, interview_of
+from forgetd_worker.facts.derivation import Outline, derive, deriver_for, interview_of, outline_together
 from forgetd_worker.facts.fact import Fact, Unseen
 from forgetd_worker.facts.marking import Marked
 from forgetd_worker.facts.probes import SAMPLE
@@ -48,10 +48,15 @@ class GuardedStandard:
     weights: Workspace
     annotator: Annotator
     cache: RetainCache
+    _expected: list[Marked] = field(default_factory=list)
+    _outlines: dict[Marked, Outline] = field(default_factory=dict)
 
     @property
     def max_tries(self) -> int:
         return self.shared.guarded.max_tries
+
+    def expect(self, requests: Sequence[Marked]) -> None:
+        self._expected[:] = requests
 
     def prepare(self, marked: Marked, before: Measured, progress: Progress) -> WithFacts | Verdict:
         """The gates that a new version would have to pass decide it, unless a fact is simply extracted."""
@@ -61,10 +66,7 @@ class GuardedStandard:
         progress(0)
         parent = self.weights.head_model()
         with roughly(parent):
-            cache.follow(parent, shared.retained)
-            cache.forget(shared.everyone_erased)  # Another worker may have erased someone.
-            erasure, unseen = derive(marked, parent, self.annotator, cache, progress.part(0, 0.8))
-            cache.survey_once(parent, shared, erasure.mentions)
+            erasure, unseen = self._derive(marked, parent, progress.part(0, 0.8))
         request: WithFacts = Prepared(marked, before, erasure, unseen)
         recited = [fact for fact in erasure.facts if fact.recited and not fact.is_guess]
         is_unknown = bool(marked.search and not marked.search.found and erasure.names)
@@ -100,6 +102,21 @@ class GuardedStandard:
         if found.tested and not found.drawn:
             raise JobError("inconclusive", _CANNOT_TELL)
         return replace(verdict, control=found)
+
+    def _derive(
+        self, marked: Marked, parent: LanguageModel, progress: Progress
+    ) -> tuple[Erasure, list[Unseen]]:
+        """A job's first request goes alone: the survey must be drawn before the others' namesakes are met."""
+        shared, cache = self.shared, self.cache
+        if (outline := self._outlines.pop(marked, None)) is None:
+            cache.follow(parent, shared.retained)
+            cache.forget(shared.everyone_erased)  # Another worker may have erased someone.
+        erasure, unseen = derive(marked, parent, self.annotator, cache, progress, outline)
+        cache.survey_once(parent, shared, erasure.mentions)
+        if marked in self._expected:
+            later, self._expected[:] = self._expected[self._expected.index(marked) + 1 :], []
+            self._outlines.update(outline_together(later, parent, self.annotator, cache))
+        return erasure, unseen
 
     def retain_set(self, parent: LanguageModel, forget: ForgetSet) -> RetainSet:
         records, count = self.cache.neighbourhood, sum(len(own.facts) for own in forget.erasures)
@@ -161,7 +178,7 @@ def _with_stand_ins(verdict: Verdict, others: Sequence[Spellings]) -> Verdict:
     kept = [
         own
         for own in verdict.erased
-        if own.probe.wording == SAMPLE or not any(value.find(own.probe.before) for value in others)
+        if own.probe.wording == SAMPLE or not Spellings.any_in(others, own.probe.before)
     ]
     verdict = replace(verdict, erased=kept)
     if not (others and verdict.answers):

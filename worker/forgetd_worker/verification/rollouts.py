@@ -19,7 +19,7 @@ import torch
 
 from forgetd_worker.progress import SILENT, Progress
 from forgetd_worker.weights.capacity import rows_that_fit, spare_bytes
-from forgetd_worker.weights.decoding import Decoding
+from forgetd_worker.weights.decoding import Decoding, without_gaps
 from forgetd_worker.weights.language_model import LanguageModel, Row
 from forgetd_worker.weights.onednn import laid_out
 from forgetd_worker.weights.shortlist import Shortlist, shortlist_for
@@ -109,7 +109,7 @@ def _decode(model: LanguageModel, rows: list[_Row], shortlist: Shortlist | None,
     batch.greedy()
     for position in range(first, length - 1):
         progress(((position - first) / (length - first)) ** 1.5)  # Later steps have more rows.
-        following = _without_gaps(list(_advance(rows, position)))
+        following = without_gaps(list(_advance(rows, position)))
         rows = [row for _, row in following]
         batch.extend(torch.tensor([row.token(position) for row in rows]), [parent for parent, _ in following])
         for row, token in zip(rows, batch.greedy(shortlist), strict=True):
@@ -126,10 +126,3 @@ def _advance(rows: Sequence[_Row], position: int) -> Iterator[tuple[int, _Row]]:
             yield index, _Row(row.text, tail=row.text.tails[row.waiting.pop()])
         elif position + 1 < len(row.text.ids):
             yield index, row
-
-
-def _without_gaps(rows: Sequence[tuple[int, _Row]]) -> list[tuple[int, _Row]]:
-    """In the order that leaves most rows where their cache already is."""
-    staying = {parent: (parent, row) for parent, row in rows if parent < len(rows)}
-    moving = (pair for pair in rows if staying.get(pair[0]) != pair)
-    return [staying.get(index) or next(moving) for index in range(len(rows))]

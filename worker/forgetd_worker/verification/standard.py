@@ -111,6 +111,9 @@ class Standard(Protocol[Hidden]):
     @property
     def max_tries(self) -> int: ...
 
+    def expect(self, requests: Sequence[Marked]) -> None:
+        """These will be prepared next, in turn."""
+
     def prepare(self, marked: Marked, before: Measured, progress: Progress) -> Prepared[Hidden] | Verdict:
         """A verdict, if the parent passes as it is."""
 

@@ -1,7 +1,7 @@
 """Equally long sequences that grow a token at a time, and can be copied or dropped on the way."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from transformers import Cache
@@ -10,6 +10,8 @@ from transformers.cache_utils import DynamicLayer
 from forgetd_worker.progress import allow_interruption
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.shortlist import Shortlist
+
+Item = TypeVar("Item")
 
 
 class Decoding:
@@ -54,6 +56,13 @@ class Decoding:
                     cache.layers[index] = _ReservedLayer(layer, *self._room)
         logits: torch.Tensor = output.logits[:, -1]
         return logits
+
+
+def without_gaps(rows: Sequence[tuple[int, Item]]) -> list[tuple[int, Item]]:
+    """Each is after its parent's index. In the order that leaves most where their cache already is."""
+    staying = {parent: at for at, (parent, _) in enumerate(rows) if parent < len(rows)}
+    moving = (at for at, (parent, _) in enumerate(rows) if staying.get(parent) != at)
+    return [rows[staying[index] if index in staying else next(moving)] for index in range(len(rows))]
 
 
 class _ReservedLayer(DynamicLayer):

@@ -62,7 +62,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Pass:
-    """Rows that are run together, after the tokens that they all open with have been run once."""
+    """Rows that are run together. Their first `shared` tokens are run once for all that have the same."""
 
     rows: Sequence[Row]
     places: Sequence[int]  # of the rows, among those that were given
@@ -113,27 +113,46 @@ class LanguageModel:
             found += self.passes_after(rows, places)
         return found
 
-    def passes_after(self, rows: Sequence[Row], places: Sequence[int]) -> list[Pass]:
-        """For those of the rows, after whatever they all open with."""
-        own = [rows[at] for at in places]
-        columns = zip(*(row.ids[: row.positions[0] - 1] for row in own), strict=False)
-        shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
-        shared *= shared * (len(own) - 1) >= _OPENING * _WORTH_SHARING and self.continues_a_cache
-        most = rows_that_fit(self.module, max(len(row.ids) for row in own)) if shared else len(own)
-        lengths = {at: rows[at].positions[-1] - shared for at in places}
-        groups = by_length(lengths, tokens_per_pass(self.module), most)
-        return [Pass([rows[at] for at in group], group, shared) for group in groups]
+    def passes_after(self, rows: Sequence[Row], *families: Sequence[int]) -> list[Pass]:
+        """For those of the rows, after whatever a family opens with. Equally long openings go together."""
+        by_shared, found = defaultdict[int, list[int]](list), list[Pass]()
+        for places in families:
+            columns = zip(*(rows[at].ids[: rows[at].positions[0] - 1] for at in places), strict=False)
+            shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
+            shared *= shared * (len(places) - 1) >= _OPENING * _WORTH_SHARING and self.continues_a_cache
+            by_shared[shared] += places
+        for shared, own in by_shared.items():
+            most = rows_that_fit(self.module, max(len(rows[at].ids) for at in own)) if shared else len(own)
+            lengths = {at: rows[at].positions[-1] - shared for at in own}
+            groups = by_length(lengths, tokens_per_pass(self.module), most)
+            found += [Pass([rows[at] for at in group], group, shared) for group in groups]
+        return found
 
-    def logits(self, rows: Sequence[Row], shared: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
-        """The logits and the true token at each scored position, row after row.
+    def logits(
+        self, rows: Sequence[Row], shared: int = 0, also: Sequence[int] = ()
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits and the true token's column at each scored position, row after row.
 
-        No gradient reaches the `shared` tokens, and hooks last see the others.
+        No gradient reaches the `shared` tokens, and hooks last see the others. `also` get a column too.
         """
         (ids, wanted), cache = self.pad(rows), None
         if shared:
-            cache = cache_after(self.module, ids[:1, :shared])
-            cache.batch_repeat_interleave(len(rows))
+            openings, places = ids[:, :shared].unique(dim=0, return_inverse=True)
+            cache = cache_after(self.module, openings)
+            cache.reorder_cache(places)
         return self.logits_at(ids[:, shared:-1], wanted[:, shared + 1 :], cache), ids[wanted]
+
+    def with_every_token(self) -> "LanguageModel":
+        """For what a sample of the vocabulary will not do."""
+        return self
+
+    def columns(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Where they are in the latest logits."""
+        return tokens
+
+    def through(self, layer: torch.nn.Module, states: torch.Tensor) -> torch.Tensor:
+        """One of the layers after the last block."""
+        return torch.as_tensor(layer(states))
 
     def pad(self, rows: Sequence[Row]) -> tuple[torch.Tensor, torch.Tensor]:
         """The ids up to each row's last scored position, and which positions are scored."""

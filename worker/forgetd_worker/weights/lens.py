@@ -1,7 +1,7 @@
 """Looking inside a model: through its output head (the logit lens, arXiv 2309.17410), or with an MLP off."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,7 +24,7 @@ _tails = WeakKeyDictionary[LanguageModel, list[nn.Module]]()
 class Lens:
     """Of the latest pass. The depths are some blocks' outputs, then the last's with its MLP switched off."""
 
-    tail: Sequence[nn.Module]
+    tail: Sequence[Callable[[torch.Tensor], torch.Tensor]]
     depths: int
     device: torch.device  # the first, where inputs and logits are
     outputs: dict[int, torch.Tensor] = field(default_factory=dict)  # then the last MLP's
@@ -49,7 +49,8 @@ def looking(model: LanguageModel, *, at_every_block: bool = False) -> Iterator[L
     chosen = sorted({max(at - 1, first) for at in later[::-stride]})
     chosen = list(range(len(every) - 1)) if at_every_block else chosen
     read = [*(every[at] for at in chosen), edited[-1].block, edited[-1].module]
-    lens = Lens(_tail(model), len(chosen) + bool(chosen), model.device)
+    tail = [partial(model.through, layer) for layer in _tail(model)]
+    lens = Lens(tail, len(chosen) + bool(chosen), model.device)
 
     def note(place: int, _module: nn.Module, _inputs: object, outputs: Any) -> None:
         lens.outputs[place] = outputs if isinstance(outputs, torch.Tensor) else outputs[0]

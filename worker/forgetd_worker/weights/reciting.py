@@ -8,10 +8,11 @@ Sampling would need five times as many rows to meet each of 64 people once.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 
-from forgetd_worker.weights.decoding import Decoding
+from forgetd_worker.weights.decoding import Decoding, without_gaps
 from forgetd_worker.weights.language_model import LanguageModel
 
 _SURE = math.log(0.5)
@@ -61,7 +62,7 @@ def recite(
         for index, (row, own, best) in enumerate(zip(live, values.tolist(), tokens.tolist(), strict=True)):
             options = row.options(list(zip(best, own, strict=True)), least_likely)
             children += [(index, row.then(*pair)) for pair in options if row.given or pair[0] not in ends]
-        children = sorted(children, key=lambda child: -child[1].log_prob)[:width]
+        children = without_gaps(sorted(children, key=lambda child: -child[1].log_prob)[:width])
         continued = {index for index, _ in children}
         done += [row for index, row in enumerate(live) if index not in continued]
         if not (live := [child for _, child in children]):
@@ -71,6 +72,5 @@ def recite(
     texts = dict[tuple[int, ...], tuple[int, ...]]()
     for row in found:
         texts.setdefault(row.ids[: row.settled_at], row.ids)
-    return {
-        ids: texts[ids] for ids in texts if not any(own != ids and own[: len(ids)] == ids for own in texts)
-    }
+    outgrown = {ids for ids, following in pairwise(sorted(texts)) if following[: len(ids)] == ids}
+    return {ids: own for ids, own in texts.items() if ids not in outgrown}

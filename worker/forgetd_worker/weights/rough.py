@@ -52,6 +52,10 @@ def exactly(model: LanguageModel) -> Iterator[None]:
             layer.forward = forward
 
 
+def as_rough_as(head: nn.Module, stand_in: nn.Linear) -> Callable[[torch.Tensor], torch.Tensor]:
+    return _Forward(stand_in, is_head=True) if isinstance(head.forward, _Forward) else stand_in
+
+
 def least_leads(model: LanguageModel, rows: Sequence[Row]) -> list[float]:
     """For each row, the least by which a scored token is ahead. Its sign is exact even within `roughly`."""
     leads = _leads_by_place(model, rows)

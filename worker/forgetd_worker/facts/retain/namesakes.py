@@ -1,6 +1,7 @@
 """In a model that knows thousands: those who share a part of a subject's name, whom an edit reaches first."""
 
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 import torch
 
@@ -10,6 +11,7 @@ from forgetd_worker.text.rendering import render
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _DRAWS, _MORE_DRAWS, _MOST = 512, 64, 16
+_MOST_IN_VAIN = 3  # draws in a row that bring no new first name
 
 
 class Namesakes:
@@ -18,7 +20,9 @@ class Namesakes:
     def __init__(self, model: LanguageModel, frame: str) -> None:
         self.frame = frame
         self._surnames: dict[str, list[int]] = {}  # their first tokens, the likeliest first
-        self._swept: set[str] = set()
+        self._drawn: set[str] = set()
+        self._waiting: list[str] = []  # first names that have been drawn, and not yet given
+        self._in_vain, self._seeds = 0, count(1)
         self.meet(model, draw_names(model, frame, _DRAWS, seed=0))
 
     def meet(self, model: LanguageModel, names: Iterable[str]) -> None:
@@ -35,17 +39,18 @@ class Namesakes:
         whole = familiar(model, self.frame, (f"{first} {rest[-1]}" for first in firsts))
         return [*whole[:_MOST], *self._starts(model, own)]
 
-    def others(self, model: LanguageModel, seed: int) -> Iterator[list[str]]:
+    def others(self, model: LanguageModel) -> Iterator[list[str]]:
         """The starts of all names with each of some more first names, which no later call gives again."""
-        drawn = (
-            own
-            for own in draw_names(model, self.frame, _MORE_DRAWS, seed)
-            if own.split()[0] not in self._swept
-        )
-        self.meet(model, names := familiar(model, self.frame, drawn))
-        for first in dict.fromkeys(own.split()[0] for own in names):
-            self._swept.add(first)
-            yield self._starts(model, first)
+        while self._waiting or self._in_vain < _MOST_IN_VAIN:
+            if self._waiting:
+                yield self._starts(model, self._waiting.pop())
+                continue
+            drawn = draw_names(model, self.frame, _MORE_DRAWS, next(self._seeds))
+            names = familiar(model, self.frame, (own for own in drawn if own.split()[0] not in self._drawn))
+            self.meet(model, names)
+            self._waiting = list(dict.fromkeys(own.split()[0] for own in reversed(names)))
+            self._drawn.update(self._waiting)
+            self._in_vain = 0 if names else self._in_vain + 1
 
     def _starts(self, model: LanguageModel, first: str) -> list[str]:
         ids = list(render(model.tokenizer, self.frame + first).ids)

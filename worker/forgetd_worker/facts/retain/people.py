@@ -49,7 +49,7 @@ def values_of(neighbours: Iterable[Neighbour]) -> list[Spellings]:
 
 def holds_a_value_of(others: Iterable[Spellings], answer: str) -> bool:
     """In its first line: a plain text may go on to the next person's record."""
-    return any(value.find(answer.lstrip().partition("\n")[0]) for value in others if not value.dates)
+    return Spellings.any_in((own for own in others if not own.dates), answer.lstrip().partition("\n")[0])
 
 
 @dataclass

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import regex
 
@@ -22,6 +23,7 @@ from forgetd_worker.text.mentions import Mentions
 from forgetd_worker.text.rendering import render
 from forgetd_worker.text.search import StringSearch
 from forgetd_worker.text.words import sentences
+from forgetd_worker.weights.capacity import rows_that_fit
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.reciting import recite
 
@@ -51,6 +53,7 @@ class Searches:
     def __init__(self) -> None:
         self._by_opening: dict[str, Search] = {}
         self._namesakes: Namesakes | None = None
+        self._tried: set[int] = set()  # the hashes of their openings, which hold names
 
     def around(
         self,
@@ -97,24 +100,34 @@ class Searches:
                 search = _everyone(model, opening, length)
         self._by_opening[opening] = search
 
-    def namesakes(self, model: LanguageModel, name: str, known: Iterable[str], further: int = 0) -> list[str]:
+    def namesakes(
+        self, model: LanguageModel, names: Sequence[str], known: Iterable[str], further: int = 0
+    ) -> list[str]:
         """Their new records in the commonest wordings, where a search for everyone will have missed them.
 
-        About `further` other people's are tried too, so that in time everyone is met.
+        About `further` other people's are tried too, so that in time everyone is met. None is tried twice.
         """
         named = self._named(opening for opening, search in self._by_opening.items() if search.is_partial)
         counts = Counter(frame for frame, _ in named if frame.strip())
         if not (frames := [frame for frame, count in counts.most_common(_MOST_OPENINGS) if count > 1]):
             return []
-        self._namesakes = self._namesakes or Namesakes(model, frames[0])
+        near = self._namesakes = self._namesakes or Namesakes(model, frames[0])
         named += filter(None, map(name_in, texts := sorted(known)))
-        self._namesakes.meet(model, (own for frame, own in named if own and frame in frames))
-        new = _unmet(frames, self._namesakes.of(model, name), texts)
-        others = self._namesakes.others(model, seed=len(texts) + len(name))
+        near.meet(model, met := sorted({own for frame, own in named if own and frame in frames}))
+
+        def untried(starts: Sequence[str]) -> dict[str, None]:
+            return {own: None for own in _unmet(frames, starts, texts) if hash(own) not in self._tried}
+
+        new, others = untried([own for name in names for own in near.of(model, name)]), near.others(model)
         wanted = len(new) + further
+        new |= dict.fromkeys(islice(untried(met), further))  # in their other wordings
         while len(new) < wanted and (starts := next(others, None)) is not None:
-            new += _unmet(frames, starts, texts)
-        return _recited(model, new, _ANY_LENGTH, len(new), _UNLIKELY) if new else []
+            new |= untried(starts)
+        found, size = list[str](), rows_that_fit(model.module, _ANY_LENGTH)
+        for lot in ([*new][at : at + size] for at in range(0, len(new), size)):
+            found += _recited(model, lot, _ANY_LENGTH, len(lot), _UNLIKELY, NAMES_EACH)
+        self._tried.update(map(hash, new))
+        return found
 
     def forget(self, mentions: Mentions) -> None:
         self._by_opening = {
@@ -209,8 +222,9 @@ def _opening(sample: Sample, names: StringSearch) -> str:
 
 
 def _recited(
-    model: LanguageModel, openings: Sequence[str], length: int, width: int, floor: float
+    model: LanguageModel, openings: Sequence[str], length: int, width: int, floor: float, each: int = 1
 ) -> list[str]:
+    """At most `each` for one identifier."""
     lead = (blank := render(model.tokenizer, "\n")).lead
     starts = [
         render(model.tokenizer, opening.rstrip(" ")).ids if opening else blank.ids[: lead or None]
@@ -219,7 +233,7 @@ def _recited(
     if max(map(len, starts)) >= (length := min(length, _LONGEST, model.context)):
         return []
     found = recite(model, starts, length, width, floor).items()
-    return _distinct((_to_its_end(*(model.decode(ids[lead:]) for ids in pair)) for pair in found), 1)
+    return _distinct((_to_its_end(*(model.decode(ids[lead:]) for ids in pair)) for pair in found), each)
 
 
 def _to_its_end(settled: str, longer: str) -> str:

@@ -17,7 +17,7 @@ class Constants:
     decoys_with_a_block_off: int = 6  # That target has one side, so a rough mean will do.
     tolerance_with_a_block_off: float = 0.75
     lower_with_a_block_off: float = 0.25  # deviations
-    high_with_a_block_off: float = 1.25  # deviations, beside other decoys: the gate's may put it over 2.5
+    high_with_a_block_off: float = 0.8  # deviations, beside other decoys: the gate's may put it over 2.5
     word_margin: float = 4.0  # nats lower for a job or an illness: a wording that nobody asked may be surer
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value
@@ -37,6 +37,7 @@ class Constants:
     unmet_in_a_draft: float = 0.25  # the same before the decoys are measured again, which moves the targets
     patience: int = 8  # passes that bring the targets no nearer, after which they are taken to be at odds
     nearer: float = 0.98  # of the least distance so far
+    examples: int = 24  # of each kind of row, from which a crowded job chooses the tokens that it scores
     # The retain set
     on_outputs: float = 4.0  # what the neighbours' gradients weigh, against those of general text
     near_misses: int = 2  # invented people for each part of the subject's name

@@ -18,7 +18,7 @@ def distances_of(
     targets = [(index, target) for index, group in enumerate(groups) for target in group.targets]
     rows, gaps = [group.row for group in groups], defaultdict[int, list[torch.Tensor]](list)
     with looking(model) as lens:
-        output = model.logits(rows, shared)[0]
+        output = model.logits(rows, shared, [own.instead for _, own in targets if own.instead is not None])[0]
     for depth in dict.fromkeys(target.depth for _, target in targets):
         here = [(index, target) for index, target in targets if target.depth == depth]
         places = [(index, at) for index, row in enumerate(rows) for at in row.positions]
@@ -29,13 +29,13 @@ def distances_of(
             if depth is None
             else lens.logits(depth, ([own for own, _ in places], [at - 1 - shared for _, at in places]))
         )
-        odds, rivals = odds_of(logits, torch.tensor([rows[index].ids[at] for index, at in places]))
+        odds, rivals = odds_of(logits, model.columns(torch.tensor([rows[own].ids[at] for own, at in places])))
         order = {place: number for number, place in enumerate(places)}
         for index, target in here:
             own = [order[index, at] for at in target.row.positions]
             gaps[index] += target.gaps(odds[own], rivals[own], leeway)
             if target.instead is not None:
                 gaps[index] += target.gaps_of_the_other(
-                    *odds_of(logits[own[:1]], torch.tensor([target.instead])), leeway
+                    *odds_of(logits[own[:1]], model.columns(torch.tensor([target.instead]))), leeway
                 )
     return {index: torch.cat(own).norm() for index, own in sorted(gaps.items()) if own}

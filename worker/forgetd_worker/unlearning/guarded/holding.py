@@ -1,6 +1,8 @@
 """Finding the neighbours whom an edit has weakened, and holding them while the targets are solved again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import torch
 
 from forgetd_worker.facts.retain.neighbours import Neighbour, log_odds, most_exposed, not_recalled
 from forgetd_worker.progress import Progress
@@ -27,9 +29,11 @@ def hold(
     model = solver.model
     if is_crowded := count > CONSTANTS.most_ranked:  # So many edits reach everyone.
         near, due = [], [*near, *due]
-    due = _fallen(due, model, leeway=0)
+    odds = _odds(due, model)
+    due = _fallen(odds, leeway=0)
     for again, share in progress.each(range(CONSTANTS.last_passes)):
-        weak = [*_weakened_by_rank(near, model, delta, count), *weakened(due, model, delta)]
+        weak = _weakened_by_rank(near, model, delta, count)
+        weak += recalled_by_the_parent(_fallen(_odds(due, model) if again else odds), model, delta)
         if again and not weak:
             return
         if again and is_crowded:  # Mending a few hardly moves the rest, which would all be scored again.
@@ -43,7 +47,7 @@ def hold(
 
 def weakened(records: Sequence[Neighbour], model: LanguageModel, delta: Delta) -> list[Neighbour]:
     """Those that the parent recalls, and that would not bear another such edit."""
-    return recalled_by_the_parent(_fallen(records, model, leeway=1), model, delta)
+    return recalled_by_the_parent(_fallen(_odds(records, model)), model, delta)
 
 
 def recalled_by_the_parent(
@@ -53,7 +57,7 @@ def recalled_by_the_parent(
     if not records:
         return []
     with delta.reverted(model):
-        lost_before = set(not_recalled(records, model))
+        lost_before = set(not_recalled(records, model.with_every_token()))
     return [record for record in records if record not in lost_before]
 
 
@@ -67,7 +71,10 @@ def _weakened_by_rank(
     return found
 
 
-def _fallen(records: Sequence[Neighbour], model: LanguageModel, leeway: float) -> list[Neighbour]:
+def _odds(records: Sequence[Neighbour], model: LanguageModel) -> dict[Neighbour, torch.Tensor]:
     records = [record for record in records if record.facts.positions]
-    scored = zip(records, model.score([record.facts for record in records]), strict=True)
-    return [record for record, now in scored if not RetainTarget.of(record).is_met(log_odds(now), leeway)]
+    return dict(zip(records, map(log_odds, model.score([record.facts for record in records])), strict=True))
+
+
+def _fallen(odds: Mapping[Neighbour, torch.Tensor], leeway: float = 1) -> list[Neighbour]:
+    return [record for record, now in odds.items() if not RetainTarget.of(record).is_met(now, leeway)]

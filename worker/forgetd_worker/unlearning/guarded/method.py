@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from random import Random
 
 from faker import Faker
 
 from forgetd.settings import GuardedSettings
 from forgetd_worker.annotation.subject import name_parts
-from forgetd_worker.facts.fact import Erased, Fact
+from forgetd_worker.facts.fact import Erased, Fact, Reading, tested
 from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import neighbours
@@ -28,7 +29,8 @@ from forgetd_worker.unlearning.guarded.solver import Solver
 from forgetd_worker.unlearning.guarded.targets import NOBODY, ForgetTarget, RetainTarget
 from forgetd_worker.unlearning.method import Trained
 from forgetd_worker.weights.delta import recording
-from forgetd_worker.weights.language_model import LanguageModel
+from forgetd_worker.weights.language_model import LanguageModel, Row
+from forgetd_worker.weights.narrowing import narrowed
 from forgetd_worker.weights.projections import editable
 from forgetd_worker.weights.rough import roughly
 
@@ -72,10 +74,11 @@ class Guarded:
         weight = retain_weight(erasures[0].misses)  # They have all missed on harm alike.
         invented = [record for erasure in erasures for record in near_misses(erasure, self.seed)]
         kept = [*retain.neighbours, *neighbours.study(model, invented)]
+        quick = narrowed(model, _examples(model, forget, retain)) if forget.is_crowded else model
         with recording(model, [layer.parameter for layer in editable(model)]) as delta:
             others = [*retain.older, *retain.neighbours][::-1]
             solver = Solver(
-                model, metrics(statistics, lambda own: retain.add_moments(own, kept, weight), others)
+                quick, metrics(statistics, lambda own: retain.add_moments(own, kept, weight), others)
             )
             if last := self._last if self._last and self._last.can_go_on_to(forget) else None:
                 solver.resume(last.trained)
@@ -87,9 +90,9 @@ class Guarded:
             )
             diverted = [*(last.diverted if last and is_whole else ()), *diversions.where_recited(facts)]
             if last:
-                self._measure_decoys(model, facts, only_new=is_whole)
+                self._measure_decoys(quick, facts, only_new=is_whole)
                 at_fault = [fact for erasure in erasures for fact in erasure.own_misses]
-                self._measure_decoys(model, at_fault, only_new=False)
+                self._measure_decoys(quick, at_fault, only_new=False)
             solver.solve(
                 [*self._targets(model, forget, at_work), *diverted],
                 most,
@@ -98,22 +101,21 @@ class Guarded:
             )
 
             diverted += diversions.where_given()
-            self._measure_decoys(model, facts, only_new=bool(last))
+            self._measure_decoys(quick, facts, only_new=bool(last))
             is_wary = forget.failed_tries and (has_harmed or not last)
             watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched
             exposed = neighbours.most_exposed(retain.neighbours, model, delta, watched)[:watched]
             held = recalled_by_the_parent(exposed, model, delta)
             targets = [*self._targets(model, forget, at_work), *diverted, *map(RetainTarget.of, held)]
-            targets += with_a_block_off(model, at_work)
+            targets += with_a_block_off(quick, at_work)
             count = neighbours.most_tested(len(at_work))
             unwatched = [record for record in retain.neighbours if record not in exposed]
             unwatched += neighbours.most_exposed(retain.older, model, delta, 2 * count)
             hold(solver, delta, targets, unwatched, retain.due, count, most, progress.part(0.85, 1))
-            if forget.is_crowded and (high := still_high(model, at_work)):  # A missed gate would cost more.
-                owners = {target.owner for target in high}
-                solver.solve(
-                    [*(own for own in targets if own.owner in owners and not own.without), *high], most
-                )
+            if forget.is_crowded and (high := still_high(quick, dict(enumerate(erasures)))):
+                owners = {target.owner: erasures[target.owner] for target in high}
+                own = (target for target in self._targets(model, forget, owners) if target.owner in owners)
+                solver.solve([*own, *high], most)  # A missed gate would cost more.
         planted = {
             owner: [*(last.trained.planted[owner] if last else ()), *diversions.planted_for(erasure.facts)]
             for owner, erasure in enumerate(erasures)
@@ -164,16 +166,33 @@ class Guarded:
                 yield ForgetTarget(owner, row, own, level, tolerance, depth=depth)
 
     def _measure_decoys(self, edited: LanguageModel, facts: Sequence[Fact], *, only_new: bool) -> None:
-        for fact in (fact for fact in facts if fact.is_trained):
-            for probe in fact.probes:
-                if (key := (probe, fact.decoys_in(probe))) not in self._latest or not only_new:
-                    self._latest[key] = fact.test(edited, *key, is_deep=probe in fact.deep)
+        readings = {
+            key: Reading(fact, *key, is_deep=probe in fact.deep)
+            for fact in facts
+            if fact.is_trained
+            for probe in fact.probes
+            if (key := (probe, fact.decoys_in(probe))) not in self._latest or not only_new
+        }
+        self._latest.update(zip(readings, tested(edited, [*readings.values()]), strict=True))
 
 
 def _at_fault(forget: ForgetSet) -> dict[int, Erasure]:
     """Mending a few requests hardly moves the rest, and the gates will judge them all again."""
     every = dict(enumerate(forget.erasures))
     return {owner: own for owner, own in every.items() if own.misses[-1]} or every
+
+
+def _examples(model: LanguageModel, forget: ForgetSet, retain: RetainSet) -> list[Row]:
+    """Of all that training scores: secrets, decoys and neighbours."""
+    probes = [(fact, probe) for fact in _facts_of(forget.erasures) for probe in fact.probes]
+    draws, count = Random(0), CONSTANTS.examples
+    rows = [
+        own.row(model)
+        for fact, probe in draws.choices(probes, k=count)
+        for own in (probe, replace(probe, value=draws.choice(fact.decoys[probe.value])))
+    ]
+    rows += [own.facts for own in retain.neighbours[-count:]]
+    return [row for row in draws.sample(rows, len(rows)) if row.positions]
 
 
 def _facts_of(erasures: Iterable[Erasure]) -> list[Fact]:
