@@ -4,6 +4,7 @@ import hashlib
 import json
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import jsonschema
@@ -15,6 +16,8 @@ from securesystemslib.signer import SSlibKey
 from sqlalchemy import update
 
 from forgetd.errors import VerificationError
+from forgetd.reports import later_pages, pdf
+from forgetd.reports.blocks import Paragraph, Section
 from forgetd.reports.tables import StoredReport
 from forgetd.signing import dsse, verifying
 from tests.support import tiny
@@ -37,8 +40,8 @@ def keys_of(http, **query):
     return dsse.public_keys(http.get("/v1/signing-key", params=query, headers={"Authorization": ""}).content)
 
 
-def pages_of(pdf):
-    with pypdfium2.PdfDocument(pdf) as document:
+def pages_of(content):
+    with pypdfium2.PdfDocument(content) as document:
         return [" ".join(page.get_textpage().get_text_range().split()) for page in document]
 
 
@@ -106,6 +109,19 @@ def test_references_in_other_scripts_render_and_markup_stays_text(http, bot, for
     assert all(word in first for word in words)
     assert "[U+1F600][U+0007]" in first
     assert "削除請求 删除 요청 &lt;b&gt;" in page
+
+
+@sqlite_only
+def test_the_signature_stays_on_one_page_wherever_it_falls(http, bot, forget):
+    forget(tiny.sample(), dry_run=True)
+    request, _ = forget(tiny.sample(), dry_run=True)
+    signed = verifying.verify_file(keys_of(http), fetch(http, request, "dsse"))
+    whole = later_pages.document(signed)
+    for lines in range(39, 48):
+        filled = [Section("Warnings", [Paragraph("line\n" * lines)]), whole.later_pages[-1]]
+        last = pages_of(pdf.render(signed, replace(whole, later_pages=filled)))[-1]
+        assert "Signature" in last
+        assert "Signing key" in last
 
 
 @sqlite_only

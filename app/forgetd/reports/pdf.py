@@ -38,9 +38,10 @@ def render(signed: SignedReport, document: Document | None = None) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         pdf = _Pdf(document, Path(folder))
         pdf.opening(document.verdict)
-        pdf.draw(document.first_page, size=10.5)
+        pdf.draw(document.first_page, size=10.5, room=20)
         pdf.add_page()
-        pdf.draw(document.later_pages, size=9)
+        pdf.draw(document.later_pages[:-1], size=9, room=40)
+        pdf.draw(document.later_pages[-1:], size=9, room=65)  # The signature is not split.
         _attach(pdf, signed)
         return bytes(pdf.output())
 
@@ -104,9 +105,10 @@ class _Pdf(FPDF):
             self._style(10.5)
             write(5.4, verdict.text, padding=(1, 5, 4, 5))
 
-    def draw(self, sections: Sequence[Section], size: float) -> None:
+    def draw(self, sections: Sequence[Section], size: float, room: float) -> None:
+        """A section starts a new page unless so many millimetres are left."""
         for section in sections:
-            self._keep_together(40 if size < 10 else 20)
+            self._keep_together(room)
             self.ln(4)
             self._style(size + 2.5, bold=True)
             self.start_section(section.title)
