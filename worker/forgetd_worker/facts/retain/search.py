@@ -12,7 +12,7 @@ import regex
 from forgetd_worker.facts.asking import ask_with_certainty
 from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
-from forgetd_worker.facts.retain.namesakes import Namesakes
+from forgetd_worker.facts.retain.namesakes import Namesakes, of_real_people
 from forgetd_worker.facts.retain.naming import NAMES_EACH, name_in
 from forgetd_worker.facts.retain.openings import memorised_openings
 from forgetd_worker.facts.retain.surveying import telling_identifiers
@@ -127,7 +127,7 @@ class Searches:
         for lot in ([*new][at : at + size] for at in range(0, len(new), size)):
             found += _recited(model, lot, _ANY_LENGTH, len(lot), _UNLIKELY, NAMES_EACH)
         self._tried.update(map(hash, new))
-        return found
+        return of_real_people(model, found, [text for text in texts if text.startswith(tuple(frames))])
 
     def forget(self, mentions: Mentions) -> None:
         self._by_opening = {
