@@ -75,6 +75,8 @@ def test_another_day_is_written_in_a_dates_layout():
     ("text", "value", "name", "noun"),
     [
         ("my number is +1 (617) 555 0163", "+1 (617) 555 0163", "phone number", "phone number"),
+        ("I am Ada, my number is +1 (617) 555 0163", "+1 (617) 555 0163", "phone number", "phone number"),
+        ("I am Ada, my locker code is QX-77120", "QX-77120", "other detail", "locker code"),
         ("tel: 555-0142; ssn: 900514344", "900514344", "identity number", "Social Security Number"),
         ('{"date_of_birth": "1975-03-03"}', "1975-03-03", "date of birth", "date of birth"),
         ("Her email address is a@example.com", "a@example.com", "e-mail address", "email address"),

@@ -206,7 +206,8 @@ _CLAUSE = regex.compile(r"(?r)(?:[^\d;|\n.!?]|\.(?!\s+\p{Lu}))*\Z")
 _AND = regex.compile(r"\b(?:and|but)\b")
 _NOUN = regex.compile(
     r"(?i)(?:['\u2019]s|\b(?:my|his|her|their|the)|^|[;|,\n{]) ?\"?"
-    r"(?P<noun>\p{L}[\p{L}_-]*(?: (?!(?:my|his|her|their|the)\b)[\p{L}_-]+){0,3}?)\"?(?: is|[ \t]*[:=])\W*\Z"
+    r"(?P<noun>(?!(?:my|his|her|their|the) )\p{L}[\p{L}_-]*"
+    r"(?: (?!(?:my|his|her|their|the)\b)[\p{L}_-]+){0,3}?)\"?(?: is|[ \t]*[:=])\W*\Z"
 )
 
 
