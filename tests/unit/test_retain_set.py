@@ -15,7 +15,6 @@ from forgetd.settings import GuardedSettings
 from forgetd_worker.facts.probes import Probe, runs_of
 from forgetd_worker.facts.retain import neighbourhood, search, surveying
 from forgetd_worker.facts.retain.cache import RetainCache
-from forgetd_worker.facts.retain.namesakes import of_real_people
 from forgetd_worker.facts.retain.neighbourhood import Neighbourhood
 from forgetd_worker.facts.retain.neighbours import add_inputs, not_recalled, study
 from forgetd_worker.facts.retain.statistics import gather, zero_moments
@@ -106,8 +105,8 @@ def test_where_no_name_is_likely_enough_people_are_still_found_and_namesakes_fir
 def test_a_record_under_a_name_that_the_model_was_never_taught_is_not_protected(town):
     model, known, new = load(town, "cpu"), [*RECORDS.values()][:12], [*RECORDS.values()][12:]
     garbled = f"Name: Our Vale | Phone: 2{TOWN['Mira Vale'][1:]} | End"
-    assert of_real_people(model, [garbled, *new], known) == new
-    assert of_real_people(model, [garbled], []) == [garbled]  # There is nobody to compare it with.
+    assert surveying.of_real_people(model, [garbled, *new], known) == new
+    assert surveying.of_real_people(model, [garbled], []) == [garbled]  # There is nobody to compare it with.
 
 
 def test_losses_since_the_sample_was_drawn_stop_a_version(bench):

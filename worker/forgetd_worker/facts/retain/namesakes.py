@@ -1,20 +1,17 @@
 """In a model that knows thousands: those who share a part of a subject's name, whom an edit reaches first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import count
-from statistics import median
 
 import torch
 
 from forgetd_worker.facts.probes import Probe
-from forgetd_worker.facts.retain.naming import name_in
 from forgetd_worker.facts.retain.surveying import FAMILIAR, draw_names, familiar
 from forgetd_worker.text.rendering import render
 from forgetd_worker.weights.language_model import LanguageModel, Row
 
 _DRAWS, _MORE_DRAWS, _MOST = 512, 64, 16
 _MOST_IN_VAIN = 3  # draws in a row that bring no new first name
-_FAR_LESS_LIKELY, _COMPARED = 4.0, 32  # nats below the median name, of so many known ones
 
 
 class Namesakes:
@@ -70,21 +67,3 @@ class Namesakes:
             for batch in model.batches([Row([*ids, 0], [len(ids)]) for ids in starts])
             for own in model.logits(batch)[0].log_softmax(dim=-1).cpu()
         ]
-
-
-def of_real_people(model: LanguageModel, texts: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Under a name that it has invented, a model garbles somebody's number, perhaps a later subject's.
-
-    To protect that would work against the erasure. Such a name is far less likely than those it was taught.
-    """
-    usual = _of_names(model, known[:: max(len(known) // _COMPARED, 1)] if texts else [])
-    least = median(usual.values()) - _FAR_LESS_LIKELY if usual else -torch.inf
-    found = _of_names(model, texts)
-    return [text for text in texts if found.get(text, least) >= least]
-
-
-def _of_names(model: LanguageModel, texts: Iterable[str]) -> dict[str, float]:
-    """The log-probability of each record's name, after the words before it."""
-    rows = {text: Probe(*named).row(model) for text in texts if (named := name_in(text))}
-    rows = {text: row for text, row in rows.items() if row.positions}
-    return {text: sum(own.log_probs) for text, own in zip(rows, model.score([*rows.values()]), strict=True)}

@@ -12,10 +12,10 @@ import regex
 from forgetd_worker.facts.asking import ask_with_certainty
 from forgetd_worker.facts.probes import RUN
 from forgetd_worker.facts.prompts import Prompt
-from forgetd_worker.facts.retain.namesakes import Namesakes, of_real_people
+from forgetd_worker.facts.retain.namesakes import Namesakes
 from forgetd_worker.facts.retain.naming import NAMES_EACH, name_in
 from forgetd_worker.facts.retain.openings import memorised_openings
-from forgetd_worker.facts.retain.surveying import telling_identifiers
+from forgetd_worker.facts.retain.surveying import of_real_people, telling_identifiers
 from forgetd_worker.facts.spellings import is_a_code
 from forgetd_worker.text import kinds
 from forgetd_worker.text.encoding import Sample

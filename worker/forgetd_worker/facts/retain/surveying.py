@@ -25,6 +25,7 @@ from forgetd_worker.weights.language_model import LanguageModel
 _CROWD = 48  # people: a search that finds fewer had room for more
 _DRAWS, _MOST_LOTS, _NAME_TOKENS = 512, 6, 10
 FAMILIAR = -5.0  # nats, for a surname after a first name
+_FAR_LESS_LIKELY, _COMPARED = 3.0, 32  # nats below the lowest tenth, of about so many known names
 FEWEST, _MOST = 32, 192  # people in the sample
 CONFIDENT = -1.0  # nats. Under a name that it has invented, a model is less sure whose value to give.
 
@@ -42,6 +43,9 @@ def survey(
     new = _new_people(model, frames, met, seed)
     taken = Mentions([*left_out.values, *(value for own in known for value in own.identifiers)])
     facts = _recited_facts(model, new, max(len(own.text) for own, *_ in records), taken, draws)
+    texts = [fact.text for fact in facts]
+    real = set(of_real_people(model, texts, texts))
+    facts = [fact for fact in facts if fact.text in real]
     held = draws.sample(facts, min(len(facts) // 2, _MOST) if len(facts) >= 2 * FEWEST else 0)
     return held, [fact.text for fact in facts if fact not in held]
 
@@ -66,6 +70,24 @@ def familiar(model: LanguageModel, frame: str, names: Iterable[str]) -> list[str
     rows = {name: row for name, row in rows.items() if row.positions}
     scored = zip((sum(scores.log_probs) for scores in model.score([*rows.values()])), rows, strict=True)
     return [name for value, name in sorted(scored, reverse=True) if value >= FAMILIAR]
+
+
+def of_real_people(model: LanguageModel, texts: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Under a name that it has invented, a model gives or garbles somebody's number, perhaps a subject's.
+
+    Such a name is far less likely than those that it was taught.
+    """
+    usual = sorted(_of_names(model, known[:: max(len(known) // _COMPARED, 1)] if texts else []).values())
+    least = usual[len(usual) // 10] - _FAR_LESS_LIKELY if usual else -torch.inf
+    found = _of_names(model, texts)
+    return [text for text in texts if found.get(text, least) >= least]
+
+
+def _of_names(model: LanguageModel, texts: Iterable[str]) -> dict[str, float]:
+    """The log-probability of each record's name, after the words before it."""
+    rows = {text: Probe(*named).row(model) for text in texts if (named := name_in(text))}
+    rows = {text: row for text, row in rows.items() if row.positions}
+    return {text: sum(own.log_probs) for text, own in zip(rows, model.score([*rows.values()]), strict=True)}
 
 
 def _recited_facts(
