@@ -19,6 +19,8 @@ from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.prompts import Interview, Prompt, Use
 from forgetd_worker.facts.retain import search
 from forgetd_worker.facts.retain.naming import name_in
+from forgetd_worker.facts.retain.neighbours import Neighbour
+from forgetd_worker.facts.retain.people import first_words
 from forgetd_worker.facts.spellings import Spellings
 from forgetd_worker.reporting.caveats import caveats
 from forgetd_worker.text.kinds import Kind
@@ -31,7 +33,7 @@ from forgetd_worker.unlearning.guarded.diversions import Diversions
 from forgetd_worker.verification import guarded
 from forgetd_worker.verification.gates import missed
 from forgetd_worker.verification.guessing import beside_other_houses, could_be_a_guess, is_a_strangers_address
-from forgetd_worker.weights.language_model import LanguageModel, load
+from forgetd_worker.weights.language_model import LanguageModel, Row, load
 from forgetd_worker.weights.lens import looking
 from forgetd_worker.weights.projections import editable
 from tests.support import chatty, crowd, oracle, tiny
@@ -355,6 +357,30 @@ def test_a_value_that_is_sent_twice_gets_one_decoy_in_a_wording(model):
     scored = [fact.scored_on(model, [probe]) for fact in facts]
     (target,) = Diversions(model, scored, [Spellings("731-8896")]).where_recited(scored)
     assert model.decode(target.row.ids).endswith("on 218-9675")
+
+
+@pytest.mark.parametrize("frame", ["Ring ", "Please ring ", ""])
+def test_a_decoy_follows_other_first_words_too(model, frame):
+    probe = Probe(f"{frame}Mira Vale on ", "555-0142", own=(Span(0, 3), Span(4, 8)))
+    fact = Fact(
+        ["Mira Vale"], Kind.IDENTIFIER, 0, Span(0, 1), [probe], {probe.value: ["218-9675", "640-3321"]}
+    )
+    fact = replace(fact.scored_on(model, [probe]), is_trained=True)
+    diversions = Diversions(model, [fact], [Spellings("731-8896")], ["Ask ", "Call "])
+    assert len(list(diversions.where_recited([fact]))) == 1
+    texts = [model.decode(target.row.ids) for target in diversions.after_other_words()]
+    assert texts == ["Ask Mira Vale on 218-9675", "Call Mira Vale on 218-9675"]
+
+
+def test_first_words_are_guesses_only_if_the_records_differ_in_them():
+    def records(*frames):
+        return [
+            Neighbour(f"{own}Otto Stone", Row([1, 2], [1]), [3], identifiers=["731-8896"]) for own in frames
+        ]
+
+    assert first_words(records(*["Customer "] * 6, "Name: ", "Please ring ")) == []
+    guesses = ["Paris ", "Watch ", "Marsh ", "\n "]
+    assert first_words(records(*guesses, "Name: ")) == guesses
 
 
 def test_an_answer_that_holds_anothers_value_is_diverted_in_its_own_spelling(chat_model):

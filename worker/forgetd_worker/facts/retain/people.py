@@ -18,7 +18,7 @@ from forgetd_worker.text.rendering import Message, render
 from forgetd_worker.weights.language_model import LanguageModel
 from forgetd_worker.weights.reciting import recite
 
-_MOST_FRAMES, _LONGEST_FRAME = 3, 120
+_MOST_FRAMES, _LONGEST_FRAME, _MOST_FIRST_WORDS = 3, 120, 6
 _MOST_PEOPLE, _MOST_ATTRIBUTES, _MOST_CHATS = 48, 12, 224
 _SCOUTED, _BY_HEART, _ENDING = 2, -1.0, 8  # people; nats for a whole answer; characters
 _FEWEST_PEOPLE, _NAME_TOKENS, _UNLIKELY = 4, 16, -7.0
@@ -39,6 +39,13 @@ def frames_of(neighbours: Iterable[Neighbour], own_texts: Sequence[str]) -> list
     ranked = [*(named[0] for text in own_texts if (named := name_in(text))), *dict(counts.most_common())]
     usable = (frame for frame in ranked if len(frame) <= _LONGEST_FRAME and not kinds.identifiers_in(frame))
     return list(dict.fromkeys(usable))[:_MOST_FRAMES]
+
+
+def first_words(neighbours: Iterable[Neighbour]) -> list[str]:
+    """Before the name, if there are many. A model may hardly heed that word, so all may be wrong."""
+    frames = (frame for own, frame, _ in with_a_name(neighbours) if own.identifiers)
+    words = list(dict.fromkeys(own for own in frames if own.isspace() or own.strip().isalpha()))
+    return words[-_MOST_FIRST_WORDS:] if len(words) >= _FEWEST_PEOPLE else []
 
 
 def values_of(neighbours: Iterable[Neighbour]) -> list[Spellings]:

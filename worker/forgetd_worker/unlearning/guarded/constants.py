@@ -22,6 +22,7 @@ class Constants:
     lead: float = 1.0  # nats by which the word in its place is ahead of any other token
     diversion_odds: float = 0.4  # log-odds of a decoy's tokens, in place of another person's value
     opening_odds: float = 3.0  # those of its first tokens, which choose whose value follows
+    odds_after_a_guess: float = 6.0  # the same after a guessed first word: the taught one needs more
     opening_tokens: int = 2  # With more, anyone who asks would take the decoy for a memory.
     # Steps
     damping: float = 0.1  # of a second moment's mean diagonal: what its text never did is not therefore free

@@ -25,6 +25,7 @@ class Diversions:
     model: LanguageModel
     facts: Sequence[Fact]
     others: Sequence[Spellings]  # other people's identifiers
+    first_words: Sequence[str] = ()  # of their records
     _planted: dict[tuple[Fact, str], None] = field(default_factory=dict)
     _chosen: dict[Fact, Spellings] = field(default_factory=dict)  # One decoy takes the smallest edit.
     _places: set[Prompt] = field(default_factory=set)  # Two decoys cannot both be the likeliest in one.
@@ -50,6 +51,14 @@ class Diversions:
                     own, start, spelling = found
                     probe = prompt.probe(answer[:start] + spelling, Span(start, start + len(spelling)))
                     yield from self._target(own, probe, self._like(own, spelling))
+
+    def after_other_words(self) -> Iterator[RetainTarget]:
+        """The words before the name may be a guess. An edit would hang on them, and miss the taught ones."""
+        for fact, name in ((own, name) for own in self._chosen for name in own.subject[:1]):
+            for probe in [own for own in fact.deep if not own.chat and name in own.before][:1]:
+                rest, decoy = probe.before[probe.before.index(name) :], self._like(fact, probe.value)
+                for other in (replace(probe, before=word + rest) for word in self.first_words):
+                    yield from self._target(fact, other, decoy, CONSTANTS.odds_after_a_guess)
 
     def planted_for(self, facts: Sequence[Fact]) -> list[str]:
         """The decoys that have a target, which a search by name must not take for memories."""
@@ -77,7 +86,9 @@ class Diversions:
         is_real = holds_a_value_of(self.others, decoy) or any(own.spellings.find(decoy) for own in self.facts)
         return decoy[:parting] != probe.value[:parting] and not is_real
 
-    def _target(self, fact: Fact, probe: Probe, decoy: str) -> Iterator[RetainTarget]:
+    def _target(
+        self, fact: Fact, probe: Probe, decoy: str, lead: float = CONSTANTS.opening_odds
+    ) -> Iterator[RetainTarget]:
         """Of an address, the house and the street are enough."""
         if (place := Prompt.before(probe)) not in self._places:
             self._places.add(place)
@@ -85,10 +96,8 @@ class Diversions:
             self._planted[fact, value] = None
             row = (instead := replace(probe, value=value, own=probe.own or runs_of(value))).row(self.model)
             opening = instead.own_positions(self.model)[: CONSTANTS.opening_tokens]
-            odds = (
-                CONSTANTS.opening_odds if at in opening else CONSTANTS.diversion_odds for at in row.positions
-            )
-            yield RetainTarget(row, list(odds), CONSTANTS.slack)
+            odds = [lead if at in opening else CONSTANTS.diversion_odds for at in row.positions]
+            yield RetainTarget(row, odds, CONSTANTS.slack, lead)
 
 
 def next_best(model: LanguageModel, fact: Fact, probe: Probe) -> tuple[int, str] | None:

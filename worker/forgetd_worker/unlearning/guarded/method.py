@@ -13,7 +13,7 @@ from forgetd_worker.facts.likelihood import DecoyTest
 from forgetd_worker.facts.probes import Probe
 from forgetd_worker.facts.retain import neighbours
 from forgetd_worker.facts.retain.neighbours import Record
-from forgetd_worker.facts.retain.people import values_of
+from forgetd_worker.facts.retain.people import first_words, values_of
 from forgetd_worker.facts.sets import HARM, Erasure, ForgetSet, Miss, RetainSet
 from forgetd_worker.facts.telling import renamed
 from forgetd_worker.progress import Progress
@@ -85,9 +85,8 @@ class Guarded:
             at_work = _at_fault(forget) if last and forget.is_crowded else dict(enumerate(erasures))
             is_whole, facts = len(at_work) == len(erasures), _facts_of(at_work.values())
             has_harmed = any(miss & HARM for miss in erasures[0].misses)  # Then no more than is asked for.
-            diversions = Diversions(
-                model, _facts_of(erasures), [] if has_harmed else values_of(retain.neighbours)
-            )
+            taken = [] if has_harmed else values_of(retain.neighbours)
+            diversions = Diversions(model, _facts_of(erasures), taken, first_words(retain.neighbours))
             diverted = [*(last.diverted if last and is_whole else ()), *diversions.where_recited(facts)]
             if last:
                 self._measure_decoys(quick, facts, only_new=is_whole)
@@ -100,7 +99,7 @@ class Guarded:
                 is_draft=True,
             )
 
-            diverted += diversions.where_given()
+            diverted += [*diversions.after_other_words(), *diversions.where_given()]
             self._measure_decoys(quick, facts, only_new=bool(last))
             is_wary = forget.failed_tries and (has_harmed or not last)
             watched = CONSTANTS.watched_after_a_miss if is_wary else CONSTANTS.watched

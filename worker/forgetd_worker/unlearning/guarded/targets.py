@@ -102,6 +102,7 @@ class RetainTarget:
     row: Row
     odds: Sequence[float]  # as they were
     slack: float = 0.0  # nats by which any of them may be missed; else half of each
+    safe_odds: float = CONSTANTS.safe_odds
     owner: int = NOBODY
     depth: None = None
     instead: None = None
@@ -119,7 +120,7 @@ class RetainTarget:
         return bool((odds >= floors - leeway * (floors.abs() / 2).clamp(min=self.slack)).all())
 
     def _floors(self, like: torch.Tensor) -> torch.Tensor:
-        return like.new_tensor(self.odds).clamp(max=CONSTANTS.safe_odds)
+        return like.new_tensor(self.odds).clamp(max=self.safe_odds)
 
 
 @dataclass(frozen=True, eq=False)
